@@ -1,0 +1,175 @@
+//! The contract between translated shaders and the runtime that dispatches them.
+//!
+//! A shader reads one *parameter block*: the kernel's arguments at the offsets in [`Argument`], followed by the
+//! values in [`Shader::system_values`]. The block is the push constants, unless [`Shader::spilled`] is set: then it
+//! lies in a buffer, 16-byte aligned, and the push constants hold its 64-bit device address. All is little-endian.
+
+use serde::{Deserialize, Serialize};
+
+/// The name of every shader's entry point.
+pub const ENTRY_POINT: &std::ffi::CStr = c"main";
+
+/// The specialisation constants (`u32`) that hold the dispatched work-group size.
+pub const LOCAL_SIZE_SPEC_IDS: [u32; 3] = [0, 1, 2];
+
+/// The specialisation constant (`u32`) that holds the size of the local arena in bytes: a positive multiple of 16,
+/// at least [`Shader::local_bytes`]. Only a kernel with `local` arguments reads it.
+pub const LOCAL_ARENA_SPEC_ID: u32 = 3;
+
+/// The size of the printf buffer's header: a `u32` count of record bytes reserved so far, which starts at 0 and may
+/// pass the capacity, then the `u32` capacity in record bytes.
+///
+/// Records follow. Each is a `u64` that holds 1 plus its index into [`ProgramInfo::printf_calls`], then the call's
+/// arguments (the format first), each padded to a multiple of 8 bytes. The first record that does not fit is replaced
+/// by a `u64` zero if that fits. Strings are device addresses inside the program's [`Globals`].
+pub const PRINTF_HEADER_BYTES: u32 = 8;
+
+/// What a linked program shows to the host.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProgramInfo {
+    pub kernels: Vec<KernelInfo>,
+    pub globals: Globals,
+    /// The arguments of each `printf` call, the format first.
+    pub printf_calls: Vec<Vec<PrintfArgument>>,
+}
+
+/// The program-scope variables: one buffer per program and device, 128-byte aligned.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Globals {
+    /// The buffer's first contents.
+    pub bytes: Vec<u8>,
+    /// The offsets of the `u64`s (not always aligned) to which the buffer's device address must be added.
+    pub relocations: Vec<u32>,
+    /// How many of the bytes belong to variables in the `global` address space.
+    pub variable_bytes: u32,
+}
+
+/// One argument in a printf record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PrintfArgument {
+    /// Whether the lanes are floating-point numbers, rather than integers or pointers.
+    pub float: bool,
+    pub lane_bytes: u8,
+    pub lanes: u8,
+}
+
+/// A kernel's signature and attributes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The bytes that the arguments take at the start of the parameter block: a multiple of 4.
+    pub argument_bytes: u32,
+    pub required_local_size: Option<[u32; 3]>,
+    pub local_size_hint: Option<[u32; 3]>,
+    /// The OpenCL C name of the type in `vec_type_hint`.
+    pub vector_type_hint: Option<String>,
+}
+
+/// One kernel argument.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// Where the argument lies in the parameter block.
+    pub offset: u32,
+    /// The bytes it takes there.
+    pub size: u32,
+    /// The name in the source, if the module kept it.
+    pub name: Option<String>,
+    /// The type as the source spelled it, if the module kept it.
+    pub type_name: Option<String>,
+    /// Those of `const`, `restrict` and `volatile` that apply, separated by spaces.
+    pub qualifiers: String,
+}
+
+/// How an argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ArgumentKind {
+    /// A scalar, vector, struct or union: its bytes.
+    Value,
+    /// A `global` pointer: a `u64` device address, 0 for null.
+    Global,
+    /// A `constant` pointer: a `u64` device address, 0 for null.
+    Constant,
+    /// A `local` pointer: a `u32` offset into the local arena, past [`Shader::local_bytes`] and a multiple of `align`.
+    Local { align: u32 },
+}
+
+/// Which dispatches a shader serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Launch {
+    /// One Vulkan dispatch of uniform work-groups, with no global offset and every global size below 2^31.
+    Plain,
+    /// Any range, as one Vulkan dispatch per region. Each region has one work-group size and starts at Vulkan group 0.
+    General,
+}
+
+/// A value that the runtime writes into the parameter block. The index is the dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SystemValue {
+    /// The number of dimensions.
+    WorkDim,
+    /// The device address of the program's [`Globals`].
+    GlobalsAddress,
+    /// The device address of the printf buffer.
+    PrintfAddress,
+    /// The whole range's offset; 0 in unused dimensions.
+    GlobalOffset(u8),
+    /// The whole range's size; 1 in unused dimensions.
+    GlobalSize(u8),
+    /// The whole range's number of work-groups, a last smaller one included.
+    GroupCount(u8),
+    /// The OpenCL id of this region's first work-group.
+    FirstGroup(u8),
+    /// The size of the range's full work-groups.
+    EnqueuedLocalSize(u8),
+}
+
+impl SystemValue {
+    /// The bytes that the value takes: it is a `u32` or a `u64`.
+    pub fn size(self) -> u32 {
+        match self {
+            Self::WorkDim | Self::EnqueuedLocalSize(_) => 4,
+            _ => 8,
+        }
+    }
+}
+
+/// How a kernel uses some memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub reads: bool,
+    pub writes: bool,
+}
+
+/// One kernel as a Vulkan compute shader.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shader {
+    /// SPIR-V 1.5 for Vulkan 1.2.
+    pub words: Vec<u32>,
+    /// The system values that the shader reads, with their offsets in the parameter block.
+    pub system_values: Vec<(SystemValue, u32)>,
+    /// The size of the parameter block: a multiple of 4.
+    pub parameter_bytes: u32,
+    /// Whether the parameter block is too large for the push constants.
+    pub spilled: bool,
+    /// The start of the local arena that the kernel's own variables take.
+    pub local_bytes: u32,
+    /// The private memory per work-item that could not become plain values.
+    pub private_bytes: u32,
+    /// What the kernel does through each argument.
+    pub argument_access: Vec<Access>,
+    /// What it does to the program's [`Globals`].
+    pub globals_access: Access,
+    /// What it does through global pointers of unknown origin, which may point anywhere.
+    pub unknown_access: Access,
+    /// Whether it uses sub-groups, so that its pipeline must have [`crate::Target::sub_group_size`].
+    pub uses_sub_groups: bool,
+}

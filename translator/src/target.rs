@@ -1,0 +1,65 @@
+//! What the translator may assume of the device and of the program's arithmetic.
+
+use serde::{Deserialize, Serialize};
+
+/// The optional Vulkan features that are enabled on the device.
+///
+/// The default is the least device that Clinker accepts: Vulkan 1.2 with buffer device addresses and 64-bit
+/// integers. 8- and 16-bit integers are computed in 32 bits, so they need no arithmetic feature.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Target {
+    /// `maxPushConstantsSize`. Less than Vulkan's minimum counts as that minimum.
+    pub push_constant_bytes: u32,
+    /// `storageBuffer8BitAccess`.
+    pub storage8: bool,
+    /// `storageBuffer16BitAccess`.
+    pub storage16: bool,
+    /// `workgroupMemoryExplicitLayout`.
+    pub local_views: bool,
+    /// The 8- and 16-bit accesses of `VK_KHR_workgroup_memory_explicit_layout`, with `shaderInt8` and `shaderInt16`.
+    pub narrow_local_views: bool,
+    /// `shaderFloat16`.
+    pub half: Option<FloatControls>,
+    /// The controls for 32-bit floats.
+    pub single: FloatControls,
+    /// `shaderFloat64`.
+    pub double: Option<FloatControls>,
+    /// `Fma` rounds once at every width. Otherwise `fma` is computed in software.
+    pub fused_fma: bool,
+    /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
+    pub int64_atomics: bool,
+    /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.
+    pub float32_atomic_add: bool,
+    /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`.
+    pub vulkan_memory_model: bool,
+    /// `shaderMaximalReconvergence`.
+    pub maximal_reconvergence: bool,
+    /// The size of a sub-group in compute pipelines, if they have the basic, vote, ballot, arithmetic and shuffle
+    /// operations and `shaderSubgroupExtendedTypes`.
+    pub sub_group_size: Option<u32>,
+}
+
+/// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FloatControls {
+    /// `shaderSignedZeroInfNanPreserveFloat*`.
+    pub preserve_specials: bool,
+    /// `shaderRoundingModeRTEFloat*`.
+    pub round_to_nearest: bool,
+    /// `shaderDenormPreserveFloat*`, where `denormBehaviorIndependence` lets this width differ from 32 bits.
+    pub preserve_denormals: bool,
+}
+
+/// The build options that loosen or tighten floating-point arithmetic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct MathOptions {
+    /// `-cl-mad-enable`: any multiplication and addition may fuse.
+    pub mad_enable: bool,
+    /// `-cl-unsafe-math-optimizations` or `-cl-fast-relaxed-math`: the hardware's approximations serve.
+    pub relaxed: bool,
+    /// `-cl-fp32-correctly-rounded-divide-sqrt`.
+    pub exact_divide_sqrt: bool,
+}
