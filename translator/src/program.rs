@@ -43,4 +43,14 @@ impl Program {
     pub fn translate(&self, _kernel: usize, _launch: Launch) -> Result<Shader> {
         Err(Error::Unsupported("translation".into()))
     }
+
+    /// Like [`Self::translate`], and shows `observer` each pass's name and the IR after it.
+    pub fn translate_traced(
+        &self,
+        kernel: usize,
+        launch: Launch,
+        _observer: &mut dyn FnMut(&str, &dyn std::fmt::Display),
+    ) -> Result<Shader> {
+        self.translate(kernel, launch)
+    }
 }

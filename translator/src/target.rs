@@ -27,6 +27,8 @@ pub struct Target {
     pub double: Option<FloatControls>,
     /// `Fma` rounds once at every width. Otherwise `fma` is computed in software.
     pub fused_fma: bool,
+    /// The device's own 64-bit division and square root are correctly rounded.
+    pub exact_double_divide_sqrt: bool,
     /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
     pub int64_atomics: bool,
     /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.
