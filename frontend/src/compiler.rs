@@ -1,0 +1,156 @@
+//! One compilation: clang's command line, its log, and the conversion of its output.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, UNIX_EPOCH};
+use std::{fs, io};
+
+use rustc_hash::FxHashSet;
+use tempfile::TempDir;
+
+use crate::process::{self, Ending};
+use crate::{Error, Features, Options, convert, locate, source};
+
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
+
+/// No LLVM pass runs. `-O1` only makes clang mark `inline` functions, which lets duplicates of them link.
+const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -nostdsysteminc \
+    -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -funroll-loops -ffp-contract=on \
+    -disable-free -disable-llvm-verifier -discard-value-names -no-enable-noundef-analysis \
+    -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -fgnu89-inline -ferror-limit 19 \
+    -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
+
+/// A header that `clCompileProgram` supplies by name.
+#[derive(Clone, Copy, Debug)]
+pub struct Header<'a> {
+    pub name: &'a str,
+    pub source: &'a [u8],
+}
+
+/// The result of a compilation.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// Kernel SPIR-V, little-endian.
+    pub spirv: Vec<u8>,
+    /// Clang's warnings.
+    pub log: String,
+    /// The files that the source included, apart from named headers. Relative ones start at the working directory.
+    pub included_files: Vec<PathBuf>,
+}
+
+/// An installed clang.
+#[derive(Clone, Debug)]
+pub struct Compiler {
+    clang: PathBuf,
+    identity: String,
+    time_limit: Duration,
+}
+
+impl Compiler {
+    /// Finds clang 22 or later: `CLINKER_CLANG`, else beside this library, else on `PATH`. Starts no process.
+    pub fn find() -> Result<Self, Error> {
+        Self::at(&locate::clang()?)
+    }
+
+    /// Uses the clang at `path`.
+    pub fn at(path: &Path) -> Result<Self, Error> {
+        let unusable = |error: io::Error| Error::NoCompiler(format!("cannot use {}: {error}", path.display()));
+        let file = path.canonicalize().map_err(unusable)?;
+        let metadata = file.metadata().map_err(unusable)?;
+        let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let identity = format!("{} {} {}", file.display(), metadata.len(), modified.unwrap_or_default().as_secs());
+        Ok(Self { clang: path.to_owned(), identity, time_limit: DEFAULT_TIME_LIMIT })
+    }
+
+    /// Sets how long clang may run before it counts as hung. The default is five minutes.
+    pub fn with_time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.clang
+    }
+
+    /// Text that changes whenever clang is replaced, for cache keys.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    /// Compiles `source` for a device with `features`. Of two headers with one name, the first counts.
+    pub fn compile(
+        &self,
+        source: &[u8],
+        headers: &[Header<'_>],
+        options: &Options,
+        features: &Features,
+    ) -> Result<Compiled, Error> {
+        let language = options.language();
+        if !features.c_versions.contains(&language) {
+            return Err(Error::Failed(format!("error: this device does not support OpenCL C {language}\n")));
+        }
+        let clang = self.clang.display();
+        let cannot_run = |error: io::Error| Error::Failed(format!("error: cannot run {clang}: {error}\n"));
+
+        let mut command = Command::new(&self.clang);
+        command.args(FIXED_ARGUMENTS.split_whitespace()).args(features.clang_arguments(language));
+        let header_directory = supply_headers(&mut command, headers).map_err(cannot_run)?;
+        command.args(options.clang_arguments()).arg("-");
+        let finished = process::run(&mut command, &source::normalise(source), self.time_limit).map_err(cannot_run)?;
+
+        let (log, mut included_files) = split_include_trace(&String::from_utf8_lossy(&finished.errors));
+        if let Some(directory) = &header_directory {
+            let is_named = |file: &Path| headers.iter().any(|header| Path::new(".").join(header.name) == file);
+            included_files.retain(|file| !file.starts_with(directory) && !is_named(file));
+        }
+        let failure = |cause: String| Error::Failed(format!("{log}error: {cause}\n"));
+        match finished.ending {
+            Ending::TimedOut => Err(failure(format!("{clang} did not finish within {:?}", self.time_limit))),
+            Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Err(Error::Failed(log)),
+            Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
+            Ending::Exited(_) | Ending::Unknown => {
+                let words = convert::to_spirv(&String::from_utf8_lossy(&finished.output)).map_err(failure)?;
+                Ok(Compiled { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(), log, included_files })
+            }
+        }
+    }
+}
+
+/// Stores the headers under numbers and lets clang map their names, which therefore never reach the file system.
+fn supply_headers(command: &mut Command, headers: &[Header<'_>]) -> io::Result<Option<TempDir>> {
+    if headers.is_empty() {
+        return Ok(None);
+    }
+    let directory = tempfile::Builder::new().prefix("clinker-").tempdir()?;
+    let searched = directory.path().join("include");
+    fs::create_dir(&searched)?;
+    command.arg("-I").arg(&searched);
+    let mut seen = FxHashSet::default();
+    for (number, header) in headers.iter().enumerate().filter(|(_, header)| seen.insert(header.name)) {
+        let stored = directory.path().join(number.to_string());
+        fs::write(&stored, source::normalise(header.source))?;
+        // A quoted include tries the working directory first, where a real file must not win.
+        for place in [&searched, Path::new(".")] {
+            let mut mapping = OsString::from(place.join(header.name));
+            mapping.push(";");
+            mapping.push(&stored);
+            command.arg("-remap-file").arg(mapping);
+        }
+    }
+    Ok(Some(directory))
+}
+
+/// Separates the diagnostics from the lines of `-H`, which are dots, a space and an escaped path.
+fn split_include_trace(errors: &str) -> (String, Vec<PathBuf>) {
+    let mut log = String::new();
+    let mut files = Vec::new();
+    for line in errors.lines() {
+        match line.strip_prefix('.').and_then(|rest| rest.trim_start_matches('.').strip_prefix(' ')) {
+            Some(path) => files.push(PathBuf::from(path.replace("\\\"", "\"").replace("\\\\", "\\"))),
+            None => log.extend([&line.replace("<stdin>:", "<source>:"), "\n"]),
+        }
+    }
+    files.sort();
+    files.dedup();
+    (log, files)
+}

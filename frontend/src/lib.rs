@@ -1,0 +1,33 @@
+//! Compiles OpenCL C to Kernel SPIR-V.
+//!
+//! One clang process turns the source into unoptimised LLVM text, which this crate converts itself: LLVM's own SPIR-V
+//! back end lowers several built-ins wrongly. Every built-in stays an imported function under its mangled name.
+
+#![forbid(unsafe_code)]
+
+mod compiler;
+mod convert;
+mod features;
+mod locate;
+mod options;
+mod process;
+mod source;
+mod words;
+
+pub use compiler::{Compiled, Compiler, Header};
+pub use features::{Features, Version};
+pub use options::Options;
+
+/// Why a program could not be compiled. The text is written for a build log.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The options are not OpenCL's.
+    #[error("invalid options: {0}")]
+    InvalidOptions(String),
+    /// No usable clang was found. The text says what to install.
+    #[error("{0}")]
+    NoCompiler(String),
+    /// The source has errors or needs something unsupported, or clang crashed or hung. The text is the whole log.
+    #[error("{0}")]
+    Failed(String),
+}

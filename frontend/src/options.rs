@@ -1,0 +1,206 @@
+//! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
+
+use clinker_translator::MathOptions;
+
+use crate::{Error, Version, words};
+
+/// Parsed options. Two values that compare equal compile alike.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Options {
+    /// Macros, include paths, warnings and floating-point flags, in order, each one argument of clang's.
+    clang_arguments: Vec<String>,
+    language: Option<Version>,
+    math: MathOptions,
+    uniform_work_groups: bool,
+    kernel_arg_info: bool,
+    create_library: bool,
+    enable_link_options: bool,
+}
+
+/// The options that the linker shares with the compiler.
+const LINK_OPTIONS: [&str; 8] = [
+    "-cl-denorms-are-zero",
+    "-cl-no-signed-zeros",
+    "-cl-no-signed-zeroes",
+    "-cl-unsafe-math-optimizations",
+    "-cl-finite-math-only",
+    "-cl-fast-relaxed-math",
+    "-cl-no-subgroup-ifp",
+    "-cl-kernel-arg-info",
+];
+
+impl Options {
+    /// Parses the options of a build or a compilation.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let mut options = Self::default();
+        let mut words = words::split(text).map_err(Error::InvalidOptions)?.into_iter().peekable();
+        while let Some(word) = words.next() {
+            let Some(flag) = ["-D", "-U", "-I"].into_iter().find(|flag| word.starts_with(flag)) else {
+                options.set_flag(&word)?;
+                continue;
+            };
+            let mut value = if word == flag { words.next().unwrap_or_default() } else { word[flag.len()..].to_owned() };
+            // A macro's text or a path may have unquoted spaces: it runs on until the next option.
+            while flag == "-I" || value.contains(['=', '(']) {
+                let in_parentheses = flag == "-D" && value.matches('(').count() > value.matches(')').count();
+                let Some(more) = words.next_if(|next| !is_option(next, in_parentheses)) else { break };
+                value.push(' ');
+                value.push_str(&more);
+            }
+            let is_name = value.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
+            if value.is_empty() || value.contains('\0') || (flag != "-I" && !is_name) {
+                let wanted = if flag == "-I" { "a directory" } else { "a macro name" };
+                return Err(Error::InvalidOptions(format!("{flag} needs {wanted}, not `{value}`")));
+            }
+            options.clang_arguments.push(format!("{flag}{value}"));
+        }
+        Ok(options)
+    }
+
+    /// Parses the options of `clLinkProgram`.
+    pub fn parse_link(text: &str) -> Result<Self, Error> {
+        let mut options = Self::default();
+        for word in words::split(text).map_err(Error::InvalidOptions)? {
+            match word.as_str() {
+                "-create-library" => options.create_library = true,
+                "-enable-link-options" => options.enable_link_options = true,
+                flag if LINK_OPTIONS.contains(&flag) => options.set_flag(flag)?,
+                _ => return Err(Error::InvalidOptions(format!("`{word}` is not a linker option"))),
+            }
+        }
+        if options.enable_link_options && !options.create_library {
+            return Err(Error::InvalidOptions("-enable-link-options needs -create-library".into()));
+        }
+        Ok(options)
+    }
+
+    fn set_flag(&mut self, flag: &str) -> Result<(), Error> {
+        match flag {
+            "-cl-mad-enable" => self.math.mad_enable = true,
+            "-cl-fp32-correctly-rounded-divide-sqrt" => self.math.exact_divide_sqrt = true,
+            "-cl-uniform-work-group-size" => self.uniform_work_groups = true,
+            "-cl-kernel-arg-info" => self.kernel_arg_info = true,
+            "-cl-unsafe-math-optimizations" | "-cl-fast-relaxed-math" => {
+                self.math.mad_enable = true;
+                self.math.relaxed = true;
+                self.clang_arguments.push(flag.into());
+            }
+            "-cl-single-precision-constant" | "-cl-finite-math-only" | "-w" => self.clang_arguments.push(flag.into()),
+            // Permissions and hints that change nothing here.
+            "-cl-denorms-are-zero" | "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" | "-cl-no-subgroup-ifp" => {}
+            "-cl-opt-disable" | "-cl-strict-aliasing" | "-g" | "-O0" | "-O1" | "-O2" | "-O3" | "" => {}
+            _ if flag.len() > 2 && flag.starts_with("-W") && !flag.contains(',') => {
+                self.clang_arguments.push(flag.into());
+            }
+            _ if let Some(name) = flag.strip_prefix("-cl-std=") => self.language = Some(parse_language(name)?),
+            _ => return Err(Error::InvalidOptions(format!("`{flag}` is not a compiler option"))),
+        }
+        Ok(())
+    }
+
+    /// What the translator needs to know of the floating-point options.
+    pub fn math(&self) -> MathOptions {
+        self.math
+    }
+
+    /// The version of OpenCL C: `-cl-std`, or 1.2.
+    pub fn language(&self) -> Version {
+        self.language.unwrap_or(Version::new(1, 2))
+    }
+
+    /// Whether a kernel compiled from source needs a global size that is a multiple of its local size.
+    pub fn uniform_work_groups(&self) -> bool {
+        self.uniform_work_groups || self.language().major < 2
+    }
+
+    /// Whether `-cl-uniform-work-group-size` was given, which is all that counts for a program made from IL.
+    pub fn uniform_work_groups_requested(&self) -> bool {
+        self.uniform_work_groups
+    }
+
+    /// `-cl-kernel-arg-info`. The SPIR-V holds the information either way.
+    pub fn kernel_arg_info(&self) -> bool {
+        self.kernel_arg_info
+    }
+
+    /// `-create-library`.
+    pub fn create_library(&self) -> bool {
+        self.create_library
+    }
+
+    /// `-enable-link-options`.
+    pub fn enable_link_options(&self) -> bool {
+        self.enable_link_options
+    }
+
+    pub(crate) fn clang_arguments(&self) -> &[String] {
+        &self.clang_arguments
+    }
+}
+
+/// Tells an option from more of a value, such as `-1`, or `-b` in `(a -b)`.
+fn is_option(word: &str, in_parentheses: bool) -> bool {
+    if in_parentheses {
+        return word.starts_with("-cl-") || word == "-D" || word == "-I";
+    }
+    word.strip_prefix('-').is_some_and(|name| name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '-'))
+}
+
+fn parse_language(name: &str) -> Result<Version, Error> {
+    [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)]
+        .into_iter()
+        .map(|(major, minor)| Version::new(major, minor))
+        .find(|version| name.eq_ignore_ascii_case(&format!("CL{version}")))
+        .ok_or_else(|| Error::InvalidOptions(format!("`{name}` is not a version of OpenCL C")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_reach_clang_as_text() {
+        let cases: [(&str, &[&str]); 15] = [
+            ("  -DA\t-D B=2\n-U C ", &["-DA", "-DB=2", "-UC"]),
+            (r#"-D X="a b" -D "Y=c d" -D'Z=e f'"#, &["-DX=a b", "-DY=c d", "-DZ=e f"]),
+            ("-D T=unsigned int -w", &["-DT=unsigned int", "-w"]),
+            ("-DX=(a -b) -DY=a - 1 -DZ=2 -1", &["-DX=(a -b)", "-DY=a - 1", "-DZ=2 -1"]),
+            ("-D F(a, b)=a+b -D S(x)=#x", &["-DF(a, b)=a+b", "-DS(x)=#x"]),
+            (r#"-DS=\"text\" -DT="\"a b\n\"""#, &[r#"-DS="text""#, r#"-DT="a b\n""#]),
+            (r#"-DA='a' -DB=' ' -DC='"' -DD='\n'"#, &["-DA='a'", "-DB=' '", r#"-DC='"'"#, r"-DD='\n'"]),
+            ("-DX=$(id);`id`", &["-DX=$(id);`id`"]),
+            (r#"-I "C:\My Files\" -I C:\cl\ -w"#, &[r"-IC:\My Files\", r"-IC:\cl\", "-w"]),
+            (r"-I /a\ b -I'/c d'", &["-I/a b", "-I/c d"]),
+            ("-I /home/a b/it's (1 -DX", &["-I/home/a b/it's (1", "-DX"]),
+            ("-I @file", &["-I@file"]),
+            ("-DEMPTY= -DÉ=é", &["-DEMPTY=", "-DÉ=é"]),
+            ("-Werror -Wno-unused", &["-Werror", "-Wno-unused"]),
+            ("", &[]),
+        ];
+        for (text, arguments) in cases {
+            assert_eq!(Options::parse(text).unwrap().clang_arguments, arguments, "{text}");
+        }
+    }
+
+    #[test]
+    fn foreign_options_are_rejected() {
+        let cases = "-bogus|word|-DA word|-D|-I|-D 1|-D \"A|-cl-std=CL9.9|-cl-std=|-Xclang -load|-o x|@file|-Wp,-MD,x";
+        for text in cases.split('|').chain(["-create-library"]) {
+            assert!(matches!(Options::parse(text), Err(Error::InvalidOptions(_))), "{text}");
+        }
+        for text in ["-DA", "-cl-std=CL1.2", "-enable-link-options"] {
+            assert!(matches!(Options::parse_link(text), Err(Error::InvalidOptions(_))), "{text}");
+        }
+    }
+
+    #[test]
+    fn flags_are_reported() {
+        let plain = Options::parse("").unwrap();
+        assert!(plain.uniform_work_groups() && !plain.math().relaxed && !plain.kernel_arg_info());
+        let options = Options::parse("-cl-std=CL3.0 -cl-fast-relaxed-math -cl-kernel-arg-info").unwrap();
+        assert_eq!(options.language(), Version::new(3, 0));
+        assert!(!options.uniform_work_groups() && options.math().relaxed && options.kernel_arg_info());
+        let link = Options::parse_link("-create-library -enable-link-options").unwrap();
+        assert!(link.create_library() && link.enable_link_options());
+    }
+}

@@ -1,0 +1,57 @@
+//! Runs a child from inside someone else's process, whose signal handling we do not control.
+
+use std::io::{self, Read, Seek, Write};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+pub(crate) enum Ending {
+    Exited(ExitStatus),
+    /// The application reaps all children itself, or ignores SIGCHLD.
+    Unknown,
+    TimedOut,
+}
+
+pub(crate) struct Finished {
+    pub ending: Ending,
+    pub output: Vec<u8>,
+    pub errors: Vec<u8>,
+}
+
+pub(crate) fn run(command: &mut Command, input: &[u8], time_limit: Duration) -> io::Result<Finished> {
+    // A pipe would raise SIGPIPE in the application if the child died before reading it all.
+    let mut input_file = tempfile::tempfile()?;
+    input_file.write_all(input)?;
+    input_file.rewind()?;
+    let mut error_file = tempfile::tempfile()?;
+    #[cfg(windows)]
+    {
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        std::os::windows::process::CommandExt::creation_flags(command, CREATE_NO_WINDOW);
+    }
+    let mut child = command.stdin(input_file).stdout(Stdio::piped()).stderr(error_file.try_clone()?).spawn()?;
+
+    let pipe = child.stdout.take();
+    let (sender, receiver) = mpsc::channel();
+    let reader = thread::Builder::new().name("clinker-clang".into()).spawn(move || {
+        let mut output = Vec::new();
+        if pipe.is_some_and(|mut pipe| pipe.read_to_end(&mut output).is_ok()) {
+            // Nobody listens after a time-out.
+            let _ = sender.send(output);
+        }
+    });
+    let output = receiver.recv_timeout(time_limit).ok();
+    if output.is_none() {
+        // This fails only if the child has just ended by itself.
+        let _ = child.kill();
+    }
+    let status = child.wait();
+    reader?;
+    let ending = if output.is_some() { status.map_or(Ending::Unknown, Ending::Exited) } else { Ending::TimedOut };
+
+    let mut errors = Vec::new();
+    error_file.rewind()?;
+    error_file.read_to_end(&mut errors)?;
+    Ok(Finished { ending, output: output.unwrap_or_default(), errors })
+}
