@@ -21,6 +21,9 @@ const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -no
     -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -fgnu89-inline -ferror-limit 19 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
 
+/// Clang's own `NAN` is not the constant expression that the specification demands.
+const PRELUDE: &[u8] = b"#undef NAN\n#define NAN __builtin_nanf(\"0x3fffff\")\n#line 1 \"<source>\"\n";
+
 /// A header that `clCompileProgram` supplies by name.
 #[derive(Clone, Copy, Debug)]
 pub struct Header<'a> {
@@ -96,7 +99,8 @@ impl Compiler {
         command.args(FIXED_ARGUMENTS.split_whitespace()).args(features.clang_arguments(language));
         let header_directory = supply_headers(&mut command, headers).map_err(cannot_run)?;
         command.args(options.clang_arguments()).arg("-");
-        let finished = process::run(&mut command, &source::normalise(source), self.time_limit).map_err(cannot_run)?;
+        let input = [PRELUDE, &source::normalise(source)].concat();
+        let finished = process::run(&mut command, &input, self.time_limit).map_err(cannot_run)?;
 
         let (log, mut included_files) = split_include_trace(&String::from_utf8_lossy(&finished.errors));
         if let Some(directory) = &header_directory {
@@ -147,7 +151,7 @@ fn split_include_trace(errors: &str) -> (String, Vec<PathBuf>) {
     for line in errors.lines() {
         match line.strip_prefix('.').and_then(|rest| rest.trim_start_matches('.').strip_prefix(' ')) {
             Some(path) => files.push(PathBuf::from(path.replace("\\\"", "\"").replace("\\\\", "\\"))),
-            None => log.extend([&line.replace("<stdin>:", "<source>:"), "\n"]),
+            None => log.extend([line, "\n"]),
         }
     }
     files.sort();

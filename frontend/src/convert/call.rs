@@ -1,0 +1,85 @@
+//! Calls, and the few callees that become instructions or vanish.
+
+use spirv::{Op, OpenclStd100Op};
+
+use super::cursor::Cursor;
+use super::types::Type;
+use super::{Converter, Id, Result};
+
+enum Lowering {
+    Printf,
+    /// A hint that nothing later reads.
+    Nothing,
+    FirstArgument,
+    /// `__builtin_constant_p` of something that clang could not fold.
+    False,
+}
+
+fn lowering(callee: &str) -> Option<Lowering> {
+    let Some(intrinsic) = callee.strip_prefix("llvm.") else { return (callee == "printf").then_some(Lowering::Printf) };
+    match intrinsic.split('.').next()? {
+        "lifetime" | "dbg" | "assume" | "prefetch" | "invariant" | "var" | "donothing" => Some(Lowering::Nothing),
+        "expect" | "annotation" | "ptr" => Some(Lowering::FirstArgument),
+        "is" if intrinsic.starts_with("is.constant") => Some(Lowering::False),
+        _ => None,
+    }
+}
+
+/// Whether calls to `callee` need no declaration of it.
+pub(super) fn is_lowered(callee: &str) -> bool {
+    lowering(callee).is_some()
+}
+
+impl<'a> Converter<'a> {
+    pub(super) fn convert_call(&mut self, at: &mut Cursor<'a>, result: Id) -> Result<()> {
+        let ty = self.parse_result_type(at)?;
+        // A variadic callee's parameter types.
+        at.skip_parentheses();
+        match at.peek() {
+            b'@' => {}
+            _ if at.peek_word() == "asm" => return Err("inline assembly is not supported".into()),
+            _ => return Err("calls through pointers and blocks are not supported".into()),
+        }
+        let callee = at.name("@")?;
+        let result = if *self.out.kind(ty) == Type::Void { self.out.id() } else { result };
+        let defined =
+            self.text.symbol_numbers.get(callee).is_some_and(|&number| self.text.symbols[number].body.is_some());
+        match lowering(callee).filter(|_| !defined) {
+            Some(Lowering::Nothing) => {}
+            Some(Lowering::False) => {
+                let no = self.out.scalar(ty, 0);
+                self.define(Op::CopyObject, ty, result, &[no]);
+            }
+            Some(Lowering::FirstArgument) => {
+                at.expect("(")?;
+                let first = self.parse_argument(at)?;
+                self.define(Op::CopyObject, ty, result, &[first]);
+            }
+            Some(Lowering::Printf) => {
+                let head = vec![self.out.opencl_std(), OpenclStd100Op::printf as u32];
+                let operands = self.parse_arguments(at, head)?;
+                self.define(Op::ExtInst, ty, result, &operands);
+            }
+            None => {
+                let head = vec![self.use_symbol(callee)?];
+                let operands = self.parse_arguments(at, head)?;
+                self.define(Op::FunctionCall, ty, result, &operands);
+            }
+        }
+        Ok(())
+    }
+
+    fn parse_arguments(&mut self, at: &mut Cursor<'a>, mut operands: Vec<u32>) -> Result<Vec<u32>> {
+        at.expect("(")?;
+        while at.list_continues(")")? {
+            operands.push(self.parse_argument(at)?);
+        }
+        Ok(operands)
+    }
+
+    fn parse_argument(&mut self, at: &mut Cursor<'a>) -> Result<Id> {
+        let parameter = self.parse_parameter(at)?;
+        let value = self.parse_value(at, parameter.ty)?.id;
+        Ok(parameter.by_value.map_or(value, |typed| self.temporary(Op::Bitcast, typed, &[value])))
+    }
+}
