@@ -1,0 +1,289 @@
+//! Devices.
+
+use super::platform::{self, version_number};
+use super::prelude::*;
+use crate::object::{Buffer, Device, FeatureKind, Platform};
+use crate::queue::Queue;
+use crate::sync;
+use crate::vk::DeviceKind;
+
+/// From `cl_ext_float_atomics`, which `opencl-sys` lacks.
+const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
+const CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4232;
+const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
+/// Addition, minimum and maximum, in global and in local memory.
+const FLOAT_ATOMIC_ARITHMETIC: u64 = 0b110 | 0b110 << 16;
+
+/// No hardware vendor's, because applications choose vendor-specific source code by it.
+const VENDOR_ID: u32 = 0x1_C11A;
+const SPIRV_MINOR_VERSIONS: std::ops::RangeInclusive<u32> = 0..=4;
+const MAX_PARAMETER_BYTES: u64 = 4096;
+const MAX_VARIABLE_BYTES: u64 = 16 << 20;
+
+/// The devices of a type.
+pub(super) fn select(platform: &'static Platform, wanted: cl_device_type) -> Result<Vec<&'static Device>> {
+    let types = CL_DEVICE_TYPE_DEFAULT
+        | CL_DEVICE_TYPE_CPU
+        | CL_DEVICE_TYPE_GPU
+        | CL_DEVICE_TYPE_ACCELERATOR
+        | CL_DEVICE_TYPE_CUSTOM;
+    let valid = wanted == CL_DEVICE_TYPE_ALL || (wanted != 0 && wanted & !types == 0);
+    ensure!(valid, CL_INVALID_DEVICE_TYPE, "unknown device type");
+    let matches = |&(at, device): &(usize, &Device)| {
+        wanted & (device.device_type() | if at == 0 { CL_DEVICE_TYPE_DEFAULT } else { 0 }) != 0
+    };
+    let devices: Vec<_> = platform.devices().iter().enumerate().filter(matches).map(|(_, device)| device).collect();
+    ensure!(!devices.is_empty(), CL_DEVICE_NOT_FOUND, "there is no device of that type");
+    Ok(devices)
+}
+
+fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
+    let caps = device.caps();
+    Some(match name {
+        CL_DEVICE_TYPE => info::ulong(device.device_type()),
+        CL_DEVICE_NAME => info::string(&caps.name),
+        CL_DEVICE_VENDOR => info::string(platform::NAME),
+        CL_DEVICE_VENDOR_ID => info::uint(VENDOR_ID),
+        CL_DRIVER_VERSION => info::string(format!("{} ({})", env!("CARGO_PKG_VERSION"), caps.driver)),
+        CL_DEVICE_PROFILE => info::string("FULL_PROFILE"),
+        CL_DEVICE_VERSION => platform::version_text(device.advertised.version),
+        CL_DEVICE_NUMERIC_VERSION => info::uint(version_number(device.advertised.version)),
+        CL_DEVICE_PLATFORM => info::object(Some(super::icd::platform())),
+        // The format that the specification demands, with a date on which no version existed.
+        CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => info::string("v0000-01-01-00"),
+        CL_DEVICE_UUID => info::array(&caps.device_uuid),
+        CL_DRIVER_UUID => info::array(&caps.driver_uuid),
+        CL_DEVICE_LUID_VALID => info::boolean(caps.luid.is_some()),
+        CL_DEVICE_LUID => info::array(&caps.luid.unwrap_or_default().0),
+        CL_DEVICE_NODE_MASK => info::uint(caps.luid.unwrap_or_default().1),
+        CL_DEVICE_PCI_BUS_INFO_KHR => info::array(&caps.pci_address?),
+        CL_DEVICE_REFERENCE_COUNT => info::uint(1),
+        CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => info::boolean(true),
+        _ => return None,
+    })
+}
+
+fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
+    let (caps, has) = (device.caps(), |name| device.advertised.has(name));
+    Some(match name {
+        CL_DEVICE_MAX_COMPUTE_UNITS => info::uint(caps.compute_units),
+        // Vulkan does not tell, and applications divide by it.
+        CL_DEVICE_MAX_CLOCK_FREQUENCY => info::uint(1000),
+        CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info::uint(3),
+        CL_DEVICE_MAX_WORK_ITEM_SIZES => info::sizes(caps.max_group_size.map(|size| size.min(caps.max_group_items))),
+        CL_DEVICE_MAX_WORK_GROUP_SIZE => info::size(caps.max_group_items.into()),
+        CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info::size(caps.simd_width.into()),
+        CL_DEVICE_MAX_NUM_SUB_GROUPS => {
+            info::uint(device.sub_group_size().map_or(0, |size| caps.max_group_items.div_ceil(size)))
+        }
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG
+        | CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => info::uint(1),
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            info::uint(has("cl_khr_fp64").into())
+        }
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
+            info::uint(has("cl_khr_fp16").into())
+        }
+        CL_DEVICE_ADDRESS_BITS => info::uint(64),
+        CL_DEVICE_ENDIAN_LITTLE => info::boolean(true),
+        CL_DEVICE_GLOBAL_MEM_SIZE => info::ulong(caps.memory_bytes),
+        CL_DEVICE_MAX_MEM_ALLOC_SIZE => info::ulong(caps.max_allocation_bytes),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => info::boolean(caps.unified_memory),
+        CL_DEVICE_MEM_BASE_ADDR_ALIGN => info::uint(8 * Buffer::ALIGNMENT as u32),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info::uint(Buffer::ALIGNMENT as u32),
+        // Nor does Vulkan describe caches. These are typical.
+        CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => info::uint(CL_READ_WRITE_CACHE),
+        CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => info::uint(if caps.kind == DeviceKind::Cpu { 64 } else { 128 }),
+        CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => info::ulong(u64::from(caps.compute_units) << 15),
+        CL_DEVICE_LOCAL_MEM_TYPE => info::uint(if caps.kind == DeviceKind::Cpu { CL_GLOBAL } else { CL_LOCAL }),
+        CL_DEVICE_LOCAL_MEM_SIZE => info::ulong(caps.local_memory_bytes.into()),
+        // Constant memory is global memory.
+        CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => info::ulong(caps.max_allocation_bytes.min(MAX_VARIABLE_BYTES)),
+        CL_DEVICE_MAX_CONSTANT_ARGS => info::uint(64),
+        CL_DEVICE_MAX_PARAMETER_SIZE => info::size(MAX_PARAMETER_BYTES),
+        CL_DEVICE_PRINTF_BUFFER_SIZE => info::size(Device::PRINTF_BYTES),
+        CL_DEVICE_PROFILING_TIMER_RESOLUTION => info::size((caps.tick_nanoseconds.ceil() as u64).max(1)),
+        CL_DEVICE_EXECUTION_CAPABILITIES => info::ulong(CL_EXEC_KERNEL),
+        CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => info::ulong(Queue::SUPPORTED_PROPERTIES),
+        CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => info::boolean(true),
+        CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
+        | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => info::uint(0),
+        _ => return None,
+    })
+}
+
+#[allow(non_upper_case_globals, reason = "OpenCL spells a constant with `4x8`")]
+fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
+    let advertised = &device.advertised;
+    let has = |name| advertised.has(name);
+    let bits_if = |name, bits: u64| if has(name) { bits } else { 0 };
+    let basic_float = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+    let fma = if device.target.fused_fma { CL_FP_FMA } else { 0 };
+    let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
+        | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+        | bits_if("__opencl_c_atomic_order_acq_rel", CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
+        | bits_if("__opencl_c_atomic_order_seq_cst", CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
+        | bits_if("__opencl_c_atomic_scope_device", CL_DEVICE_ATOMIC_SCOPE_DEVICE);
+    let addresses = |names: &mut dyn Iterator<Item = &'static std::ffi::CStr>| {
+        info::array(&names.map(|name| name.as_ptr().expose_provenance()).collect::<Vec<_>>())
+    };
+    Some(match name {
+        CL_DEVICE_EXTENSIONS => info::names(advertised.extensions()),
+        CL_DEVICE_EXTENSIONS_WITH_VERSION => info::name_versions(advertised.extensions()),
+        CL_DEVICE_OPENCL_C_VERSION => info::string(format!("OpenCL C 1.2 {}", platform::NAME)),
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info::uint(make_version(1, 2, 0)),
+        CL_DEVICE_OPENCL_C_ALL_VERSIONS => info::name_versions(
+            advertised.for_compiler.c_versions.iter().map(|&version| ("OpenCL C", version_number(version))),
+        ),
+        CL_DEVICE_OPENCL_C_FEATURES => info::name_versions(advertised.of_kinds(&[FeatureKind::Feature])),
+        CL_DEVICE_IL_VERSION => {
+            info::string(SPIRV_MINOR_VERSIONS.map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" "))
+        }
+        CL_DEVICE_ILS_WITH_VERSION => {
+            info::name_versions(SPIRV_MINOR_VERSIONS.map(|minor| ("SPIR-V", make_version(1, minor, 0))))
+        }
+        CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => addresses(&mut [c"OpenCL.std"].into_iter()),
+        CL_DEVICE_SPIRV_EXTENSIONS => addresses(&mut advertised.spirv_extensions()),
+        CL_DEVICE_SPIRV_CAPABILITIES => info::array(&advertised.spirv_capabilities()),
+        CL_DEVICE_SINGLE_FP_CONFIG => info::ulong(basic_float | fma | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        CL_DEVICE_DOUBLE_FP_CONFIG => info::ulong(bits_if("cl_khr_fp64", basic_float | CL_FP_FMA | CL_FP_DENORM)),
+        CL_DEVICE_HALF_FP_CONFIG => info::ulong(bits_if("cl_khr_fp16", basic_float)),
+        CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => info::ulong(atomics),
+        CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => info::ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
+        CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT => {
+            info::ulong(bits_if("cl_ext_float_atomics", FLOAT_ATOMIC_ARITHMETIC))
+        }
+        CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT => {
+            info::ulong(bits_if("__opencl_c_ext_fp64_global_atomic_add", FLOAT_ATOMIC_ARITHMETIC))
+        }
+        CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT => info::ulong(0),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => info::ulong(bits_if(
+            "cl_khr_integer_dot_product",
+            CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+        )),
+        CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+        | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => info::array(&[CL_FALSE; 6]),
+        CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+            info::size(bits_if("__opencl_c_program_scope_global_variables", MAX_VARIABLE_BYTES))
+        }
+        CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => info::boolean(true),
+        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info::boolean(has("__opencl_c_generic_address_space")),
+        CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
+            info::boolean(has("__opencl_c_work_group_collective_functions"))
+        }
+        _ => return None,
+    })
+}
+
+/// The answers for what no device has.
+fn absent(name: cl_device_info) -> Option<info::Info> {
+    Some(match name {
+        CL_DEVICE_IMAGE_SUPPORT
+        | CL_DEVICE_PIPE_SUPPORT
+        | CL_DEVICE_ERROR_CORRECTION_SUPPORT
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info::boolean(false),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS
+        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_SAMPLERS
+        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
+        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
+        | CL_DEVICE_MAX_PIPE_ARGS
+        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
+        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
+        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info::uint(0),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH
+        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_WIDTH
+        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_DEPTH
+        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
+        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
+        | CL_DEVICE_PARTITION_PROPERTIES => info::size(0),
+        CL_DEVICE_SVM_CAPABILITIES
+        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
+        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info::ulong(0),
+        CL_DEVICE_PARENT_DEVICE => info::object::<Device>(None),
+        CL_DEVICE_BUILT_IN_KERNELS => info::string(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => info::array::<u8>(&[]),
+        _ => return None,
+    })
+}
+
+entry_points!(
+    fn clGetDeviceIDs(
+        platform: cl_platform_id,
+        wanted: cl_device_type,
+        capacity: cl_uint,
+        devices: *mut cl_device_id,
+        count: *mut cl_uint,
+    ) -> Status {
+        let platform = platform::or_default(platform)?;
+        ensure!(capacity > 0 || devices.is_null(), CL_INVALID_VALUE, "there is no room for a device");
+        ensure!(!devices.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked for");
+        // Applications often read the count without looking at the error.
+        let none = |error: &crate::error::ClError| {
+            if error.code == CL_DEVICE_NOT_FOUND {
+                lists::store(count, 0)
+            }
+        };
+        let found = select(platform, wanted).inspect_err(none)?;
+        for (at, device) in found.iter().take(if devices.is_null() { 0 } else { capacity as usize }).enumerate() {
+            lists::store(devices.add(at), handle::of(*device));
+        }
+        lists::store(count, found.len() as cl_uint);
+        Ok(())
+    }
+
+    fn clGetDeviceInfo(
+        device: cl_device_id,
+        name: cl_device_info,
+        capacity: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) -> Status {
+        let device = handle::borrow::<Device>(device)?;
+        let answer =
+            [identity, hardware, language].iter().find_map(|group| group(device, name)).or_else(|| absent(name));
+        answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size)
+    }
+
+    fn clRetainDevice(device: cl_device_id) -> Status {
+        handle::borrow::<Device>(device).map(drop)
+    }
+
+    fn clReleaseDevice(device: cl_device_id) -> Status {
+        handle::borrow::<Device>(device).map(drop)
+    }
+
+    /// Profiling moves device timestamps onto the host's clock, so the two timers are one.
+    fn clGetDeviceAndHostTimer(device: cl_device_id, device_time: *mut cl_ulong, host_time: *mut cl_ulong) -> Status {
+        handle::borrow::<Device>(device)?;
+        ensure!(!device_time.is_null() && !host_time.is_null(), CL_INVALID_VALUE, "a result pointer is null");
+        let now = sync::now();
+        lists::store(device_time, now);
+        lists::store(host_time, now);
+        Ok(())
+    }
+
+    fn clGetHostTimer(device: cl_device_id, host_time: *mut cl_ulong) -> Status {
+        handle::borrow::<Device>(device)?;
+        ensure!(!host_time.is_null(), CL_INVALID_VALUE, "the result pointer is null");
+        lists::store(host_time, sync::now());
+        Ok(())
+    }
+);

@@ -1,0 +1,154 @@
+//! Command queues, markers and barriers, and the part that all `clEnqueue*` calls share.
+
+use std::sync::Arc;
+
+use super::prelude::*;
+use crate::command::Command;
+use crate::object::Context;
+use crate::queue::{Event, Queue, Submission};
+
+/// The last three parameters of an enqueue: the wait list's length, the list, and where the event goes.
+pub(super) struct Events(pub cl_uint, pub *const cl_event, pub *mut cl_event);
+
+/// # Safety
+/// `events` are as OpenCL demands.
+#[inline]
+pub(super) unsafe fn enqueue(
+    queue: &Arc<Queue>,
+    command_type: cl_command_type,
+    command: Command,
+    blocking: bool,
+    events: Events,
+) -> Result<()> {
+    let Events(count, list, out) = events;
+    // SAFETY: by this function's contract.
+    let wait_list = &unsafe { lists::wait_list(count, list) }?;
+    if let Some(event) =
+        queue.enqueue(command, &Submission { command_type, wait_list, blocking, wants_event: !out.is_null() })?
+    {
+        // SAFETY: by this function's contract.
+        unsafe { lists::store(out, handle::publish(event)) };
+    }
+    Ok(())
+}
+
+fn check_properties(bits: cl_command_queue_properties) -> Result<()> {
+    let known = Queue::SUPPORTED_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+    let implies = |first, second| bits & first == 0 || bits & second != 0;
+    let valid = bits & !known == 0
+        && implies(CL_QUEUE_ON_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        && implies(CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_ON_DEVICE);
+    ensure!(valid, CL_INVALID_VALUE, "the queue properties are unknown or contradict each other");
+    ensure!(
+        bits & !Queue::SUPPORTED_PROPERTIES == 0,
+        CL_INVALID_QUEUE_PROPERTIES,
+        "queues on the device are not supported"
+    );
+    Ok(())
+}
+
+entry_points!(
+    fn clCreateCommandQueueWithProperties(
+        context: cl_context,
+        device: cl_device_id,
+        list: *const cl_queue_properties,
+    ) -> Created {
+        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
+        let list = lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE)?;
+        let bits = lists::property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
+        check_properties(bits)?;
+        ensure!(lists::property(&list, CL_QUEUE_SIZE.into()).is_none(), CL_INVALID_VALUE, "a host queue has no size");
+        Ok(handle::publish(Queue::new(site, bits, list)))
+    }
+
+    fn clCreateCommandQueue(context: cl_context, device: cl_device_id, bits: cl_command_queue_properties) -> Created {
+        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
+        check_properties(bits)?;
+        Ok(handle::publish(Queue::new(site, bits, Vec::new())))
+    }
+
+    fn clSetCommandQueueProperty(
+        queue: cl_command_queue,
+        bits: cl_command_queue_properties,
+        enable: cl_bool,
+        old: *mut cl_command_queue_properties,
+    ) -> Status {
+        let queue = handle::borrow::<Queue>(queue)?;
+        check_properties(bits)?;
+        lists::store(old, queue.set_properties(bits, enable != CL_FALSE)?);
+        Ok(())
+    }
+
+    fn clRetainCommandQueue(queue: cl_command_queue) -> Status {
+        handle::retain::<Queue>(queue)
+    }
+
+    fn clReleaseCommandQueue(queue: cl_command_queue) -> Status {
+        handle::borrow::<Queue>(queue)?.flush();
+        handle::release::<Queue>(queue, |queue| queue.abandon())
+    }
+
+    fn clGetCommandQueueInfo(
+        queue: cl_command_queue,
+        name: cl_command_queue_info,
+        capacity: usize,
+        value: *mut c_void,
+        size: *mut usize,
+    ) -> Status {
+        let queue = handle::borrow::<Queue>(queue)?;
+        let answer = match name {
+            CL_QUEUE_CONTEXT => info::object(Some(&*queue.site.context)),
+            CL_QUEUE_DEVICE => info::object(Some(queue.site.device)),
+            CL_QUEUE_REFERENCE_COUNT => info::uint(queue.header.reference_count()),
+            CL_QUEUE_PROPERTIES => info::ulong(queue.properties()),
+            CL_QUEUE_PROPERTIES_ARRAY => info::array(&queue.property_list),
+            CL_QUEUE_DEVICE_DEFAULT => info::object::<Queue>(None),
+            CL_QUEUE_SIZE => return Err(error!(CL_INVALID_COMMAND_QUEUE, "a host queue has no size")),
+            _ => return Err(info::unknown(name)),
+        };
+        answer.write(capacity, value, size)
+    }
+
+    fn clFlush(queue: cl_command_queue) -> Status {
+        handle::borrow::<Queue>(queue).map(Queue::flush)
+    }
+
+    fn clFinish(queue: cl_command_queue) -> Status {
+        handle::borrow::<Queue>(queue)?.finish()
+    }
+
+    fn clEnqueueMarkerWithWaitList(
+        queue: cl_command_queue,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        enqueue(&*handle::shared(queue)?, CL_COMMAND_MARKER, Command::Marker, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueBarrierWithWaitList(
+        queue: cl_command_queue,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        enqueue(&*handle::shared(queue)?, CL_COMMAND_BARRIER, Command::Marker, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueMarker(queue: cl_command_queue, event: *mut cl_event) -> Status {
+        let queue = handle::shared(queue)?;
+        ensure!(!event.is_null(), CL_INVALID_VALUE, "the event pointer is null");
+        enqueue(&queue, CL_COMMAND_MARKER, Command::Marker, false, Events(0, std::ptr::null(), event))
+    }
+
+    fn clEnqueueBarrier(queue: cl_command_queue) -> Status {
+        let events = Events(0, std::ptr::null(), std::ptr::null_mut());
+        enqueue(&*handle::shared(queue)?, CL_COMMAND_BARRIER, Command::Marker, false, events)
+    }
+
+    fn clEnqueueWaitForEvents(queue: cl_command_queue, waits: cl_uint, wait_list: *const cl_event) -> Status {
+        let queue = handle::shared(queue)?;
+        lists::objects::<Event>(lists::required(waits, wait_list)?)?;
+        enqueue(&queue, CL_COMMAND_BARRIER, Command::Marker, false, Events(waits, wait_list, std::ptr::null_mut()))
+    }
+);

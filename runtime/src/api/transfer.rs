@@ -1,0 +1,273 @@
+//! Reading, writing, copying, filling, mapping and migrating buffers.
+
+use std::sync::Arc;
+
+use super::prelude::*;
+use super::queue::{Events, enqueue};
+use crate::command::{Command, Region, rectangle};
+use crate::object::{Buffer, Intent, Mapping, Site};
+use crate::queue::Queue;
+use crate::stream::{Direction, Layout};
+use crate::vk::HostSpan;
+
+/// # Safety
+/// `host` is null, or the bytes of `layout` in it stay valid until the command completes.
+unsafe fn host_copy(
+    site: &Site,
+    direction: Direction,
+    region: Region,
+    host: *const c_void,
+    layout: Layout,
+) -> Result<Command> {
+    ensure!(!host.is_null(), CL_INVALID_VALUE, "the host pointer is null");
+    ensure!(
+        host.addr().checked_add(layout.span().end as usize).is_some(),
+        CL_INVALID_VALUE,
+        "the host region overflows"
+    );
+    region.buffer.check_host_access(direction == Direction::ToHost, direction == Direction::ToDevice)?;
+    // SAFETY: by this function's contract.
+    let host = unsafe { HostSpan::new(host, layout.span().end as usize) };
+    Ok(Command::host_copy(site, direction, region, host, layout))
+}
+
+/// # Safety
+/// `origin` and `region` are null or point at three sizes.
+unsafe fn layout(origin: *const usize, region: *const usize, row_pitch: usize, slice_pitch: usize) -> Result<Layout> {
+    // SAFETY: by this function's contract.
+    let (origin, extent) = unsafe { (lists::triple(origin)?, lists::triple(region)?) };
+    rectangle(origin, extent, row_pitch as u64, slice_pitch as u64)
+}
+
+/// One end of a map.
+fn mapped_copy(site: &Site, direction: Direction, buffer: &Arc<Buffer>, mapping: Mapping) -> Result<Command> {
+    let region = Region::linear(site, buffer.clone(), mapping.offset, mapping.host.len())?;
+    Ok(Command::host_copy(site, direction, region, mapping.host, Layout::linear(0, mapping.host.len())))
+}
+
+entry_points!(
+    fn clEnqueueReadBuffer(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        blocking: cl_bool,
+        offset: usize,
+        size: usize,
+        host: *mut c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
+        let command = host_copy(&queue.site, Direction::ToHost, region, host, Layout::linear(0, size as u64))?;
+        enqueue(&queue, CL_COMMAND_READ_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueWriteBuffer(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        blocking: cl_bool,
+        offset: usize,
+        size: usize,
+        host: *const c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
+        let command = host_copy(&queue.site, Direction::ToDevice, region, host, Layout::linear(0, size as u64))?;
+        enqueue(&queue, CL_COMMAND_WRITE_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueReadBufferRect(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        blocking: cl_bool,
+        buffer_origin: *const usize,
+        host_origin: *const usize,
+        extent: *const usize,
+        buffer_row: usize,
+        buffer_slice: usize,
+        host_row: usize,
+        host_slice: usize,
+        host: *mut c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let region =
+            Region::new(&queue.site, handle::owned(buffer)?, layout(buffer_origin, extent, buffer_row, buffer_slice)?)?;
+        let command = host_copy(
+            &queue.site,
+            Direction::ToHost,
+            region,
+            host,
+            layout(host_origin, extent, host_row, host_slice)?,
+        )?;
+        enqueue(&queue, CL_COMMAND_READ_BUFFER_RECT, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueWriteBufferRect(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        blocking: cl_bool,
+        buffer_origin: *const usize,
+        host_origin: *const usize,
+        extent: *const usize,
+        buffer_row: usize,
+        buffer_slice: usize,
+        host_row: usize,
+        host_slice: usize,
+        host: *const c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let region =
+            Region::new(&queue.site, handle::owned(buffer)?, layout(buffer_origin, extent, buffer_row, buffer_slice)?)?;
+        let command = host_copy(
+            &queue.site,
+            Direction::ToDevice,
+            region,
+            host,
+            layout(host_origin, extent, host_row, host_slice)?,
+        )?;
+        enqueue(&queue, CL_COMMAND_WRITE_BUFFER_RECT, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueCopyBuffer(
+        queue: cl_command_queue,
+        source: cl_mem,
+        target: cl_mem,
+        source_offset: usize,
+        target_offset: usize,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let from = Region::linear(&queue.site, handle::owned(source)?, source_offset as u64, size as u64)?;
+        let to = Region::linear(&queue.site, handle::owned(target)?, target_offset as u64, size as u64)?;
+        let command = Command::copy(&queue.site, from, to)?;
+        enqueue(&queue, CL_COMMAND_COPY_BUFFER, command, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueCopyBufferRect(
+        queue: cl_command_queue,
+        source: cl_mem,
+        target: cl_mem,
+        source_origin: *const usize,
+        target_origin: *const usize,
+        extent: *const usize,
+        source_row: usize,
+        source_slice: usize,
+        target_row: usize,
+        target_slice: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let from =
+            Region::new(&queue.site, handle::owned(source)?, layout(source_origin, extent, source_row, source_slice)?)?;
+        let to =
+            Region::new(&queue.site, handle::owned(target)?, layout(target_origin, extent, target_row, target_slice)?)?;
+        let command = Command::copy(&queue.site, from, to)?;
+        enqueue(&queue, CL_COMMAND_COPY_BUFFER_RECT, command, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueFillBuffer(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        pattern: *const u8,
+        pattern_size: usize,
+        offset: usize,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::owned(buffer)?);
+        let command =
+            Command::fill(&queue.site, buffer, lists::required(pattern_size, pattern)?, offset as u64, size as u64)?;
+        enqueue(&queue, CL_COMMAND_FILL_BUFFER, command, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueMapBuffer(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        blocking: cl_bool,
+        flags: cl_map_flags,
+        offset: usize,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Created {
+        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::shared::<Buffer>(buffer)?);
+        let (site, offset, size) = (&queue.site, offset as u64, size as u64);
+        buffer.check_context(site)?;
+        buffer.check_range(offset, size)?;
+        ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+        let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        ensure!(
+            discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
+            CL_INVALID_VALUE,
+            "the map flags are not valid"
+        );
+        buffer.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+        // Other drivers take no flags to mean both.
+        let mapping = Mapping { host: buffer.host_view(site, offset, size)?, offset, writes: flags != CL_MAP_READ };
+        let command = if discards { Command::Marker } else { mapped_copy(site, Direction::ToHost, &buffer, mapping)? };
+        enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
+        buffer.add_mapping(mapping);
+        Ok(mapping.host.pointer())
+    }
+
+    fn clEnqueueUnmapMemObject(
+        queue: cl_command_queue,
+        buffer: cl_mem,
+        host: *mut c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::shared::<Buffer>(buffer)?);
+        buffer.check_context(&queue.site)?;
+        let mapping = buffer.take_mapping(host.addr() as u64)?;
+        let command = if mapping.writes {
+            mapped_copy(&queue.site, Direction::ToDevice, &buffer, mapping)
+        } else {
+            Ok(Command::Marker)
+        };
+        let events = Events(waits, wait_list, event);
+        let outcome = command.and_then(|command| enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command, false, events));
+        outcome.inspect_err(|_| buffer.add_mapping(mapping))
+    }
+
+    fn clEnqueueMigrateMemObjects(
+        queue: cl_command_queue,
+        count: cl_uint,
+        buffers: *const cl_mem,
+        flags: cl_mem_migration_flags,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let buffers =
+            lists::required(count, buffers)?.iter().map(|&buffer| handle::owned(buffer)).collect::<Result<_>>()?;
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+        let intent =
+            if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Intent::Read } else { Intent::Overwrite };
+        let migration = Command::migrate(&queue.site, buffers, intent)?;
+        // Buffers have no home on the host to move to.
+        let command = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { migration } else { Command::Marker };
+        enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command, false, Events(waits, wait_list, event))
+    }
+);

@@ -1,0 +1,60 @@
+//! Records kernel launches.
+
+use clinker_translator::abi::PRINTF_HEADER_BYTES;
+use smallvec::SmallVec;
+
+use super::{Loans, printf};
+use crate::compile::Addresses;
+use crate::object::{Device, Plan, Snapshot};
+use crate::stream::{Recorder, Stage, Use};
+
+fn spill_stride(plan: &Plan) -> u64 {
+    u64::from(plan.code.shader.parameter_bytes).next_multiple_of(16)
+}
+
+/// What a launch borrows: staging memory for printf, and parameter memory if the push constants are too small.
+#[inline]
+pub fn ring_bytes(plan: &Plan) -> (u64, u64) {
+    (
+        if plan.code.prints { u64::from(PRINTF_HEADER_BYTES) + Device::PRINTF_BYTES } else { 0 },
+        if plan.code.shader.spilled { plan.dispatch_count * spill_stride(plan) } else { 0 },
+    )
+}
+
+#[inline]
+pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
+    let Snapshot { plan, parameters, buffers } = launch;
+    let shader = &plan.code.shader;
+    let mut uses: SmallVec<[Use; 8]> =
+        buffers.iter().map(|bound| Use { addresses: bound.addresses.clone(), writes: bound.writes }).collect();
+    if shader.unknown_access.reads || shader.unknown_access.writes {
+        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes });
+    }
+    if let Some(globals) = plan.globals.as_ref().filter(|_| shader.globals_access.reads || shader.globals_access.writes)
+    {
+        uses.push(Use { addresses: globals.addresses(0..globals.len()), writes: shader.globals_access.writes });
+    }
+    // The ring's memory is this launch's alone until it retires, so it is no hazard.
+    let encoder = recorder.prepare(Stage::Compute, &uses, plan.work_items);
+    if let (Some((pipeline, groups)), None, None) = (plan.only_dispatch(), &loans.staging, &loans.parameters) {
+        return encoder.dispatch(pipeline, parameters, groups);
+    }
+
+    let addresses = Addresses {
+        globals: plan.globals.as_ref().map_or(0, |memory| memory.address()),
+        printf: loans.staging.as_ref().map_or(0, |scratch| scratch.address()),
+    };
+    let (mut parameters, mut spilled_bytes) = (parameters.clone(), 0);
+    plan.for_each_dispatch(|pipeline, first_group, groups| {
+        plan.grid.describe(shader, first_group, addresses, &mut parameters);
+        let Some(spill) = &loans.parameters else { return encoder.dispatch(pipeline, &parameters, groups) };
+        spill.host.write(spilled_bytes, &parameters);
+        encoder.dispatch(pipeline, &(spill.address() + spilled_bytes).to_le_bytes(), groups);
+        spilled_bytes += spill_stride(plan);
+    });
+    if let Some(scratch) = loans.staging {
+        scratch.host.write(0, [0, Device::PRINTF_BYTES as u32].map(u32::to_le_bytes).as_flattened());
+        let executable = plan.executable.clone();
+        recorder.then_on_host(move || printf::flush(scratch.host, &executable.linked.info, addresses.globals));
+    }
+}

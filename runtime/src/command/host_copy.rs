@@ -1,0 +1,124 @@
+//! Copies between a buffer and host memory: reads, writes, and the two ends of a map.
+
+use std::sync::Arc;
+
+use super::Region;
+use crate::error::Result;
+use crate::object::Site;
+use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Transfer, copy_on_host};
+use crate::vk::{HostSpan, Memory};
+
+#[derive(Clone)]
+pub struct HostCopy {
+    direction: Direction,
+    region: Region,
+    /// From the first byte that is copied to the last.
+    host: HostSpan,
+    host_layout: Layout,
+    route: Route,
+}
+
+#[derive(Clone)]
+enum Route {
+    /// The host memory is the buffer's own, so nothing moves.
+    InPlace,
+    /// The device copies to or from this pinned memory, at this offset.
+    Pinned(Arc<Memory>, u64),
+    /// Through the staging ring, as part of a batch.
+    Staged,
+    /// By the host's threads, once the stream has drained.
+    Bulk,
+}
+
+impl HostCopy {
+    /// `host_layout` counts from the start of `host`.
+    pub(super) fn new(site: &Site, direction: Direction, region: Region, host: HostSpan, host_layout: Layout) -> Self {
+        let span = host_layout.span();
+        let (host, host_layout) = (host.part(span.start, span.end - span.start), Layout { offset: 0, ..host_layout });
+        let own = region.memory.host().map(|mapped| mapped.addresses().start + region.layout.offset);
+        let route = if own == Some(host.addresses().start) && host_layout == (Layout { offset: 0, ..region.layout }) {
+            Route::InPlace
+        } else if let Some((memory, offset)) = site.stream.find_pinned(host) {
+            Route::Pinned(memory, offset)
+        } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES {
+            Route::Staged
+        } else {
+            Route::Bulk
+        };
+        Self { direction, region, host, host_layout, route }
+    }
+
+    pub(super) fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
+        self.region.claim(site, self.direction == Direction::ToDevice, may_wait)
+    }
+
+    /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
+    pub fn is_bulk(&self) -> bool {
+        matches!(self.route, Route::Bulk)
+    }
+
+    /// Whether the application may reuse its memory as soon as the command is recorded.
+    pub fn takes_source_at_once(&self) -> bool {
+        matches!(self.route, Route::Staged) && self.direction == Direction::ToDevice
+    }
+
+    /// Does the copy on the host, if it is bulk or the idle device need not be involved. Returns whether it did.
+    pub fn run_on_host(&self, site: &Site) -> Result<bool> {
+        let Self { direction, region: Region { memory, layout: device_layout, .. }, host, host_layout, route } = self;
+        let transfer = Transfer {
+            direction: *direction,
+            memory,
+            device_layout: *device_layout,
+            host: *host,
+            host_layout: *host_layout,
+        };
+        let fast_view = *direction == Direction::ToDevice || site.device.caps().unified_memory;
+        match (route, memory.host().filter(|_| fast_view)) {
+            (Route::Bulk, _) => site.stream.transfer(transfer)?,
+            (Route::InPlace, _) if site.stream.is_idle() => {}
+            (Route::Staged, Some(mapped)) if site.stream.is_idle() => transfer.copy_directly(mapped),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Whether an earlier command has yet to write the host memory. Only the host steps of reads keep their order.
+    pub(super) fn must_wait(&self, recorder: &Recorder<'_>) -> bool {
+        let in_order = self.direction == Direction::ToHost && !matches!(self.route, Route::Pinned(..));
+        !in_order && recorder.host_is_stale(&self.host.addresses())
+    }
+
+    pub(super) fn staging_bytes(&self) -> u64 {
+        if matches!(self.route, Route::Staged) { self.host_layout.packed_len() } else { 0 }
+    }
+
+    pub(super) fn encode(&self, recorder: &mut Recorder<'_>, staging: Option<Scratch>) {
+        let (host, host_layout) = (self.host, self.host_layout);
+        let packed = Layout::linear(0, host_layout.packed_len());
+        let other = match (&self.route, &staging) {
+            (Route::Pinned(memory, offset), _) => Some((&**memory, Layout { offset: *offset, ..host_layout })),
+            (_, staging) => staging.as_ref().map(|scratch| (&*scratch.memory, scratch.layout())),
+        };
+        let staged = staging.as_ref().map(|scratch| scratch.host);
+        match self.direction {
+            Direction::ToDevice => {
+                staged.into_iter().for_each(|staged| copy_on_host(host, staged, host_layout.regions_to(packed)));
+                other.into_iter().for_each(|source| recorder.copy(source, self.region.place()));
+            }
+            Direction::ToHost => {
+                other.into_iter().for_each(|target| recorder.copy(self.region.place(), target));
+                recorder.writes_host(host.addresses());
+                if let Some(staged) = staged {
+                    recorder.then_on_host(move || copy_on_host(staged, host, packed.regions_to(host_layout)));
+                }
+            }
+        }
+    }
+
+    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
+        self.region.leave_with(recorder);
+        if let Route::Pinned(memory, _) = self.route {
+            recorder.keep(memory);
+        }
+    }
+}

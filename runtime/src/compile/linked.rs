@@ -1,0 +1,92 @@
+//! A linked program for one target. Its shaders and pipelines are made on first use.
+
+use std::sync::Arc;
+
+use clinker_translator::abi::{Launch, ProgramInfo, Shader, SystemValue};
+use clinker_translator::{Error, Program, Target};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Unit;
+use super::cache::{Bytes, Key};
+use crate::sync::Lazy;
+use crate::vk::{self, Gpu, Pipeline, Specialisation};
+
+pub struct Linked {
+    pub info: ProgramInfo,
+    /// Whether the global size must be a multiple of the local size.
+    pub uniform_work_groups: bool,
+    units: Vec<Unit>,
+    target: Target,
+    key: Key,
+    /// Stays empty while the cache has all that is asked for.
+    program: Lazy<Program>,
+    /// Per kernel, for plain and for general launches.
+    codes: Vec<[Lazy<Arc<Code>>; 2]>,
+}
+
+fn link(units: &[Unit], target: &Target) -> Result<Program, Error> {
+    Program::link(&units.iter().map(Unit::read).collect::<Result<Vec<_>, _>>()?, target)
+}
+
+impl Linked {
+    pub fn new(units: Vec<Unit>, target: &Target) -> Result<Self, Error> {
+        let key = Key::new("program", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &units, target));
+        let program = Lazy::new();
+        let info: ProgramInfo =
+            key.load_or_make(|| program.get_or_make(|| link(&units, target)).map(|linked| linked.info().clone()))?;
+        Ok(Self {
+            codes: info.kernels.iter().map(|_| [Lazy::new(), Lazy::new()]).collect(),
+            uniform_work_groups: units.iter().any(|unit| unit.uniform_work_groups),
+            target: target.clone(),
+            info,
+            units,
+            key,
+            program,
+        })
+    }
+
+    pub fn find_kernel(&self, name: &[u8]) -> Option<usize> {
+        self.info.kernels.iter().position(|kernel| kernel.name.as_bytes() == name)
+    }
+
+    pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>, Error> {
+        self.codes[kernel][usize::from(launch == Launch::General)].get_or_make(|| {
+            let key = Key::new("shader", (self.key, kernel, launch));
+            let program = || self.program.get_or_make(|| link(&self.units, &self.target));
+            let shader: Shader = key.load_or_make(|| program()?.translate(kernel, launch))?;
+            Ok(Arc::new(Code {
+                prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
+                name: self.info.kernels[kernel].name.clone(),
+                pipelines: Mutex::default(),
+                shader,
+            }))
+        })
+    }
+}
+
+/// A shader with its pipelines, all on one device.
+pub struct Code {
+    pub shader: Shader,
+    pub prints: bool,
+    name: String,
+    pipelines: Mutex<FxHashMap<Specialisation, Arc<Pipeline>>>,
+}
+
+impl Code {
+    pub fn pipeline(&self, gpu: &'static Gpu, specialisation: Specialisation) -> vk::Result<Arc<Pipeline>> {
+        let mut pipelines = self.pipelines.lock();
+        if let Some(pipeline) = pipelines.get(&specialisation) {
+            return Ok(pipeline.clone());
+        }
+        let key = Key::new("pipeline", (&gpu.caps.driver_identity, &self.shader.words, specialisation));
+        let saved = key.load::<Bytes>();
+        let saved = saved.as_ref().map(|bytes| &bytes.0[..]);
+        let (pipeline, to_save) = Pipeline::new(gpu, &self.name, &self.shader, specialisation, saved)?;
+        // A driver that caches nothing still writes its 32-byte header.
+        if let Some(bytes) = to_save.filter(|bytes| bytes.len() > 32) {
+            key.store(&Bytes(bytes));
+        }
+        Ok(pipelines.entry(specialisation).or_insert(Arc::new(pipeline)).clone())
+    }
+}

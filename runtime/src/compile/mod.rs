@@ -1,0 +1,12 @@
+//! From source, IL or a binary to pipelines, through the disk cache. The only caller of the front end and translator.
+
+mod binary;
+pub mod cache;
+mod grid;
+mod linked;
+mod source;
+
+pub use binary::{Binary, BinaryKind, Unit};
+pub use grid::{Addresses, Grid};
+pub use linked::{Code, Linked};
+pub use source::compile_source;

@@ -1,0 +1,70 @@
+//! OpenCL C to Kernel SPIR-V.
+
+use std::path::{Path, PathBuf};
+
+use clinker_frontend::{Compiler, Error, Features, Header, Options};
+use serde::{Deserialize, Serialize};
+
+use super::Unit;
+use super::cache::{Bytes, Key};
+
+/// The key names neither the compiler nor the device, only the advertised features. So an entry also serves another
+/// device that advertises the same, even on a machine without clang.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    compiler: String,
+    /// Where relative include paths started.
+    working_folder: Option<PathBuf>,
+    included: Vec<(PathBuf, [u8; 32])>,
+    log: String,
+    spirv: Bytes,
+}
+
+impl Entry {
+    fn is_current(&self, compiler: Option<&Compiler>) -> bool {
+        compiler.is_none_or(|compiler| compiler.identity() == self.compiler)
+            && (self.working_folder.is_none() || self.working_folder == std::env::current_dir().ok())
+            && self.included.iter().all(|(path, digest)| digest_of(path).as_ref() == Some(digest))
+    }
+}
+
+fn digest_of(path: &Path) -> Option<[u8; 32]> {
+    std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes).into())
+}
+
+/// Returns the module and the compiler's warnings.
+pub fn compile_source(
+    source: &[u8],
+    headers: &[Header<'_>],
+    options: &Options,
+    features: &Features,
+) -> Result<(Unit, String), Error> {
+    let named: Vec<_> = headers.iter().map(|header| (header.name, header.source)).collect();
+    let key = Key::new("source", (env!("CLINKER_FRONTEND_FINGERPRINT"), source, named, options, features));
+    let compiler = Compiler::find();
+    let entry = match key.load::<Entry>().filter(|entry| entry.is_current(compiler.as_ref().ok())) {
+        Some(entry) => entry,
+        None => {
+            let compiler = compiler?;
+            let compiled = compiler.compile(source, headers, options, features)?;
+            let files = &compiled.included_files;
+            let entry = Entry {
+                compiler: compiler.identity().to_owned(),
+                working_folder: std::env::current_dir().ok().filter(|_| !files.is_empty()),
+                // A file that can no longer be read gets a digest that nothing matches.
+                included: files.iter().map(|path| (path.clone(), digest_of(path).unwrap_or_default())).collect(),
+                log: compiled.log,
+                spirv: Bytes(compiled.spirv),
+            };
+            key.store(&entry);
+            entry
+        }
+    };
+    let unit = Unit {
+        spirv: entry.spirv.0.into(),
+        math: options.math(),
+        uniform_work_groups: options.uniform_work_groups(),
+        specialisations: Vec::new(),
+    };
+    Ok((unit, entry.log))
+}

@@ -1,0 +1,122 @@
+//! Every environment variable that the runtime reads. `docs/configuration.md` describes them.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+/// The optional Vulkan features that `CLINKER_MASK_FEATURES` can hide.
+const MASKABLE: &[&str] = &[
+    "calibrated_timestamps",
+    "float_controls",
+    "float32_atomic_add",
+    "fp16",
+    "fp64",
+    "fused_fma",
+    "host_import",
+    "int64_atomics",
+    "large_dispatches",
+    "large_push_constants",
+    "local_views",
+    "maximal_reconvergence",
+    "memory_model",
+    "narrow_local_views",
+    "storage16",
+    "storage8",
+    "sub_groups",
+];
+
+pub struct Config {
+    pub log: bool,
+    /// Parts of device names, in the order wanted. Empty keeps every device.
+    pub devices: Vec<String>,
+    pub cache_folder: Option<PathBuf>,
+    pub cache_limit_bytes: u64,
+    pub cpu_as_gpu: bool,
+    pub validate: bool,
+    pub force_discrete: bool,
+    pub duplicate_devices: bool,
+    pub barrier_everywhere: bool,
+    pub command_log: Option<PathBuf>,
+    masked: Vec<String>,
+}
+
+impl Config {
+    fn read() -> Self {
+        let masked = list("CLINKER_MASK_FEATURES");
+        for name in masked.iter().filter(|name| *name != "all" && !MASKABLE.contains(&name.as_str())) {
+            complain("CLINKER_MASK_FEATURES", name, &format!("all, or some of {}", MASKABLE.join(", ")));
+        }
+        let cache_folder = path("CLINKER_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("clinker")));
+        Self {
+            log: switch("CLINKER_LOG", false),
+            devices: list("CLINKER_DEVICES"),
+            cache_folder: cache_folder.filter(|_| switch("CLINKER_CACHE", true)),
+            cache_limit_bytes: number("CLINKER_CACHE_LIMIT_MB", 2048).saturating_mul(1 << 20),
+            cpu_as_gpu: switch("CLINKER_CPU_AS_GPU", false),
+            validate: switch("CLINKER_VALIDATE", false),
+            force_discrete: switch("CLINKER_FORCE_DISCRETE", false),
+            duplicate_devices: switch("CLINKER_DUPLICATE_DEVICES", false),
+            barrier_everywhere: switch("CLINKER_BARRIER_EVERYWHERE", false),
+            command_log: path("CLINKER_COMMAND_LOG"),
+            masked,
+        }
+    }
+
+    /// Whether the optional Vulkan `feature` may be used where the device has it.
+    pub fn allows(&self, feature: &str) -> bool {
+        debug_assert!(MASKABLE.contains(&feature));
+        !self.masked.iter().any(|name| name == feature || name == "all")
+    }
+}
+
+pub fn get() -> &'static Config {
+    static CONFIG: LazyLock<Config> = LazyLock::new(Config::read);
+    &CONFIG
+}
+
+/// Prints `message` if the user asked for the log.
+pub fn log(message: impl Display) {
+    if get().log {
+        say(message);
+    }
+}
+
+/// Prints `message`. A closed standard error is the application's business.
+pub fn say(message: impl Display) {
+    let _ = writeln!(std::io::stderr(), "clinker: {message}");
+}
+
+fn complain(variable: &str, value: &str, expected: &str) {
+    say(format_args!("ignoring `{value}` in {variable}: expected {expected}"));
+}
+
+fn path(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+fn text(variable: &str) -> Option<String> {
+    path(variable).map(|value| value.to_string_lossy().trim().to_lowercase())
+}
+
+fn list(variable: &str) -> Vec<String> {
+    let value = text(variable).unwrap_or_default();
+    value.split(',').map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
+}
+
+fn switch(variable: &str, default: bool) -> bool {
+    match text(variable).as_deref() {
+        None => default,
+        Some("1") => true,
+        Some("0") => false,
+        Some(other) => {
+            complain(variable, other, "0 or 1");
+            default
+        }
+    }
+}
+
+fn number(variable: &str, default: u64) -> u64 {
+    let Some(value) = text(variable) else { return default };
+    value.parse().inspect_err(|_| complain(variable, &value, "a whole number")).unwrap_or(default)
+}

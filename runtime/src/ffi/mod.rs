@@ -1,0 +1,59 @@
+//! Conversions at the C boundary.
+
+pub mod handle;
+pub mod info;
+pub mod lists;
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::config;
+use crate::error::{ClError, Result, error};
+use crate::sys::{CL_SUCCESS, cl_int};
+
+/// Runs an entry point's body. A panic becomes an error, and each error's reason goes to the log.
+#[inline]
+pub fn guard<T>(call: &str, body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
+    let outcome = catch_unwind(AssertUnwindSafe(body));
+    outcome
+        .unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker")))
+        .map_err(|error| report(call, &error))
+}
+
+#[cold]
+fn report(call: &str, error: &ClError) -> cl_int {
+    config::log(format_args!("{call}: {error}"));
+    error.code
+}
+
+/// Like [`guard`], for a call that returns an object and, separately, an outcome.
+///
+/// # Safety
+/// `errcode_ret` is null or writable.
+pub unsafe fn guard_creation(
+    call: &str,
+    errcode_ret: *mut cl_int,
+    body: impl FnOnce() -> Result<(*mut c_void, Result<()>)>,
+) -> *mut c_void {
+    let (object, code) = match guard(call, body) {
+        Ok((object, outcome)) => (object, outcome.map_or_else(|error| report(call, &error), |()| CL_SUCCESS)),
+        Err(code) => (std::ptr::null_mut(), code),
+    };
+    // SAFETY: by this function's contract.
+    unsafe { lists::store(errcode_ret, code) };
+    object
+}
+
+/// The application's `user_data`, which we only ever hand back, on any thread.
+#[derive(Clone, Copy)]
+pub struct Opaque(usize);
+
+impl Opaque {
+    pub fn new(pointer: *mut c_void) -> Self {
+        Self(pointer.expose_provenance())
+    }
+
+    pub fn get(self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}

@@ -1,0 +1,24 @@
+//! Clinker's OpenCL runtime: `cl*` C ABI, objects, commands, Vulkan.
+//!
+//! Each layer imports only those after it: `api`, `ffi`, `queue`, `command`, `object`, `stream`, `compile`, `vk`.
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod api;
+mod command;
+mod compile;
+mod config;
+mod error;
+#[allow(unsafe_code)]
+mod ffi;
+mod object;
+mod queue;
+mod ranges;
+mod stream;
+mod sync;
+#[allow(unsafe_code)]
+mod vk;
+
+/// OpenCL's types and constants.
+use opencl_sys as sys;

@@ -1,0 +1,248 @@
+//! Kernel objects and their arguments.
+
+use std::sync::atomic::Ordering::AcqRel;
+use std::sync::{Arc, Weak};
+
+use clinker_translator::abi::{Argument, KernelInfo, Launch};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+
+use super::plan::{self, Plan};
+use super::{Buffer, Device, Executable, Header, NdRange, Program, Site, Tag, work_groups};
+use crate::compile::Code;
+use crate::error::{Result, ensure, error};
+use crate::ranges::Span;
+
+#[repr(C)]
+pub struct Kernel {
+    pub header: Header,
+    /// Each executable that has the kernel, with its index there.
+    instances: Vec<(Arc<Executable>, usize)>,
+    state: Mutex<State>,
+    pub program: Arc<Program>,
+}
+
+#[derive(Clone)]
+struct State {
+    /// The start of the parameter block, with the by-value arguments in place.
+    values: Vec<u8>,
+    slots: Vec<Slot>,
+    /// The last launch's plan, which most launches share.
+    plan: Option<Arc<Plan>>,
+}
+
+#[derive(Clone)]
+enum Slot {
+    Unset,
+    /// A value or a null pointer.
+    InPlace,
+    /// Weak, because an argument does not keep its buffer alive.
+    Buffer(Weak<Buffer>),
+    Local(u64),
+}
+
+/// What an argument is set to.
+pub enum Value<'a> {
+    Bytes(&'a [u8]),
+    Buffer(Option<&'a Arc<Buffer>>),
+    /// The size of local memory.
+    Local(u64),
+}
+
+/// A buffer that a launch uses.
+#[derive(Clone)]
+pub struct BoundBuffer {
+    pub buffer: Arc<Buffer>,
+    pub addresses: Span,
+    pub writes: bool,
+}
+
+/// A launch with the arguments as they were when it was enqueued.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub plan: Arc<Plan>,
+    pub parameters: SmallVec<[u8; 128]>,
+    pub buffers: SmallVec<[BoundBuffer; 4]>,
+}
+
+impl Kernel {
+    pub fn new(program: &Arc<Program>, name: &[u8]) -> Result<Arc<Self>> {
+        let executables = program.executables()?;
+        let found = executables.iter().filter_map(|built| Some((built.clone(), built.linked.find_kernel(name)?)));
+        let instances: Vec<_> = found.collect();
+        let signatures: Vec<_> = instances.iter().map(|(built, index)| &built.linked.info.kernels[*index]).collect();
+        let first =
+            signatures.first().ok_or_else(|| error!(CL_INVALID_KERNEL_NAME, "the program has no such kernel"))?;
+        let shape =
+            |info: &KernelInfo| info.arguments.iter().map(|one| (one.kind, one.offset, one.size)).collect::<Vec<_>>();
+        let agree = instances.len() == executables.len() && signatures.iter().all(|other| shape(other) == shape(first));
+        ensure!(agree, CL_INVALID_KERNEL_DEFINITION, "the kernel differs between devices");
+        let values = vec![0; first.argument_bytes as usize];
+        let state = State { values, slots: vec![Slot::Unset; first.arguments.len()], plan: None };
+        Ok(Self::attach(program, instances, state))
+    }
+
+    /// Every kernel that is the same on all devices.
+    pub fn all(program: &Arc<Program>) -> Result<Vec<Arc<Self>>> {
+        let executables = program.executables()?;
+        let kernels = executables[0].linked.info.kernels.iter();
+        Ok(kernels.filter_map(|kernel| Self::new(program, kernel.name.as_bytes()).ok()).collect())
+    }
+
+    pub fn duplicate(&self) -> Arc<Self> {
+        Self::attach(&self.program, self.instances.clone(), self.state.lock().clone())
+    }
+
+    fn attach(program: &Arc<Program>, instances: Vec<(Arc<Executable>, usize)>, state: State) -> Arc<Self> {
+        program.kernel_count.fetch_add(1, AcqRel);
+        Arc::new(Self {
+            header: Header::new(Tag::Kernel),
+            instances,
+            state: Mutex::new(state),
+            program: program.clone(),
+        })
+    }
+
+    pub fn info(&self) -> &KernelInfo {
+        let (executable, index) = &self.instances[0];
+        &executable.linked.info.kernels[*index]
+    }
+
+    #[inline]
+    pub fn argument(&self, index: u32) -> Result<&Argument> {
+        self.info().arguments.get(index as usize).ok_or_else(|| error!(CL_INVALID_ARG_INDEX, "no such argument"))
+    }
+
+    /// The caller takes the kind and size of `value` from [`Self::argument`].
+    #[inline]
+    pub fn set_argument(&self, index: u32, value: Value<'_>) -> Result<()> {
+        let argument = self.argument(index)?;
+        let State { values, slots, plan } = &mut *self.state.lock();
+        let (slot, place) =
+            (&mut slots[index as usize], &mut values[argument.offset as usize..][..argument.size as usize]);
+        match value {
+            Value::Bytes(bytes) => {
+                place.copy_from_slice(bytes);
+                *slot = Slot::InPlace;
+            }
+            Value::Buffer(None) => *slot = Slot::InPlace,
+            Value::Buffer(Some(buffer)) => {
+                let ours = Arc::ptr_eq(&buffer.context, &self.program.context);
+                ensure!(ours, CL_INVALID_MEM_OBJECT, "the buffer is of another context");
+                if !matches!(slot, Slot::Buffer(old) if old.as_ptr() == Arc::as_ptr(buffer)) {
+                    *slot = Slot::Buffer(Arc::downgrade(buffer));
+                }
+            }
+            Value::Local(bytes) => {
+                let may_be_empty = || self.program.devices.iter().any(|device| device.advertised.has("OpenCL 3.1"));
+                ensure!(bytes > 0 || may_be_empty(), CL_INVALID_ARG_SIZE, "a local argument's size is zero");
+                if !matches!(slot, Slot::Local(old) if *old == bytes) {
+                    (*slot, *plan) = (Slot::Local(bytes), None);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The device that a query means: `device`, or with `None` the only one.
+    pub fn queried_device(&self, device: Option<&'static Device>) -> Result<&'static Device> {
+        match (device, &self.program.devices[..]) {
+            (None, [only]) => Ok(only),
+            (Some(device), all) if all.contains(&device) => Ok(device),
+            _ => Err(error!(CL_INVALID_DEVICE, "the device is not one of the kernel's")),
+        }
+    }
+
+    fn instance(&self, device: &Device) -> Result<(&Arc<Executable>, usize)> {
+        let found = self.instances.iter().find(|(executable, _)| executable.device == device);
+        let (executable, index) =
+            found.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "not built for the device"))?;
+        Ok((executable, *index))
+    }
+
+    pub fn code(&self, device: &Device) -> Result<&Arc<Code>> {
+        let (executable, index) = self.instance(device)?;
+        plan::code(executable, index, Launch::Plain)
+    }
+
+    /// The local memory that a launch would take with the arguments set so far.
+    pub fn local_bytes(&self, device: &Device) -> Result<u64> {
+        let own = self.code(device)?.shader.local_bytes;
+        Ok(plan::place_locals(self.info(), own, &self.state.lock().local_sizes()).1)
+    }
+
+    /// The local size that a launch over `range` gets if it names none.
+    pub fn suggest_local_size(&self, site: &Site, range: &NdRange) -> Result<[u32; 3]> {
+        self.check_context(site)?;
+        let (executable, index) = self.instance(site.device)?;
+        self.state.lock().check_all_set()?;
+        Ok(work_groups::resolve(range, site.device.caps(), &executable.linked, index)?.local)
+    }
+
+    fn check_context(&self, site: &Site) -> Result<()> {
+        ensure!(
+            Arc::ptr_eq(&self.program.context, &site.context),
+            CL_INVALID_CONTEXT,
+            "the kernel is of another context"
+        );
+        Ok(())
+    }
+
+    #[inline]
+    pub fn snapshot(&self, site: &Site, range: &NdRange) -> Result<Snapshot> {
+        self.check_context(site)?;
+        let mut state = self.state.lock();
+        let plan = match &state.plan {
+            Some(plan) if plan.serves(site.device, range) => plan.clone(),
+            _ => {
+                let (executable, index) = self.instance(site.device)?;
+                state.check_all_set()?;
+                let plan = Arc::new(Plan::new(site, executable, index, range, &state.local_sizes())?);
+                state.plan.insert(plan).clone()
+            }
+        };
+        let mut parameters = SmallVec::from_slice(&plan.parameters);
+        parameters[..state.values.len()].copy_from_slice(&state.values);
+        for &(offset, arena_offset) in &plan.local_offsets {
+            parameters[offset as usize..][..4].copy_from_slice(&arena_offset.to_le_bytes());
+        }
+        let (shader, mut buffers) = (&plan.code.shader, SmallVec::new());
+        for ((slot, argument), access) in state.slots.iter().zip(&self.info().arguments).zip(&shader.argument_access) {
+            let Slot::Buffer(buffer) = slot else { continue };
+            let writes = access.writes || shader.unknown_access.writes;
+            let used = writes || access.reads || shader.unknown_access.reads;
+            let Some(buffer) = buffer.upgrade() else {
+                ensure!(!used, CL_INVALID_KERNEL_ARGS, "a buffer argument has been released");
+                continue;
+            };
+            // Without narrow stores, a kernel rewrites the whole word around a byte.
+            let addresses =
+                buffer.storage.memory(site)?.addresses(buffer.origin..buffer.origin + buffer.len.next_multiple_of(4));
+            parameters[argument.offset as usize..][..8].copy_from_slice(&addresses.start.to_le_bytes());
+            if used {
+                buffers.push(BoundBuffer { buffer, addresses, writes });
+            }
+        }
+        Ok(Snapshot { plan, parameters, buffers })
+    }
+}
+
+impl State {
+    fn check_all_set(&self) -> Result<()> {
+        match self.slots.iter().position(|slot| matches!(slot, Slot::Unset)) {
+            Some(index) => Err(error!(CL_INVALID_KERNEL_ARGS, format!("argument {index} is not set"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Per argument; 0 for those of other kinds.
+    fn local_sizes(&self) -> SmallVec<[u64; 16]> {
+        self.slots.iter().map(|slot| if let Slot::Local(bytes) = slot { *bytes } else { 0 }).collect()
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.kernel_count.fetch_sub(1, AcqRel);
+    }
+}

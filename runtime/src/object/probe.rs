@@ -1,0 +1,143 @@
+//! Finds out what a driver does but does not promise, once per driver version.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use clinker_translator::Target;
+use serde::{Deserialize, Serialize};
+
+use super::internal::{self, InternalKernel};
+use crate::compile::Linked;
+use crate::compile::cache::Key;
+use crate::config;
+use crate::error::Result;
+use crate::stream::{Stream, Use};
+use crate::vk::{Capabilities, DeviceKind, Memory, Placement};
+
+/// Old versions of lavapipe silently end every loop after 65,535 rounds.
+const LOOP_ROUNDS: u32 = 70_000;
+const DOUBLE_ROWS: usize = 8192;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Findings {
+    cuts_loops_short: bool,
+    fused_fma: bool,
+    double_denormals: bool,
+    exact_double_divide_sqrt: bool,
+}
+
+/// Adds the probes' findings to what the driver promises. Fails if the device cannot be trusted.
+pub(super) fn complete_target(
+    caps: &Capabilities,
+    open: impl FnOnce() -> Result<&'static Stream>,
+) -> Result<Target, String> {
+    let key = Key::new("probe", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &caps.driver_identity, &caps.target));
+    // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
+    let findings = key.load_or_make(|| Prober::new(open()?)?.findings()).unwrap_or_else(|error| {
+        config::log(format_args!("cannot probe {:?}: {error}", caps.name));
+        Findings::default()
+    });
+    if findings.cuts_loops_short {
+        return Err("its driver silently ends long loops early; a newer Mesa does not".into());
+    }
+    let mut target = caps.target.clone();
+    target.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
+    // OpenCL's doubles must keep denormals.
+    target.double = target.double.filter(|_| findings.double_denormals);
+    target.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.double.is_some();
+    Ok(target)
+}
+
+struct Prober {
+    stream: &'static Stream,
+    program: Linked,
+}
+
+impl Prober {
+    fn new(stream: &'static Stream) -> Result<Self> {
+        let mut hopeful = stream.gpu.caps.target.clone();
+        (hopeful.fused_fma, hopeful.exact_double_divide_sqrt) = (true, true);
+        Ok(Self { stream, program: internal::link(&hopeful)? })
+    }
+
+    fn findings(&self) -> Result<Findings> {
+        let caps = &self.stream.gpu.caps;
+        let mut findings = Findings {
+            cuts_loops_short: caps.kind == DeviceKind::Cpu && !self.finishes_long_loops()?,
+            fused_fma: self.fuses_singles()?,
+            ..Findings::default()
+        };
+        if caps.target.double.is_some() {
+            let rows = self.run("probe_double", &double_cases(), &[])?;
+            let holds = |column: usize, expected: fn(f64, f64, f64) -> f64| {
+                rows.iter().all(|row| {
+                    let (got, expected) = (row[column], expected(row[0], row[1], row[2]));
+                    got.to_bits() == expected.to_bits() || (got.is_nan() && expected.is_nan())
+                })
+            };
+            findings.fused_fma &= holds(3, f64::mul_add);
+            findings.double_denormals = holds(4, |a, b, _| a * b) && holds(5, |a, _, c| a + c);
+            findings.exact_double_divide_sqrt = holds(6, |a, b, _| a / b) && holds(7, |a, _, _| a.abs().sqrt());
+        }
+        config::log(format_args!("probed {:?}: {findings:?}", caps.name));
+        Ok(findings)
+    }
+
+    fn finishes_long_loops(&self) -> Result<bool> {
+        let expected = (0..LOOP_ROUNDS).fold(1u32, |x, _| (x ^ (x >> 7)).wrapping_mul(5).wrapping_add(1));
+        Ok(self.run("probe_loop", &[1u32; 128], &[LOOP_ROUNDS.into()])?.iter().all(|&got| got == expected))
+    }
+
+    fn fuses_singles(&self) -> Result<bool> {
+        // Adding the rounded product's negation leaves its rounding error, which an unfused `fma` loses.
+        let case = |at: usize| {
+            let (a, b) = (1.0 + (at + 1) as f32 / 131.0, 3.0 - at as f32 / 139.0);
+            [a, b, -(a * b), 0.0]
+        };
+        let rows = self.run("probe_single", &std::array::from_fn::<_, 128, _>(case), &[])?;
+        Ok(rows.iter().all(|&[a, b, c, got]| got == a.mul_add(b, c)))
+    }
+
+    /// Runs a work-item on each of `rows`, whose number is a multiple of the work-group size.
+    fn run<Row: Pod>(&self, name: &str, rows: &[Row], more_arguments: &[u64]) -> Result<Vec<Row>> {
+        let kernel = InternalKernel::new(&self.program, name, self.stream)?;
+        let memory = Arc::new(Memory::new(self.stream.gpu, size_of_val(rows) as u64, Placement::Host)?);
+        let host = memory.host().expect("host memory is mapped");
+        host.write(0, bytemuck::cast_slice(rows));
+        let mut recorder = self.stream.record()?;
+        let step = kernel.work_items(rows.len() as u64) as usize;
+        for first in (0..rows.len()).step_by(step) {
+            let count = step.min(rows.len() - first);
+            let part = memory.addresses((first * size_of::<Row>()) as u64..((first + count) * size_of::<Row>()) as u64);
+            kernel.record(&mut recorder, count as u64, &[&[part.start], more_arguments].concat(), &[Use::write(part)]);
+        }
+        recorder.show_to_host();
+        recorder.keep(memory.clone());
+        self.stream.wait(recorder.end(false))?;
+        Ok(host.to_vec().chunks(size_of::<Row>()).map(bytemuck::pod_read_unaligned).collect())
+    }
+}
+
+/// Operands over the whole range of doubles, with the special values and the cases that round least clearly.
+fn double_cases() -> Vec<[f64; 8]> {
+    let mut random = blake3::Hasher::new().finalize_xof();
+    let mut bits = || {
+        let mut bytes = [0; 8];
+        random.fill(&mut bytes);
+        u64::from_le_bytes(bytes)
+    };
+    let near_one = |bits: u64| f64::from_bits(bits >> 12 | 1f64.to_bits());
+    let special = [0.0, -0.0, 1.0, 5e-324, f64::MIN_POSITIVE, f64::MAX, f64::INFINITY, 2f64.next_down()];
+    let case = |at: usize| {
+        let (x, y) = (bits(), bits());
+        let (a, b) = match at % 4 {
+            _ if at < 64 => (special[at / 8], special[at % 8]),
+            0 => (f64::from_bits(x), f64::from_bits(y)),
+            1 => (f64::from_bits(x >> 12), near_one(y)),
+            2 => (near_one(x), near_one(y)),
+            _ => ((near_one(x) * near_one(x)).next_up(), near_one(x)),
+        };
+        [a, b, if at < 64 { 5e-324 } else { -(a * b) }, 0.0, 0.0, 0.0, 0.0, 0.0]
+    };
+    (0..DOUBLE_ROWS).map(case).collect()
+}

@@ -1,0 +1,139 @@
+//! The bytes behind a buffer and its sub-buffers: one copy on each device that uses them.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Context, Site};
+use crate::error::Result;
+use crate::ranges::{RangeSet, Span};
+use crate::stream::{Direction, Stream, Transfer};
+use crate::sync::Lazy;
+use crate::vk::{self, HostBlock, HostSpan, Memory, Placement};
+
+/// On a discrete GPU, buffers up to this size go where the host can write them without a submission. That window
+/// into device memory may be small.
+const MAX_HOST_WRITABLE_BYTES: u64 = 64 << 10;
+const MAX_PINNED_SHADOW_BYTES: u64 = 1 << 30;
+/// Moving data between devices needs this much host memory.
+const MIGRATION_STEP: u64 = 64 << 20;
+
+/// What a command does to a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    Read,
+    Modify,
+    /// Replaces every byte, so the old ones need not be fetched.
+    Overwrite,
+}
+
+pub struct Storage {
+    len: u64,
+    /// By the device's slot in the context.
+    copies: Box<[Lazy<Arc<Memory>>]>,
+    /// Per device, the bytes of which another device has a newer value. Only with several devices.
+    stale: Option<Mutex<Vec<RangeSet>>>,
+    /// What maps point into, where neither the device's memory nor the application's serves.
+    shadow: Lazy<Shadow>,
+}
+
+enum Shadow {
+    Pinned(Arc<Memory>),
+    Heap(HostBlock),
+}
+
+impl Storage {
+    pub fn new(context: &Context, len: u64) -> Self {
+        let devices = context.devices.len();
+        Self {
+            len,
+            copies: (0..devices).map(|_| Lazy::new()).collect(),
+            stale: (devices > 1).then(|| Mutex::new(vec![RangeSet::default(); devices])),
+            shadow: Lazy::new(),
+        }
+    }
+
+    /// Uses `host` itself as the device's copy, if the device can at full speed.
+    pub fn adopt(&self, site: &Site, host: HostSpan) -> bool {
+        let import = || Memory::import(site.stream.gpu, host).map(Arc::new).ok_or(());
+        self.is_shared_with_host(site) && self.copies[site.slot].get_or_make(import).is_ok()
+    }
+
+    fn is_shared_with_host(&self, site: &Site) -> bool {
+        self.stale.is_none() && site.device.caps().unified_memory
+    }
+
+    /// The copy on the site's device, which is allocated on first use.
+    #[inline]
+    pub fn memory(&self, site: &Site) -> Result<&Arc<Memory>> {
+        self.copies[site.slot].get_or_make(|| {
+            let allocate = || allocate(site.stream, self.len);
+            // Released buffers stay allocated until their commands retire.
+            Ok(Arc::new(allocate().or_else(|_| site.stream.finish().and_then(|()| allocate()))?))
+        })
+    }
+
+    /// The host memory that maps point into, for the whole buffer. `pin` asks for memory that the device can reach.
+    pub fn host_view(&self, site: &Site, pin: bool) -> Result<HostSpan> {
+        if self.is_shared_with_host(site) {
+            return Ok(self.memory(site)?.host().expect("unified memory is mapped"));
+        }
+        let shadow = self.shadow.get_or_make(|| {
+            let pinned = (pin && self.len <= MAX_PINNED_SHADOW_BYTES).then(|| site.stream.allocate_pinned(self.len));
+            match pinned {
+                Some(Ok(memory)) => Ok(Shadow::Pinned(memory)),
+                _ => HostBlock::new(self.len).map(Shadow::Heap),
+            }
+        })?;
+        Ok(match shadow {
+            Shadow::Pinned(memory) => memory.host().expect("host memory is mapped"),
+            Shadow::Heap(block) => block.span(),
+        })
+    }
+
+    /// Brings the site's copy of `span` up to date for a command that is about to be issued. Returns false if that
+    /// would mean waiting and `may_wait` forbids it.
+    pub fn claim(&self, site: &Site, span: Span, intent: Intent, may_wait: bool) -> Result<bool> {
+        let Some(stale) = &self.stale else { return Ok(true) };
+        let Some(mut stale) = (if may_wait { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
+        if intent != Intent::Overwrite && stale[site.slot].overlaps(&span) {
+            if !may_wait {
+                return Ok(false);
+            }
+            for source in (0..stale.len()).filter(|&slot| slot != site.slot) {
+                let mut available = RangeSet::default();
+                stale[site.slot].within(&span).into_iter().for_each(|part| available.insert(part));
+                stale[source].within(&span).iter().for_each(|part| available.remove(part));
+                for part in available.within(&span) {
+                    self.fetch(site, source, part.clone())?;
+                    stale[site.slot].remove(&part);
+                }
+            }
+        }
+        if intent != Intent::Read {
+            stale.iter_mut().for_each(|ranges| ranges.insert(span.clone()));
+            stale[site.slot].remove(&span);
+        }
+        Ok(true)
+    }
+
+    fn fetch(&self, site: &Site, source: usize, span: Span) -> Result<()> {
+        let from = self.copies[source].get().expect("a device with current bytes has a copy");
+        let block = HostBlock::new((span.end - span.start).min(MIGRATION_STEP))?;
+        for offset in span.clone().step_by(MIGRATION_STEP as usize) {
+            let host = block.span().part(0, (span.end - offset).min(MIGRATION_STEP));
+            site.context.devices[source].stream()?.transfer(Transfer::linear(Direction::ToHost, from, offset, host))?;
+            site.stream.transfer(Transfer::linear(Direction::ToDevice, self.memory(site)?, offset, host))?;
+        }
+        Ok(())
+    }
+}
+
+fn allocate(stream: &Stream, len: u64) -> vk::Result<Memory> {
+    let at = |placement| Memory::new(stream.gpu, len, placement);
+    match stream.gpu.caps.unified_memory {
+        true => at(Placement::Host),
+        false if len <= MAX_HOST_WRITABLE_BYTES => at(Placement::HostWritable).or_else(|_| at(Placement::Device)),
+        false => at(Placement::Device),
+    }
+}

@@ -1,0 +1,185 @@
+//! Command queues and events: the dependency graph above the devices' streams.
+//!
+//! A command is *issued* when it is recorded in its device's stream, or has been carried out on the host. The stream
+//! keeps later commands in order behind it, so a command can be issued as soon as everything it waits for has been
+//! issued on the same device or has completed elsewhere. Until then it is *held* on the host.
+
+mod event;
+mod scheduler;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+pub use event::Event;
+use scheduler::{Attempt, Node};
+
+use crate::command::Command;
+use crate::error::{Result, ensure};
+use crate::object::{Header, Site, Tag};
+use crate::sys::*;
+
+#[repr(C)]
+pub struct Queue {
+    pub header: Header,
+    properties: AtomicU64,
+    /// As the application gave them.
+    pub property_list: Vec<cl_queue_properties>,
+    /// The newest ticket among the issued commands.
+    ticket: AtomicU64,
+    /// The same, without the writes that have taken their source and show the application nothing more.
+    visible_ticket: AtomicU64,
+    held: Mutex<Held>,
+    pub site: Site,
+}
+
+/// The commands that may not have been issued yet. A held command keeps its event alive, so a dead one is past.
+#[derive(Default)]
+struct Held {
+    /// The one that every later command waits for: the last barrier, or in an in-order queue the last command.
+    fence: Weak<Event>,
+    /// Those since the fence.
+    others: Vec<Weak<Event>>,
+}
+
+/// How a command joins a queue.
+pub struct Submission<'a> {
+    pub command_type: cl_command_type,
+    pub wait_list: &'a [&'a Event],
+    pub blocking: bool,
+    pub wants_event: bool,
+}
+
+impl Queue {
+    pub const SUPPORTED_PROPERTIES: cl_command_queue_properties =
+        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
+
+    pub fn new(site: Site, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Arc<Self> {
+        let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
+        let (ticket, visible_ticket, held) = Default::default();
+        Arc::new(Self { header, properties, property_list: list, ticket, visible_ticket, held, site })
+    }
+
+    pub fn properties(&self) -> cl_command_queue_properties {
+        self.properties.load(Relaxed)
+    }
+
+    /// Waits for the commands so far, then switches `bits` on or off. Returns the old properties.
+    pub fn set_properties(&self, bits: cl_command_queue_properties, on: bool) -> Result<cl_command_queue_properties> {
+        self.finish()?;
+        Ok(if on { self.properties.fetch_or(bits, AcqRel) } else { self.properties.fetch_and(!bits, AcqRel) })
+    }
+
+    /// Returns an event if one was wanted.
+    #[inline]
+    pub fn enqueue(self: &Arc<Self>, command: Command, how: &Submission<'_>) -> Result<Option<Arc<Event>>> {
+        let (site, stream) = (&self.site, self.site.stream);
+        let ours = how.wait_list.iter().all(|event| Arc::ptr_eq(&event.context, &site.context));
+        ensure!(ours, CL_INVALID_CONTEXT, "an event in the wait list is of another context");
+        let properties = self.properties();
+        let new_event = || Event::of_command(self, how.command_type, properties & CL_QUEUE_PROFILING_ENABLE != 0);
+        let event = how.wants_event.then(new_event);
+        let is_barrier = how.command_type == CL_COMMAND_BARRIER;
+        let is_fence = is_barrier || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        let after_all = (is_barrier || how.command_type == CL_COMMAND_MARKER) && how.wait_list.is_empty();
+        let hidden = matches!(&command, Command::HostCopy(copy) if copy.takes_source_at_once()) && !how.wants_event;
+
+        let mut held = self.held.lock();
+        let mut implied = Vec::new();
+        held.collect(after_all, &mut implied);
+        let mut command = Some(command);
+        if implied.is_empty() && how.wait_list.iter().all(|event| event.is_behind(site.device)) {
+            let quiet = hidden && stream.has_retired(self.visible_ticket.load(Acquire));
+            // The common case, which allocates nothing.
+            if let Attempt::Issued(issued) =
+                scheduler::attempt(self, &mut command, event.as_ref(), how.blocking, false)?
+            {
+                if let Some(ticket) = issued.ticket() {
+                    self.note_issued(ticket, !hidden);
+                }
+                drop(held);
+                event.iter().for_each(|event| scheduler::publish(event, issued));
+                match issued.ticket() {
+                    // A blocking write need not wait for the device, unless the application could tell.
+                    Some(ticket) if how.blocking && !(quiet && how.wait_list.is_empty()) => stream.wait(ticket)?,
+                    _ => stream.tend(),
+                }
+                return Ok(event);
+            }
+        }
+
+        let event = event.unwrap_or_else(new_event);
+        held.add(&event, is_fence, after_all);
+        drop(held);
+        let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"));
+        node.start(how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)), how.blocking);
+        if how.blocking {
+            event.wait_for_own_command()?;
+        }
+        stream.tend();
+        Ok(how.wants_event.then_some(event))
+    }
+
+    #[inline]
+    fn note_issued(&self, ticket: u64, visible: bool) {
+        // Most commands join the batch of the one before, and a load is cheaper than an update.
+        if self.ticket.load(Relaxed) < ticket {
+            self.ticket.fetch_max(ticket, AcqRel);
+        }
+        if visible && self.visible_ticket.load(Relaxed) < ticket {
+            self.visible_ticket.fetch_max(ticket, AcqRel);
+        }
+    }
+
+    /// Held commands need no flush: they are submitted as soon as they are issued.
+    pub fn flush(&self) {
+        self.site.stream.flush(self.ticket.load(Acquire));
+        self.site.stream.tend();
+    }
+
+    /// Has the commands so far run and retire without further calls.
+    pub fn abandon(&self) {
+        self.site.stream.watch(self.ticket.load(Acquire));
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        let mut events = Vec::new();
+        self.held.lock().collect(true, &mut events);
+        if !events.is_empty() {
+            self.flush();
+        }
+        for event in events {
+            event.wait();
+        }
+        Ok(self.site.stream.wait(self.ticket.load(Acquire))?)
+    }
+}
+
+impl Held {
+    /// Adds the fence to `events` if it is still held, and with `all` the others too.
+    #[inline]
+    fn collect(&mut self, all: bool, events: &mut Vec<Arc<Event>>) {
+        let still_held = |event: &Weak<Event>| event.upgrade().filter(|event| event.is_held());
+        match still_held(&self.fence) {
+            Some(fence) => events.push(fence),
+            None => self.fence = Weak::new(),
+        }
+        if all {
+            events.extend(self.others.iter().filter_map(still_held));
+        }
+    }
+
+    fn add(&mut self, event: &Arc<Event>, is_fence: bool, waits_for_others: bool) {
+        if waits_for_others {
+            self.others.clear();
+        } else if self.others.len() == self.others.capacity() {
+            self.others.retain(|other| other.upgrade().is_some_and(|other| other.is_held()));
+        }
+        match is_fence {
+            true => self.fence = Arc::downgrade(event),
+            false => self.others.push(Arc::downgrade(event)),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Issues commands when what they wait for allows it.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use parking_lot::Mutex;
+
+use super::{Event, Queue};
+use crate::command::Command;
+use crate::error::{Result, error};
+use crate::stream::Stream;
+use crate::sync;
+use crate::sys::*;
+
+#[derive(Clone, Copy)]
+pub enum Issued {
+    /// Recorded in the batch with this ticket.
+    Recorded(u64),
+    /// Carried out on the host, between these times.
+    Done([u64; 2]),
+}
+
+impl Issued {
+    pub fn ticket(self) -> Option<u64> {
+        match self {
+            Self::Recorded(ticket) => Some(ticket),
+            Self::Done(_) => None,
+        }
+    }
+}
+
+pub enum Attempt {
+    Issued(Issued),
+    /// The command cannot be issued without waiting for a device.
+    MustWait,
+}
+
+/// Issues the command in `slot`, whose dependencies allow it, and takes it from there. If the caller is about to wait
+/// for it (`awaited`), it is not worth submitting before that.
+#[inline]
+pub fn attempt(
+    queue: &Queue,
+    slot: &mut Option<Command>,
+    event: Option<&Arc<Event>>,
+    awaited: bool,
+    may_wait: bool,
+) -> Result<Attempt> {
+    let (site, stream) = (&queue.site, queue.site.stream);
+    let command = slot.as_ref().expect("a command is issued once");
+    let bulk = matches!(command, Command::HostCopy(copy) if copy.is_bulk());
+    if (bulk && !may_wait) || !command.claim(site, may_wait)? {
+        return Ok(Attempt::MustWait);
+    }
+    let timed = event.is_some_and(|event| event.is_timed());
+    let now = || if timed { sync::now() } else { 0 };
+    if bulk {
+        // So that the time of the commands before it does not count as its own.
+        stream.finish()?;
+    }
+    event.iter().for_each(|event| event.note_submission(now()));
+    let start = now();
+    let done = match command {
+        Command::HostCopy(copy) => copy.run_on_host(site)?,
+        Command::Marker | Command::Migrate(..) => stream.is_idle(),
+        Command::Dispatch(_) | Command::Copy(_) | Command::Fill(_) => false,
+    };
+    if done {
+        *slot = None;
+        return Ok(Attempt::Issued(Issued::Done([start, now()])));
+    }
+
+    let (mut recorder, loans) = loop {
+        let mut recorder = stream.record()?;
+        if let Some(loans) = command.borrow(&mut recorder)? {
+            break (recorder, loans);
+        }
+        drop(recorder);
+        if !may_wait {
+            return Ok(Attempt::MustWait);
+        }
+        stream.finish()?;
+    };
+    let timer = timed.then(|| recorder.start_timer()).flatten();
+    command.encode(&mut recorder, loans);
+    let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_)));
+    slot.take().into_iter().for_each(|command| command.leave_with(&mut recorder));
+    if let Some(event) = event {
+        recorder.observe(event.clone(), timer);
+    }
+    let ticket = recorder.end(eager);
+    if prints {
+        stream.watch(ticket);
+    }
+    Ok(Attempt::Issued(Issued::Recorded(ticket)))
+}
+
+/// Tells `event`, and the commands that wait for it, that its command has been issued.
+pub fn publish(event: &Arc<Event>, issued: Issued) {
+    let mut ready = Ready::new();
+    event.mark_issued(issued, &mut ready);
+    run(ready);
+}
+
+/// A held command.
+pub struct Node {
+    event: Arc<Event>,
+    command: Mutex<Option<Command>>,
+    /// The dependencies that still hold it, and one more while they are being counted.
+    obstacles: AtomicUsize,
+    dependency_failed: AtomicBool,
+}
+
+/// Commands that nothing holds any longer. A list, since chains of them can be too long for the stack.
+pub type Ready = VecDeque<Arc<Node>>;
+
+impl Node {
+    pub fn new(event: Arc<Event>, command: Command) -> Arc<Self> {
+        let (command, obstacles) = (Mutex::new(Some(command)), AtomicUsize::new(1));
+        Arc::new(Self { event, command, obstacles, dependency_failed: AtomicBool::new(false) })
+    }
+
+    pub fn queue(&self) -> &Queue {
+        self.event.queue.as_ref().expect("a command's event has a queue")
+    }
+
+    /// Makes the command wait for `dependencies`. If none holds it and the caller `may_wait`, it is issued here.
+    pub fn start<'a>(self: Arc<Self>, dependencies: impl Iterator<Item = &'a Event>, may_wait: bool) {
+        let mut ready = Ready::new();
+        for dependency in dependencies {
+            self.obstacles.fetch_add(1, AcqRel);
+            dependency.hold(self.clone(), &mut ready);
+        }
+        self.release(false, &mut ready);
+        match ready.pop_front_if(|_| may_wait) {
+            Some(this) => this.issue_patiently(),
+            None => run(ready),
+        }
+    }
+
+    /// Removes one obstacle. A failure, too, waits for the others, so that later commands stay behind those.
+    pub fn release(self: Arc<Self>, failed: bool, ready: &mut Ready) {
+        if failed {
+            self.dependency_failed.store(true, Release);
+        }
+        if self.obstacles.fetch_sub(1, AcqRel) == 1 {
+            ready.push_back(self);
+        }
+    }
+
+    fn issue_patiently(self: Arc<Self>) {
+        let (mut ready, stream) = (Ready::new(), self.queue().site.stream);
+        self.issue(true, &mut ready);
+        run(ready);
+        stream.watch(stream.last_ticket());
+    }
+
+    fn issue(self: Arc<Self>, may_wait: bool, ready: &mut Ready) {
+        let (queue, mut command) = (self.queue(), self.command.lock().take());
+        if self.dependency_failed.load(Acquire) {
+            drop(command);
+            return self.event.end(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, ready);
+        }
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| attempt(queue, &mut command, Some(&self.event), true, may_wait)));
+        match outcome.unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker"))) {
+            Ok(Attempt::Issued(issued)) => {
+                issued.ticket().into_iter().for_each(|ticket| queue.note_issued(ticket, true));
+                self.event.mark_issued(issued, ready);
+            }
+            Ok(Attempt::MustWait) => {
+                *self.command.lock() = command;
+                let device = queue.site.device;
+                device.worker.post(move || self.issue_patiently());
+            }
+            Err(error) => {
+                drop(command);
+                queue.site.context.report(&error);
+                self.event.end(error.code, ready);
+            }
+        }
+    }
+}
+
+/// Issues the ready commands and those that they free, without waiting for any device.
+pub fn run(mut ready: Ready) {
+    let mut streams: Vec<&'static Stream> = Vec::new();
+    while let Some(node) = ready.pop_front() {
+        let stream = node.queue().site.stream;
+        if !streams.iter().any(|known| std::ptr::eq(*known, stream)) {
+            streams.push(stream);
+        }
+        node.issue(false, &mut ready);
+    }
+    // The application may have flushed or released their queues long ago.
+    streams.into_iter().for_each(|stream| stream.watch(stream.last_ticket()));
+}

@@ -1,0 +1,199 @@
+//! Commands that are submitted together, and the way to add to them.
+
+use std::any::Any;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use parking_lot::MutexGuard;
+
+use super::hazards::{Stage, Use};
+use super::layout::Layout;
+use super::ring::Scratch;
+use super::{State, Stream};
+use crate::ranges::{RangeSet, Span};
+use crate::vk::{self, Encoder, Memory, Stages};
+use crate::{config, sync};
+
+/// Told how a command ended.
+pub trait Observer: Send + Sync {
+    /// Takes the outcome, with the start and end of a timed command. Must not call the stream.
+    fn settle(&self, outcome: vk::Result<Option<[u64; 2]>>);
+    /// Follows `settle`, with no lock held.
+    fn announce(self: Arc<Self>);
+}
+
+/// The indices of the timestamps around a timed command.
+type Stamps = Option<[u32; 2]>;
+
+pub(super) struct Batch {
+    /// The timeline value that the batch signals.
+    pub ticket: u64,
+    pub encoder: Encoder,
+    pub submitted_at: u64,
+    commands: u32,
+    weight: u64,
+    /// Whether the host will look at memory that the batch writes.
+    pub read_by_host: bool,
+    /// The host addresses that are not up to date until the batch retires.
+    pub host_writes: RangeSet,
+    pub host_steps: Vec<Box<dyn FnOnce() + Send>>,
+    pub resources: Vec<Arc<dyn Any + Send + Sync>>,
+    pub observers: Vec<(Arc<dyn Observer>, Stamps)>,
+}
+
+/// A submission costs as much as recording dozens of commands, so batches are long when commands come fast.
+const MAX_COMMANDS: u32 = 1024;
+/// Work-items or words. This much keeps a GPU busy for longer than a submission takes, and bounds a batch's run time.
+const MAX_WEIGHT: u64 = 1 << 24;
+/// How long, in nanoseconds, a kernel may wait for company. The first after a wait goes at once, and each further
+/// batch may gather for twice as long as the last.
+pub(super) const GATHER_TIMES: [u64; 2] = [25_000, 400_000];
+
+impl Batch {
+    pub fn new(encoder: Encoder) -> Self {
+        let (host_writes, host_steps, resources, observers) = Default::default();
+        Self {
+            ticket: 0,
+            encoder,
+            submitted_at: 0,
+            commands: 0,
+            weight: 0,
+            read_by_host: false,
+            host_writes,
+            host_steps,
+            resources,
+            observers,
+        }
+    }
+
+    pub fn begin(&mut self, ticket: u64) -> vk::Result<()> {
+        (self.ticket, self.commands, self.weight, self.read_by_host) = (ticket, 0, 0, false);
+        self.host_writes.clear();
+        self.encoder.begin()
+    }
+}
+
+/// The stream's open batch, locked while one command is added.
+pub struct Recorder<'a> {
+    pub(super) stream: &'a Stream,
+    pub(super) state: MutexGuard<'a, State>,
+}
+
+impl Recorder<'_> {
+    fn batch(&mut self) -> &mut Batch {
+        self.state.open.as_mut().expect("a recorder has an open batch")
+    }
+
+    /// Orders the next commands after earlier ones that conflict with `uses`, and returns where to record them.
+    /// `weight` estimates their work.
+    #[inline]
+    pub fn prepare(&mut self, stage: Stage, uses: &[Use], weight: u64) -> &mut Encoder {
+        let wait_for = self.state.hazards.add(stage, uses);
+        let everywhere = config::get().barrier_everywhere;
+        let batch = self.batch();
+        batch.weight = batch.weight.saturating_add(weight);
+        if everywhere {
+            batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
+        } else if wait_for != Stages::NONE {
+            batch.encoder.barrier(wait_for, stage.mask());
+        }
+        &mut batch.encoder
+    }
+
+    /// Copies the `packed` positions of `source` to consecutive ones of `target` from `position`.
+    pub fn copy_part(&mut self, source: (&Memory, Layout), packed: Span, target: (&Memory, Layout), position: u64) {
+        let len = packed.end - packed.start;
+        let touched = |(memory, layout): (&Memory, Layout), first: u64| match layout.is_contiguous() {
+            true => memory.addresses(layout.offset + first..layout.offset + first + len),
+            false => memory.addresses(layout.span()),
+        };
+        let uses = [Use::read(touched(source, packed.start)), Use::write(touched(target, position))];
+        self.prepare(Stage::Transfer, &uses, len / 4).copy(
+            source.0,
+            target.0,
+            source.1.regions(packed, target.1, position),
+        );
+    }
+
+    pub fn copy(&mut self, source: (&Memory, Layout), target: (&Memory, Layout)) {
+        self.copy_part(source, 0..source.1.packed_len(), target, 0);
+    }
+
+    /// Borrows pinned host memory until the batch retires. `None` means that the stream must drain first.
+    pub fn staging(&mut self, len: u64) -> vk::Result<Option<Scratch>> {
+        let (ticket, retired) = (self.batch().ticket, self.stream.retired.load(Acquire));
+        self.state.staging.lend(self.stream.gpu, len, ticket, retired)
+    }
+
+    /// Like [`Self::staging`], for memory that the host only writes and kernels read quickly.
+    pub fn parameters(&mut self, len: u64) -> vk::Result<Option<Scratch>> {
+        let (ticket, retired) = (self.batch().ticket, self.stream.retired.load(Acquire));
+        self.state.parameters.lend(self.stream.gpu, len, ticket, retired)
+    }
+
+    /// Keeps `resource` alive until the batch retires.
+    #[inline]
+    pub fn keep(&mut self, resource: Arc<dyn Any + Send + Sync>) {
+        self.batch().resources.push(resource);
+    }
+
+    /// Runs `step` after the device's part of the batch and before its observers hear of it.
+    pub fn then_on_host(&mut self, step: impl FnOnce() + Send + 'static) {
+        self.show_to_host();
+        self.batch().host_steps.push(Box::new(step));
+    }
+
+    /// Makes the batch's writes visible to the host.
+    pub fn show_to_host(&mut self) {
+        self.batch().read_by_host = true;
+    }
+
+    /// Notes that the command changes the host memory at `addresses`.
+    pub fn writes_host(&mut self, addresses: Span) {
+        self.show_to_host();
+        self.batch().host_writes.insert(addresses);
+    }
+
+    /// Whether an unretired command is still to change the host memory at `addresses`.
+    pub fn host_is_stale(&self, addresses: &Span) -> bool {
+        let State { open, in_flight, retiring_host_writes, .. } = &*self.state;
+        retiring_host_writes.overlaps(addresses)
+            || open.iter().chain(in_flight).any(|batch| batch.host_writes.overlaps(addresses))
+    }
+
+    /// Starts to time a command, which then overlaps no other.
+    pub fn start_timer(&mut self) -> Option<u32> {
+        self.state.hazards.clear();
+        let encoder = &mut self.batch().encoder;
+        encoder.barrier(Stages::DEVICE, Stages::DEVICE);
+        encoder.timestamp()
+    }
+
+    /// Tells `observer` when the batch retires. `timer` is the result of [`Self::start_timer`].
+    pub fn observe(&mut self, observer: Arc<dyn Observer>, timer: Option<u32>) {
+        let batch = self.batch();
+        let stamps = timer.and_then(|start| Some([start, batch.encoder.timestamp()?]));
+        if stamps.is_some() {
+            batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
+        }
+        batch.observers.push((observer, stamps));
+    }
+
+    /// Ends the command and returns its ticket. An `eager` one is worth starting before the application asks.
+    #[inline]
+    pub fn end(mut self, eager: bool) -> u64 {
+        let batch = self.batch();
+        batch.commands += 1;
+        let ticket = batch.ticket;
+        let full = batch.commands >= MAX_COMMANDS
+            || batch.weight >= MAX_WEIGHT
+            || batch.encoder.timestamp_count() + 2 > Encoder::MAX_TIMESTAMPS;
+        // In a long batch, look at the clock only now and then.
+        let look = eager && (batch.commands < 8 || batch.commands.is_multiple_of(8));
+        self.stream.recorded.store(ticket, Release);
+        if full || (look && sync::now() >= self.state.gather_until) {
+            self.stream.submit(&mut self.state);
+        }
+        ticket
+    }
+}

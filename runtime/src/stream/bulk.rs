@@ -1,0 +1,220 @@
+//! Large transfers between ordinary host memory and the device.
+//!
+//! One core copies far slower than the bus, so several threads each fill and empty two pinned slots in turn while the
+//! device works on the other.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Weak};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{Layout, Stream, copy_on_host};
+use crate::ranges::Span;
+use crate::vk::{self, HostSpan, Memory, Placement};
+
+const SLOT_BYTES: u64 = 4 << 20;
+/// Less than this is not worth the start of a thread.
+const BYTES_PER_THREAD: u64 = 4 << 20;
+const MAX_THREADS: u64 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    ToDevice,
+    ToHost,
+}
+
+#[derive(Clone, Copy)]
+pub struct Transfer<'a> {
+    pub direction: Direction,
+    pub memory: &'a Arc<Memory>,
+    pub device_layout: Layout,
+    pub host: HostSpan,
+    pub host_layout: Layout,
+}
+
+#[derive(Default)]
+pub(super) struct Resources {
+    /// Pinned memory of two slots each, which the device is not using.
+    lanes: Mutex<Vec<Arc<Memory>>>,
+    /// The pinned memory that applications hold pointers into, by host address.
+    pinned: RwLock<BTreeMap<u64, Weak<Memory>>>,
+}
+
+impl<'a> Transfer<'a> {
+    /// Between all of `host` and the bytes of `memory` from `offset`.
+    pub fn linear(direction: Direction, memory: &'a Arc<Memory>, offset: u64, host: HostSpan) -> Self {
+        let (device_layout, host_layout) = (Layout::linear(offset, host.len()), Layout::linear(0, host.len()));
+        Self { direction, memory, device_layout, host, host_layout }
+    }
+
+    /// Copies on the host alone. The device must not be using the memory, of which `mapped` is the host's view.
+    pub fn copy_directly(&self, mapped: HostSpan) {
+        let [(from, source), (to, target)] = match self.direction {
+            Direction::ToDevice => [(self.host, self.host_layout), (mapped, self.device_layout)],
+            Direction::ToHost => [(mapped, self.device_layout), (self.host, self.host_layout)],
+        };
+        let chunks = Chunks::of(source.packed_len());
+        let _ = chunks.share(|| {
+            while let Some(chunk) = chunks.take() {
+                copy_on_host(from, to, source.regions(chunk.clone(), target, chunk.start));
+            }
+            Ok(())
+        });
+    }
+}
+
+/// Deals the packed positions of a transfer out to threads.
+struct Chunks {
+    len: u64,
+    step: u64,
+    threads: u64,
+    next: AtomicU64,
+}
+
+impl Chunks {
+    fn of(len: u64) -> Self {
+        static CORES: LazyLock<u64> =
+            LazyLock::new(|| std::thread::available_parallelism().map_or(1, |n| n.get() as _));
+        let threads =
+            if len < 2 * BYTES_PER_THREAD { 1 } else { (len / BYTES_PER_THREAD).min(*CORES).min(MAX_THREADS) };
+        let step = (len / threads / 4).next_multiple_of(4096).clamp(512 << 10, SLOT_BYTES);
+        Self { len, step, threads, next: AtomicU64::new(0) }
+    }
+
+    fn take(&self) -> Option<Span> {
+        let start = self.next.fetch_add(self.step, Relaxed);
+        (start < self.len).then(|| start..self.len.min(start + self.step))
+    }
+
+    /// Runs `work` on each thread. One that cannot start leaves its share to the others.
+    fn share(&self, work: impl Fn() -> vk::Result<()> + Sync) -> vk::Result<()> {
+        if self.threads == 1 {
+            return work();
+        }
+        std::thread::scope(|scope| {
+            let start = |_| std::thread::Builder::new().name("clinker-copy".into()).spawn_scoped(scope, &work).ok();
+            let helpers: Vec<_> = (1..self.threads).filter_map(start).collect();
+            let join = |helper: std::thread::ScopedJoinHandle<'_, _>| {
+                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            };
+            helpers.into_iter().map(join).fold(work(), Result::and)
+        })
+    }
+}
+
+impl Stream {
+    /// The most that one command moves through the staging ring. More goes through [`Self::transfer`].
+    pub const MAX_STAGED_BYTES: u64 = 1 << 20;
+
+    /// Uploads into memory that no command has used yet, without waiting for the device if it can.
+    pub fn initialise(&self, upload: Transfer<'_>) -> vk::Result<()> {
+        if let Some(mapped) = upload.memory.host() {
+            upload.copy_directly(mapped);
+            return Ok(());
+        }
+        if upload.host.len() <= Self::MAX_STAGED_BYTES {
+            let mut recorder = self.record()?;
+            if !recorder.host_is_stale(&upload.host.addresses())
+                && let Some(staging) = recorder.staging(upload.host.len())?
+            {
+                staging.host.copy_from(upload.host);
+                recorder.copy((&staging.memory, staging.layout()), (upload.memory, upload.device_layout));
+                recorder.keep(upload.memory.clone());
+                recorder.end(false);
+                return Ok(());
+            }
+        }
+        self.transfer(upload)
+    }
+
+    /// Carries out `transfer` after every command so far, and returns when it is complete.
+    pub fn transfer(&self, transfer: Transfer<'_>) -> vk::Result<()> {
+        // Earlier commands may still be writing the host memory, or using the mapped memory.
+        self.finish()?;
+        let fast_view = transfer.direction == Direction::ToDevice || self.gpu.caps.unified_memory;
+        if let Some(mapped) = transfer.memory.host().filter(|_| fast_view) {
+            transfer.copy_directly(mapped);
+            return Ok(());
+        }
+        let chunks = Chunks::of(transfer.device_layout.packed_len());
+        chunks.share(|| {
+            let spare = self.bulk.lanes.lock().pop();
+            let lane = match spare {
+                Some(lane) => lane,
+                None => Arc::new(Memory::new(self.gpu, 2 * SLOT_BYTES, Placement::Host)?),
+            };
+            match transfer.direction {
+                Direction::ToDevice => self.upload(&transfer, &chunks, &lane)?,
+                Direction::ToHost => self.download(&transfer, &chunks, &lane)?,
+            }
+            let mut lanes = self.bulk.lanes.lock();
+            if lanes.len() < MAX_THREADS as usize {
+                lanes.push(lane);
+            }
+            Ok(())
+        })
+    }
+
+    fn upload(&self, transfer: &Transfer<'_>, chunks: &Chunks, lane: &Arc<Memory>) -> vk::Result<()> {
+        let pinned = lane.host().expect("lanes are mapped");
+        let (mut tickets, mut turn) = ([0; 2], 0);
+        while let Some(chunk) = chunks.take() {
+            let slot = Layout::linear(turn as u64 * SLOT_BYTES, chunk.end - chunk.start);
+            self.wait(tickets[turn])?;
+            copy_on_host(transfer.host, pinned, transfer.host_layout.regions(chunk.clone(), slot, 0));
+            let mut recorder = self.record()?;
+            let target = (&**transfer.memory, transfer.device_layout);
+            recorder.copy_part((lane, slot), 0..slot.packed_len(), target, chunk.start);
+            tickets[turn] = self.send(recorder, [lane, transfer.memory]);
+            turn ^= 1;
+        }
+        self.wait(tickets[turn ^ 1])
+    }
+
+    fn download(&self, transfer: &Transfer<'_>, chunks: &Chunks, lane: &Arc<Memory>) -> vk::Result<()> {
+        let pinned = lane.host().expect("lanes are mapped");
+        let request = |turn: u64| -> vk::Result<_> {
+            let Some(chunk) = chunks.take() else { return Ok(None) };
+            let slot = Layout::linear(turn * SLOT_BYTES, chunk.end - chunk.start);
+            let mut recorder = self.record()?;
+            recorder.copy_part((transfer.memory, transfer.device_layout), chunk.clone(), (lane, slot), 0);
+            recorder.show_to_host();
+            Ok(Some((self.send(recorder, [lane, transfer.memory]), slot, chunk.start)))
+        };
+        let (mut arriving, mut turn) = (request(0)?, 0);
+        while let Some((ticket, slot, position)) = arriving {
+            turn ^= 1;
+            arriving = request(turn)?;
+            self.wait(ticket)?;
+            copy_on_host(pinned, transfer.host, slot.regions(0..slot.packed_len(), transfer.host_layout, position));
+        }
+        Ok(())
+    }
+
+    fn send(&self, mut recorder: super::Recorder<'_>, used: [&Arc<Memory>; 2]) -> u64 {
+        used.into_iter().for_each(|memory| recorder.keep(memory.clone()));
+        let ticket = recorder.end(false);
+        self.flush(ticket);
+        ticket
+    }
+
+    /// Allocates host memory that the device can copy to and from without staging.
+    pub fn allocate_pinned(&self, len: u64) -> vk::Result<Arc<Memory>> {
+        let memory = Arc::new(Memory::new(self.gpu, len, Placement::Host)?);
+        let start = memory.host().expect("host memory is mapped").addresses().start;
+        let mut pinned = self.bulk.pinned.write();
+        pinned.retain(|_, memory| memory.strong_count() > 0);
+        pinned.insert(start, Arc::downgrade(&memory));
+        Ok(memory)
+    }
+
+    /// The memory from [`Self::allocate_pinned`] that holds `host`, and the offset in it.
+    pub fn find_pinned(&self, host: HostSpan) -> Option<(Arc<Memory>, u64)> {
+        let wanted = host.addresses();
+        let pinned = self.bulk.pinned.read();
+        let (start, memory) = pinned.range(..=wanted.start).next_back()?;
+        let memory = memory.upgrade().filter(|memory| wanted.end <= start + memory.len())?;
+        Some((memory, wanted.start - start))
+    }
+}

@@ -1,0 +1,42 @@
+//! Turns device timestamps into times on the host's clock.
+
+use crate::sync;
+use crate::vk::Gpu;
+
+/// The two clocks drift apart by a few microseconds in this time.
+const RECALIBRATE_AFTER: u64 = 100_000_000;
+
+#[derive(Default)]
+pub struct Clock {
+    /// A device timestamp and the host's time at the same moment.
+    anchor: Option<(u64, u64)>,
+    /// The end of the last command, which calibration errors must not put after the start of the next.
+    floor: u64,
+}
+
+impl Clock {
+    /// Converts the timestamps of a batch that ran after `submitted` and has just finished.
+    pub fn convert(&mut self, gpu: &Gpu, submitted: u64, mut stamps: Vec<u64>) -> Vec<u64> {
+        let (Some(&first), Some(&last)) = (stamps.first(), stamps.last()) else { return stamps };
+        let before = sync::now();
+        if self.anchor.is_none_or(|(_, time)| before - time > RECALIBRATE_AFTER) {
+            self.anchor = gpu.ticks().map(|ticks| (ticks, before.midpoint(sync::now())));
+        }
+        let now = sync::now();
+        let (anchor_ticks, anchor_time) = self.anchor.unwrap_or((last, now));
+        let unused_bits = 64 - gpu.caps.timestamp_bits;
+        let time_of = |ticks: u64| {
+            let since = ((ticks.wrapping_sub(anchor_ticks) << unused_bits) as i64) >> unused_bits;
+            anchor_time as i64 + (since as f64 * gpu.caps.tick_nanoseconds) as i64
+        };
+        // Moving the whole batch into the interval in which it must have run keeps its durations.
+        let earliest = self.floor.max(submitted).min(now) as i64;
+        let shift = (earliest - time_of(first)).max((now as i64 - time_of(last)).min(0));
+        for stamp in &mut stamps {
+            *stamp = (time_of(*stamp) + shift).clamp(earliest, now as i64) as u64;
+            self.floor = self.floor.max(*stamp);
+            *stamp = self.floor;
+        }
+        stamps
+    }
+}

@@ -1,0 +1,281 @@
+//! The one ordered stream of work on a device, which all of its OpenCL queues feed.
+//!
+//! Commands gather in a batch. A batch has a *ticket*, the timeline value that it signals, and *retires* when the host
+//! has seen that value and has run the batch's host steps. Batches retire in order, on whichever thread waits for them
+//! or looks. The stream holds only work that can finish without the application's help, so waiting for it is safe.
+
+mod batch;
+mod bulk;
+mod clock;
+mod hazards;
+mod layout;
+mod ring;
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use batch::{Batch, GATHER_TIMES};
+pub use batch::{Observer, Recorder};
+pub use bulk::{Direction, Transfer};
+use clock::Clock;
+use hazards::Hazards;
+pub use hazards::{Stage, Use};
+pub use layout::{Extent, Layout, copy_on_host};
+use ring::Ring;
+pub use ring::Scratch;
+
+use crate::ranges::RangeSet;
+use crate::sync::{self, Worker};
+use crate::vk::{self, DeviceKind, Encoder, Gpu, Placement, Stages};
+
+const STAGING_BYTES: u64 = 8 << 20;
+const PARAMETER_BYTES: u64 = 4 << 20;
+/// An application that runs further ahead of the device than this is made to wait.
+const MAX_BATCHES_IN_FLIGHT: u64 = 64;
+const MAX_SPARE_BATCHES: usize = 16;
+/// Waking from a sleep in the driver takes tens of microseconds, so a short wait polls for this many nanoseconds.
+const POLL_TIME: u64 = 2_000_000;
+
+pub struct Stream {
+    pub gpu: &'static Gpu,
+    state: Mutex<State>,
+    /// Held while batches retire, so that their host steps run in order.
+    retiring: Mutex<Clock>,
+    /// The newest ticket that a command has, that was submitted, that has retired and that `watcher` waits for.
+    recorded: AtomicU64,
+    submitted: AtomicU64,
+    retired: AtomicU64,
+    watched: AtomicU64,
+    /// Set by a submission: the next enqueue should look for finished batches.
+    untended: AtomicBool,
+    /// Why the device no longer works.
+    failure: OnceLock<vk::Error>,
+    watcher: Worker,
+    bulk: bulk::Resources,
+}
+
+struct State {
+    open: Option<Box<Batch>>,
+    in_flight: VecDeque<Box<Batch>>,
+    spare: VecDeque<Box<Batch>>,
+    /// The host writes of the batch that has left `in_flight` and not yet retired.
+    retiring_host_writes: RangeSet,
+    hazards: Hazards,
+    staging: Ring,
+    parameters: Ring,
+    gather_time: u64,
+    gather_until: u64,
+}
+
+impl Stream {
+    /// Opens the device. Like the device, the stream lives as long as the process.
+    pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
+        let state = State {
+            open: None,
+            in_flight: VecDeque::new(),
+            spare: VecDeque::new(),
+            retiring_host_writes: RangeSet::default(),
+            hazards: Hazards::default(),
+            staging: Ring::new(Placement::Host, STAGING_BYTES),
+            parameters: Ring::new(Placement::HostWritable, PARAMETER_BYTES),
+            gather_time: GATHER_TIMES[0],
+            gather_until: 0,
+        };
+        Ok(Box::leak(Box::new(Self {
+            gpu: Gpu::open(adapter)?,
+            state: Mutex::new(state),
+            retiring: Mutex::default(),
+            recorded: AtomicU64::new(0),
+            submitted: AtomicU64::new(0),
+            retired: AtomicU64::new(0),
+            watched: AtomicU64::new(0),
+            untended: AtomicBool::new(false),
+            failure: OnceLock::new(),
+            watcher: Worker::new("clinker-watch"),
+            bulk: bulk::Resources::default(),
+        })))
+    }
+
+    /// Locks the stream to add one command.
+    #[inline]
+    pub fn record(&self) -> vk::Result<Recorder<'_>> {
+        self.health()?;
+        let mut state = self.state.lock();
+        if state.open.is_none() {
+            self.open_batch(&mut state)?;
+        }
+        Ok(Recorder { stream: self, state })
+    }
+
+    fn open_batch(&self, state: &mut State) -> vk::Result<()> {
+        let mut batch = match state.spare.pop_back() {
+            Some(batch) => batch,
+            None => Box::new(Batch::new(Encoder::new(self.gpu)?)),
+        };
+        batch.begin(self.submitted.load(Relaxed) + 1)?;
+        if state.in_flight.is_empty() {
+            // The host has seen all earlier work finish, which orders it before the next submission.
+            state.hazards.clear();
+        }
+        state.open = Some(batch);
+        Ok(())
+    }
+
+    fn submit(&self, state: &mut State) {
+        let Some(mut batch) = state.open.take() else { return };
+        // With unified memory the host may use any buffer directly once the stream is idle.
+        if batch.read_by_host || self.gpu.caps.unified_memory {
+            batch.encoder.barrier(Stages::DEVICE, Stages::HOST);
+        }
+        batch.submitted_at = sync::now();
+        if let Err(error) = self.health().and_then(|()| self.gpu.submit(&mut batch.encoder, batch.ticket)) {
+            self.failure.get_or_init(|| error);
+        }
+        self.submitted.store(batch.ticket, Release);
+        self.untended.store(true, Relaxed);
+        state.in_flight.push_back(batch);
+        state.gather_until = sync::now() + state.gather_time;
+        state.gather_time = (state.gather_time * 2).min(GATHER_TIMES[1]);
+    }
+
+    fn health(&self) -> vk::Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(*error))
+    }
+
+    /// The newest command's ticket.
+    pub fn last_ticket(&self) -> u64 {
+        self.recorded.load(Acquire)
+    }
+
+    pub fn has_retired(&self, ticket: u64) -> bool {
+        self.retired.load(Acquire) >= ticket
+    }
+
+    /// Whether every command so far has retired.
+    pub fn is_idle(&self) -> bool {
+        self.has_retired(self.last_ticket()) && self.health().is_ok()
+    }
+
+    /// Makes sure that the device will reach `ticket`.
+    pub fn flush(&self, ticket: u64) {
+        if self.submitted.load(Acquire) < ticket {
+            let mut state = self.state.lock();
+            if self.submitted.load(Relaxed) < ticket {
+                self.submit(&mut state);
+            }
+        }
+    }
+
+    /// Retires the batches that have finished, unless another thread is doing so.
+    pub fn poll(&self) {
+        if !self.has_retired(self.submitted.load(Acquire))
+            && let Some(clock) = self.retiring.try_lock()
+        {
+            self.retire(clock, self.health().and_then(|()| self.gpu.reached()));
+        }
+    }
+
+    /// Keeps the number of unretired batches bounded. Costs nothing unless there was a submission since the last call.
+    #[inline]
+    pub fn tend(&self) {
+        if self.untended.load(Relaxed) {
+            self.untended.store(false, Relaxed);
+            let submitted = self.submitted.load(Acquire);
+            if !self.has_retired(submitted.saturating_sub(MAX_BATCHES_IN_FLIGHT)) {
+                // A failure reaches the application through its events and its next call.
+                let _ = self.wait_for_device(submitted - MAX_BATCHES_IN_FLIGHT / 2, 0);
+            } else if !self.has_retired(submitted.saturating_sub(2)) {
+                self.poll();
+            }
+        }
+    }
+
+    /// Returns when the batch `ticket` has retired.
+    pub fn wait(&self, ticket: u64) -> vk::Result<()> {
+        if self.has_retired(ticket) {
+            return self.health();
+        }
+        self.flush(ticket);
+        // A CPU device needs the core more than we do.
+        self.wait_for_device(ticket, if self.gpu.caps.kind == DeviceKind::Cpu { 0 } else { POLL_TIME })
+    }
+
+    /// Returns when every command so far has retired.
+    pub fn finish(&self) -> vk::Result<()> {
+        self.wait(self.last_ticket())
+    }
+
+    /// Has the batch `ticket` retire as soon as it can, even if no thread of the application waits for it.
+    pub fn watch(&'static self, ticket: u64) {
+        self.flush(ticket);
+        if !self.has_retired(ticket) && self.watched.fetch_max(ticket, AcqRel) != ticket {
+            self.watcher.post(move || {
+                if !self.has_retired(ticket) {
+                    let _ = self.wait_for_device(ticket, 0);
+                }
+            });
+        }
+    }
+
+    fn wait_for_device(&self, ticket: u64, poll_time: u64) -> vk::Result<()> {
+        let reach = || {
+            self.health()?;
+            let poll_until = sync::now() + poll_time;
+            while sync::now() < poll_until {
+                match self.gpu.reached()? {
+                    reached if reached >= ticket => return Ok(reached),
+                    // Retiring earlier batches now leaves less to do at the end.
+                    reached if !self.has_retired(reached) => self.poll(),
+                    _ => std::hint::spin_loop(),
+                }
+            }
+            self.gpu.sleep_until(ticket).map(|()| ticket)
+        };
+        let reached = reach();
+        self.retire(self.retiring.lock(), reached);
+        self.health()
+    }
+
+    /// Retires the batches up to `reached`, or after a failure all of them.
+    fn retire(&self, mut clock: MutexGuard<'_, Clock>, reached: vk::Result<u64>) {
+        if let Err(error) = reached {
+            self.failure.get_or_init(|| error);
+            self.submit(&mut self.state.lock());
+        }
+        let mut settled = Vec::new();
+        while let Some(mut batch) = self.take_finished(reached.unwrap_or(u64::MAX)) {
+            let stamps = reached.and_then(|_| batch.encoder.read_timestamps());
+            let times = stamps.map(|stamps| clock.convert(self.gpu, batch.submitted_at, stamps));
+            batch.host_steps.drain(..).filter(|_| times.is_ok()).for_each(|step| step());
+            // Before the observers hear, so that a release after a wait frees the object at once.
+            batch.resources.clear();
+            for (observer, stamps) in batch.observers.drain(..) {
+                let interval = |times: &Vec<u64>| stamps.map(|pair| pair.map(|index| times[index as usize]));
+                observer.settle(times.as_ref().map(interval).map_err(|error| *error));
+                settled.push(observer);
+            }
+            let mut state = self.state.lock();
+            state.retiring_host_writes.clear();
+            self.retired.store(batch.ticket, Release);
+            if state.in_flight.is_empty() && state.open.is_none() {
+                (state.gather_time, state.gather_until) = (GATHER_TIMES[0], 0);
+            }
+            if state.spare.len() < MAX_SPARE_BATCHES {
+                state.spare.push_back(batch);
+            }
+        }
+        drop(clock);
+        settled.into_iter().for_each(Observer::announce);
+    }
+
+    fn take_finished(&self, reached: u64) -> Option<Box<Batch>> {
+        let mut state = self.state.lock();
+        let mut batch = state.in_flight.pop_front_if(|batch| batch.ticket <= reached)?;
+        std::mem::swap(&mut state.retiring_host_writes, &mut batch.host_writes);
+        Some(batch)
+    }
+}

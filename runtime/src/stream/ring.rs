@@ -1,0 +1,76 @@
+//! Mapped memory that is lent to a batch and comes back when the batch retires.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::Layout;
+use crate::vk::{self, Gpu, HostSpan, Memory, Placement};
+
+/// A part of a ring.
+#[derive(Clone)]
+pub struct Scratch {
+    pub memory: Arc<Memory>,
+    pub offset: u64,
+    pub host: HostSpan,
+}
+
+impl Scratch {
+    pub fn layout(&self) -> Layout {
+        Layout::linear(self.offset, self.host.len())
+    }
+
+    pub fn address(&self) -> u64 {
+        self.memory.address() + self.offset
+    }
+}
+
+pub struct Ring {
+    placement: Placement,
+    capacity: u64,
+    memory: Option<(Arc<Memory>, HostSpan)>,
+    /// Positions count bytes since the ring was made; the lent ones lie between these two.
+    lent_from: u64,
+    lent_to: u64,
+    /// The ticket of each batch that has borrowed, with the position at which its loans end.
+    loans: VecDeque<(u64, u64)>,
+}
+
+impl Ring {
+    pub fn new(placement: Placement, capacity: u64) -> Self {
+        Self { placement, capacity, memory: None, lent_from: 0, lent_to: 0, loans: VecDeque::new() }
+    }
+
+    /// Lends `len` bytes to the batch `ticket`, unless batches after `retired` hold too much.
+    pub fn lend(&mut self, gpu: &'static Gpu, len: u64, ticket: u64, retired: u64) -> vk::Result<Option<Scratch>> {
+        if len > self.capacity {
+            return Err(vk::Error::OutOfDeviceMemory);
+        }
+        let (memory, host) = match &mut self.memory {
+            Some(made) => made,
+            empty => {
+                let memory = Memory::new(gpu, self.capacity, self.placement)
+                    .or_else(|_| Memory::new(gpu, self.capacity, Placement::Host))?;
+                let host = memory.host().expect("rings are mapped");
+                empty.insert((Arc::new(memory), host))
+            }
+        };
+        while let Some((_, end)) = self.loans.pop_front_if(|loan| loan.0 <= retired) {
+            self.lent_from = end;
+        }
+        if self.loans.is_empty() {
+            (self.lent_from, self.lent_to) = (0, 0);
+        }
+        let mut start = self.lent_to.next_multiple_of(128);
+        if start % self.capacity + len > self.capacity {
+            start = start.next_multiple_of(self.capacity);
+        }
+        if start + len - self.lent_from > self.capacity {
+            return Ok(None);
+        }
+        self.lent_to = start + len;
+        self.loans.pop_back_if(|loan| loan.0 == ticket);
+        self.loans.push_back((ticket, self.lent_to));
+        let offset = start % self.capacity;
+        Ok(Some(Scratch { memory: memory.clone(), offset, host: host.part(offset, len) }))
+    }
+}

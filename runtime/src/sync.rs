@@ -1,0 +1,74 @@
+//! Small tools for threads and time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, OnceLock, mpsc};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+
+/// Nanoseconds on the one clock that profiling and both OpenCL timers use. Never zero.
+pub fn now() -> u64 {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    START.elapsed().as_nanos() as u64 + 1
+}
+
+/// A value made on first use by a function that may fail. After a failure the next use tries again.
+pub struct Lazy<T> {
+    value: OnceLock<T>,
+    making: Mutex<()>,
+}
+
+impl<T> Lazy<T> {
+    pub const fn new() -> Self {
+        Self { value: OnceLock::new(), making: Mutex::new(()) }
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    #[inline]
+    pub fn get_or_make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        match self.value.get() {
+            Some(value) => Ok(value),
+            None => self.make(make),
+        }
+    }
+
+    #[cold]
+    fn make<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        let _making = self.making.lock();
+        if let Some(value) = self.value.get() {
+            return Ok(value);
+        }
+        let value = make()?;
+        Ok(self.value.get_or_init(|| value))
+    }
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// A thread that starts with its first job, runs jobs in order and sleeps between them.
+pub struct Worker {
+    name: &'static str,
+    jobs: Lazy<mpsc::Sender<Job>>,
+}
+
+impl Worker {
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, jobs: Lazy::new() }
+    }
+
+    /// Queues `job`. If the system has no thread to give, the job runs here instead of being lost.
+    pub fn post(&self, job: impl FnOnce() + Send + 'static) {
+        let started = self.jobs.get_or_make(|| {
+            let (sender, receiver) = mpsc::channel::<Job>();
+            let serve = move || receiver.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
+            std::thread::Builder::new().name(self.name.into()).stack_size(8 << 20).spawn(serve).map(|_| sender)
+        });
+        match started {
+            Ok(sender) => sender.send(Box::new(job)).unwrap_or_else(|unsent| (unsent.0)()),
+            Err(_) => job(),
+        }
+    }
+}

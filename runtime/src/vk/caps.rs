@@ -1,0 +1,256 @@
+//! What a device is and can do, probed once into plain data.
+
+use ash::{amd, ext, khr, nv, vk};
+use clinker_translator::{FloatControls, Target};
+
+use super::features::Features;
+use crate::config;
+
+/// In the order in which devices are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DeviceKind {
+    DiscreteGpu,
+    IntegratedGpu,
+    OtherGpu,
+    Cpu,
+}
+
+#[derive(Clone, Debug)]
+pub struct Capabilities {
+    pub name: String,
+    pub kind: DeviceKind,
+    /// The Vulkan driver's name and version.
+    pub driver: String,
+    /// Changes whenever the driver's compiled code may.
+    pub driver_identity: String,
+    pub device_uuid: [u8; 16],
+    pub driver_uuid: [u8; 16],
+    /// The Windows adapter's identifier and node mask.
+    pub luid: Option<([u8; 8], u32)>,
+    /// Domain, bus, device and function.
+    pub pci_address: Option<[u32; 4]>,
+    pub compute_units: u32,
+    pub memory_bytes: u64,
+    pub max_allocation_bytes: u64,
+    /// Whether the host reads and writes device memory at full speed.
+    pub unified_memory: bool,
+    /// The alignment at which host memory can be imported.
+    pub import_alignment: Option<usize>,
+    pub local_memory_bytes: u32,
+    pub max_group_items: u32,
+    pub max_group_size: [u32; 3],
+    pub max_group_count: [u32; 3],
+    /// How many work-items run in step.
+    pub simd_width: u32,
+    pub tick_nanoseconds: f64,
+    /// The valid bits of a timestamp; 0 if the queue has none.
+    pub timestamp_bits: u32,
+    /// What the driver promises. Probes of the device add to it.
+    pub target: Target,
+    pub(super) queue_family: u32,
+    pub(super) calibrated_timestamps: bool,
+    /// Whether a pipeline must ask for its sub-group size.
+    pub(super) sub_group_size_varies: bool,
+    pub(super) memory_types: Vec<vk::MemoryPropertyFlags>,
+}
+
+/// The property structures that Clinker reads. Those of absent extensions stay zero.
+#[derive(Default)]
+struct Properties {
+    core: vk::PhysicalDeviceProperties,
+    v11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    v12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    buffers: vk::PhysicalDeviceMaintenance4Properties<'static>,
+    import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
+    pci: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
+    sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
+    nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
+    amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
+    arm: vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM<'static>,
+}
+
+impl Properties {
+    fn query(instance: &ash::Instance, physical: vk::PhysicalDevice, features: &Features) -> Self {
+        let mut this = Self::default();
+        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut this.v11).push_next(&mut this.v12);
+        let optional: [(_, &mut dyn vk::ExtendsPhysicalDeviceProperties2); _] = [
+            (khr::maintenance4::NAME, &mut this.buffers),
+            (ext::external_memory_host::NAME, &mut this.import),
+            (ext::pci_bus_info::NAME, &mut this.pci),
+            (ext::subgroup_size_control::NAME, &mut this.sizes),
+            (nv::shader_sm_builtins::NAME, &mut this.nvidia),
+            (amd::shader_core_properties2::NAME, &mut this.amd),
+            (ash::arm::shader_core_builtins::NAME, &mut this.arm),
+        ];
+        for (extension, structure) in optional {
+            if features.has_extension(extension) {
+                all = all.push_next(structure);
+            }
+        }
+        // SAFETY: every chained structure belongs to the device's version or to one of its extensions.
+        unsafe { instance.get_physical_device_properties2(physical, &mut all) };
+        this.core = all.properties;
+        this
+    }
+
+    fn compute_units(&self, kind: DeviceKind) -> u32 {
+        let stated = [self.nvidia.shader_sm_count, self.amd.active_compute_unit_count, self.arm.shader_core_count];
+        stated.into_iter().find(|&count| count > 0).unwrap_or_else(|| match kind {
+            DeviceKind::Cpu => std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
+            DeviceKind::DiscreteGpu => 32,
+            DeviceKind::IntegratedGpu | DeviceKind::OtherGpu => 8,
+        })
+    }
+
+    /// The controls for 16, 32 and 64 bits.
+    fn float_controls(&self) -> [FloatControls; 3] {
+        use vk::ShaderFloatControlsIndependence as Independence;
+        let p = &self.v12;
+        let specials = [
+            p.shader_signed_zero_inf_nan_preserve_float16,
+            p.shader_signed_zero_inf_nan_preserve_float32,
+            p.shader_signed_zero_inf_nan_preserve_float64,
+        ];
+        let nearest = [
+            p.shader_rounding_mode_rte_float16,
+            p.shader_rounding_mode_rte_float32,
+            p.shader_rounding_mode_rte_float64,
+        ];
+        let denormals = [p.shader_denorm_preserve_float16, vk::FALSE, p.shader_denorm_preserve_float64];
+        // Widths that are not independent get a mode together or not at all.
+        let granted = |has: [vk::Bool32; 3], independence, width: usize| match independence {
+            Independence::ALL => has[width] != vk::FALSE,
+            Independence::TYPE_32_ONLY if width == 1 => has[1] != vk::FALSE,
+            Independence::TYPE_32_ONLY => has[0] & has[2] != vk::FALSE,
+            _ => has[0] & has[1] & has[2] != vk::FALSE,
+        };
+        std::array::from_fn(|width| {
+            let mut controls = FloatControls::default();
+            if config::get().allows("float_controls") {
+                controls.preserve_specials = specials[width] != vk::FALSE;
+                controls.round_to_nearest = granted(nearest, p.rounding_mode_independence, width);
+                controls.preserve_denormals = granted(denormals, p.denorm_behavior_independence, width);
+            }
+            controls
+        })
+    }
+
+    fn target(&self, features: &Features) -> Target {
+        use vk::SubgroupFeatureFlags as Operations;
+        let on = |feature: vk::Bool32| feature != vk::FALSE;
+        let [half, single, double] = self.float_controls();
+        let needed = Operations::BASIC
+            | Operations::VOTE
+            | Operations::BALLOT
+            | Operations::ARITHMETIC
+            | Operations::SHUFFLE
+            | Operations::CLUSTERED;
+        let sub_groups = on(features.v12.shader_subgroup_extended_types)
+            && self.v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && self.v11.subgroup_supported_operations.contains(needed);
+        let push_limit = if config::get().allows("large_push_constants") { 256 } else { 128 };
+        let mut target = Target::default();
+        target.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
+        target.storage8 = on(features.v12.storage_buffer8_bit_access);
+        target.storage16 = on(features.v11.storage_buffer16_bit_access);
+        target.local_views = on(features.local_views.workgroup_memory_explicit_layout);
+        target.narrow_local_views = on(features.local_views.workgroup_memory_explicit_layout8_bit_access);
+        target.half = on(features.v12.shader_float16).then_some(half);
+        target.single = single;
+        target.double = on(features.core.shader_float64).then_some(double);
+        target.int64_atomics = on(features.v12.shader_buffer_int64_atomics);
+        target.float32_atomic_add = features.float32_atomic_add;
+        target.vulkan_memory_model = on(features.v12.vulkan_memory_model);
+        target.maximal_reconvergence = features.maximal_reconvergence;
+        target.sub_group_size = sub_groups.then_some(self.v11.subgroup_size);
+        target
+    }
+}
+
+impl Capabilities {
+    pub(super) fn query(
+        entry: &ash::Entry,
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        features: &Features,
+    ) -> Result<Self, &'static str> {
+        use vk::MemoryPropertyFlags as Flags;
+        let properties = Properties::query(instance, physical, features);
+        let Properties { core, v11, v12, pci, sizes, .. } = &properties;
+        // SAFETY: the device belongs to the instance.
+        let (families, memory) = unsafe {
+            (
+                instance.get_physical_device_queue_family_properties(physical),
+                instance.get_physical_device_memory_properties(physical),
+            )
+        };
+        // On NVIDIA, polling a semaphore pays only on the family that also has graphics.
+        let family_with = |flags| families.iter().position(|family| family.queue_flags.contains(flags));
+        let family = family_with(vk::QueueFlags::COMPUTE | vk::QueueFlags::GRAPHICS)
+            .or_else(|| family_with(vk::QueueFlags::COMPUTE))
+            .ok_or("it has no compute queue")?;
+
+        let kind = match core.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
+            vk::PhysicalDeviceType::INTEGRATED_GPU => DeviceKind::IntegratedGpu,
+            vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
+            _ => DeviceKind::OtherGpu,
+        };
+        let memory_types: Vec<_> = memory.memory_types_as_slice().iter().map(|kind| kind.property_flags).collect();
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let local_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
+        let shared = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
+        let limits = [v11.max_memory_allocation_size, properties.buffers.max_buffer_size, memory_bytes / 2];
+        let group_limit = if config::get().allows("large_dispatches") { u32::MAX } else { 7 };
+        let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
+        let name = text(core.device_name_as_c_str());
+        let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
+        Ok(Self {
+            driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
+            name,
+            kind,
+            driver,
+            device_uuid: v11.device_uuid,
+            driver_uuid: v11.driver_uuid,
+            luid: (v11.device_luid_valid != vk::FALSE).then_some((v11.device_luid, v11.device_node_mask)),
+            pci_address: features.has_extension(ext::pci_bus_info::NAME).then_some([
+                pci.pci_domain,
+                pci.pci_bus,
+                pci.pci_device,
+                pci.pci_function,
+            ]),
+            compute_units: properties.compute_units(kind),
+            memory_bytes,
+            max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
+            unified_memory: kind != DeviceKind::DiscreteGpu
+                && memory_types.iter().any(|flags| flags.contains(shared))
+                && !config::get().force_discrete,
+            import_alignment: features
+                .host_import
+                .then_some(properties.import.min_imported_host_pointer_alignment as _),
+            local_memory_bytes: core.limits.max_compute_shared_memory_size,
+            // The translator's work-group collectives count on this bound.
+            max_group_items: core.limits.max_compute_work_group_invocations.min(1024),
+            max_group_size: core.limits.max_compute_work_group_size,
+            max_group_count: core.limits.max_compute_work_group_count.map(|count| count.min(group_limit)),
+            simd_width: v11.subgroup_size.max(1),
+            tick_nanoseconds: core.limits.timestamp_period.into(),
+            timestamp_bits: families[family].timestamp_valid_bits,
+            target: properties.target(features),
+            queue_family: family as u32,
+            calibrated_timestamps: features.calibrated_timestamps && has_device_clock(entry, instance, physical),
+            sub_group_size_varies: features.sub_group_size_control
+                && sizes.min_subgroup_size != sizes.max_subgroup_size
+                && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
+            memory_types,
+        })
+    }
+}
+
+fn has_device_clock(entry: &ash::Entry, instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    let functions = ext::calibrated_timestamps::Instance::new(entry, instance);
+    // SAFETY: the caller has seen that the device has the extension.
+    let domains = unsafe { functions.get_physical_device_calibrateable_time_domains(physical) };
+    domains.is_ok_and(|domains| domains.contains(&vk::TimeDomainKHR::DEVICE))
+}

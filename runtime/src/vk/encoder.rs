@@ -1,0 +1,181 @@
+//! A reusable command buffer with its timestamp queries.
+
+use ash::vk;
+use smallvec::SmallVec;
+
+use super::{Gpu, Memory, Pipeline, Result};
+
+/// A set of pipeline stages.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stages(u8);
+
+impl Stages {
+    pub const NONE: Self = Self(0);
+    pub const COMPUTE: Self = Self(1);
+    pub const TRANSFER: Self = Self(2);
+    pub const HOST: Self = Self(4);
+    pub const DEVICE: Self = Self::COMPUTE.with(Self::TRANSFER);
+
+    pub const fn with(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// The stages with their reads and their writes.
+    fn flags(self) -> (vk::PipelineStageFlags, vk::AccessFlags, vk::AccessFlags) {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
+        let all = [
+            (Self::COMPUTE, Stage::COMPUTE_SHADER, Access::SHADER_READ, Access::SHADER_WRITE),
+            (Self::TRANSFER, Stage::TRANSFER, Access::TRANSFER_READ, Access::TRANSFER_WRITE),
+            (Self::HOST, Stage::HOST, Access::HOST_READ, Access::HOST_WRITE),
+        ];
+        let members = all.into_iter().filter(|row| self.0 & row.0.0 != 0);
+        members.fold(Default::default(), |sum, row| (sum.0 | row.1, sum.1 | row.2, sum.2 | row.3))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CopyRegion {
+    pub from: u64,
+    pub to: u64,
+    pub len: u64,
+}
+
+/// Records between [`Encoder::begin`] and [`Gpu::submit`]. Its owner begins it again, or drops it, only after the
+/// device has finished with it, and keeps what the commands name alive until then.
+pub struct Encoder {
+    gpu: &'static Gpu,
+    pool: vk::CommandPool,
+    commands: vk::CommandBuffer,
+    bound: vk::Pipeline,
+    queries: vk::QueryPool,
+    timestamps: u32,
+}
+
+impl Encoder {
+    pub const MAX_TIMESTAMPS: u32 = 256;
+
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.caps.queue_family);
+        // SAFETY: the family is the device's.
+        let pool = unsafe { gpu.device.create_command_pool(&pool, None) }?;
+        let (commands, bound, queries) = Default::default();
+        let mut this = Self { gpu, pool, commands, bound, queries, timestamps: 0 };
+        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
+        // SAFETY: the pool is ours alone.
+        this.commands = unsafe { gpu.device.allocate_command_buffers(&info) }?[0];
+        Ok(this)
+    }
+
+    pub fn begin(&mut self) -> Result<()> {
+        (self.bound, self.timestamps) = (vk::Pipeline::null(), 0);
+        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the device has finished with the command buffer, by this type's contract.
+        unsafe {
+            self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty())?;
+            Ok(self.gpu.device.begin_command_buffer(self.commands, &info)?)
+        }
+    }
+
+    pub(super) fn end(&mut self) -> Result<vk::CommandBuffer> {
+        // SAFETY: the command buffer is recording.
+        unsafe { self.gpu.device.end_command_buffer(self.commands) }?;
+        Ok(self.commands)
+    }
+
+    /// Makes later work in the stages `after` wait for earlier work in `before`, and see its writes.
+    pub fn barrier(&mut self, before: Stages, after: Stages) {
+        let ((source, _, written), (target, reads, writes)) = (before.flags(), after.flags());
+        let memory = [vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes)];
+        self.gpu.note(format_args!("barrier {:x} {:x}", source.as_raw(), target.as_raw()));
+        // SAFETY: the command buffer is recording, and the accesses belong to the stages.
+        unsafe {
+            self.gpu.device.cmd_pipeline_barrier(self.commands, source, target, Default::default(), &memory, &[], &[])
+        }
+    }
+
+    pub fn dispatch(&mut self, pipeline: &Pipeline, push: &[u8], [x, y, z]: [u32; 3]) {
+        let Gpu { device, layout, journal, .. } = self.gpu;
+        if let Some(journal) = journal {
+            let bytes: String = push.iter().map(|byte| format!("{byte:02x}")).collect();
+            journal.write(format_args!("dispatch {} {bytes}", pipeline.name));
+        }
+        // SAFETY: the command buffer is recording; the translator keeps the parameters a multiple of 4 within the
+        // layout's range; what the kernel does with its pointers is the application's responsibility.
+        unsafe {
+            if std::mem::replace(&mut self.bound, pipeline.handle) != pipeline.handle {
+                device.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, pipeline.handle);
+            }
+            if !push.is_empty() {
+                device.cmd_push_constants(self.commands, *layout, vk::ShaderStageFlags::COMPUTE, 0, push);
+            }
+            device.cmd_dispatch(self.commands, x, y, z);
+        }
+    }
+
+    pub fn copy(&mut self, from: &Memory, to: &Memory, regions: impl Iterator<Item = CopyRegion>) {
+        let convert = |CopyRegion { from: source, to: target, len }| {
+            assert!(len > 0 && source + len <= from.len() && target + len <= to.len(), "a copy stays in its buffers");
+            self.gpu.note(format_args!("copy {:x} {:x} {len:x}", from.address() + source, to.address() + target));
+            vk::BufferCopy { src_offset: from.start + source, dst_offset: to.start + target, size: len }
+        };
+        let regions: SmallVec<[_; 4]> = regions.map(convert).collect();
+        // Few regions at a time, since checking them for overlap takes some drivers and layers quadratic time.
+        for some in regions.chunks(64) {
+            // SAFETY: the command buffer is recording, and the regions were checked above.
+            unsafe { self.gpu.device.cmd_copy_buffer(self.commands, from.buffer, to.buffer, some) }
+        }
+    }
+
+    pub fn fill(&mut self, memory: &Memory, offset: u64, len: u64, word: u32) {
+        assert!(len > 0 && (offset | len).is_multiple_of(4) && offset + len <= memory.len(), "a fill is whole words");
+        self.gpu.note(format_args!("fill {:x} {len:x}", memory.address() + offset));
+        // SAFETY: the command buffer is recording, and the range was checked above.
+        unsafe { self.gpu.device.cmd_fill_buffer(self.commands, memory.buffer, memory.start + offset, len, word) }
+    }
+
+    pub fn timestamp_count(&self) -> u32 {
+        self.timestamps
+    }
+
+    /// Notes the time at which all earlier commands have finished, and returns that timestamp's index.
+    pub fn timestamp(&mut self) -> Option<u32> {
+        if self.gpu.caps.timestamp_bits == 0 || self.timestamps == Self::MAX_TIMESTAMPS {
+            return None;
+        }
+        let (device, index) = (&self.gpu.device, self.timestamps);
+        // SAFETY: the command buffer is recording, and each query is in range and reset before it is written.
+        unsafe {
+            if self.queries == vk::QueryPool::null() {
+                let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
+                self.queries = device.create_query_pool(&info.query_count(Self::MAX_TIMESTAMPS), None).ok()?;
+            }
+            if index == 0 {
+                device.cmd_reset_query_pool(self.commands, self.queries, 0, Self::MAX_TIMESTAMPS);
+            }
+            device.cmd_write_timestamp(self.commands, vk::PipelineStageFlags::BOTTOM_OF_PIPE, self.queries, index);
+        }
+        self.timestamps += 1;
+        Some(index)
+    }
+
+    /// The timestamps, in ticks, once the device has finished.
+    pub fn read_timestamps(&self) -> Result<Vec<u64>> {
+        let mut ticks = vec![0u64; self.timestamps as usize];
+        if !ticks.is_empty() {
+            let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
+            // SAFETY: these queries were written by a finished submission.
+            unsafe { self.gpu.device.get_query_pool_results(self.queries, 0, &mut ticks, flags) }?;
+        }
+        Ok(ticks)
+    }
+}
+
+impl Drop for Encoder {
+    fn drop(&mut self) {
+        // SAFETY: the device has finished with both, by this type's contract.
+        unsafe {
+            self.gpu.device.destroy_query_pool(self.queries, None);
+            self.gpu.device.destroy_command_pool(self.pool, None);
+        }
+    }
+}

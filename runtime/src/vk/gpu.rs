@@ -1,0 +1,116 @@
+//! A logical device with its one queue and that queue's timeline.
+
+use ash::{ext, vk};
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+use parking_lot::Mutex;
+
+use super::journal::Journal;
+use super::{Adapter, Capabilities, Encoder, Result};
+
+/// Lives as long as the process, like the instance.
+pub struct Gpu {
+    pub caps: Capabilities,
+    pub(super) device: ash::Device,
+    pub(super) allocator: Mutex<Allocator>,
+    /// Every pipeline has this layout: push constants and nothing else.
+    pub(super) layout: vk::PipelineLayout,
+    pub(super) host_import: ext::external_memory_host::Device,
+    pub(super) journal: Option<Journal>,
+    clock: ext::calibrated_timestamps::Device,
+    queue: Mutex<vk::Queue>,
+    timeline: vk::Semaphore,
+}
+
+impl Gpu {
+    pub fn open(adapter: &Adapter) -> Result<&'static Self> {
+        let Adapter { instance, physical, features, caps } = adapter;
+        let device = features.create_device(instance, *physical, caps.queue_family)?;
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: (*instance).clone(),
+            device: device.clone(),
+            physical_device: *physical,
+            debug_settings: Default::default(),
+            buffer_device_address: true,
+            // Small first blocks keep start-up short: pinning host memory is slow.
+            allocation_sizes: AllocationSizes::new(32 << 20, 8 << 20)
+                .with_max_device_memblock_size(256 << 20)
+                .with_max_host_memblock_size(32 << 20),
+        })?;
+        let push = [vk::PushConstantRange::default()
+            .stage_flags(vk::ShaderStageFlags::COMPUTE)
+            .size(caps.target.push_constant_bytes)];
+        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&push);
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        // SAFETY: the device was just created with this queue and with timeline semaphores.
+        let (queue, layout, timeline) = unsafe {
+            (
+                device.get_device_queue(caps.queue_family, 0),
+                device.create_pipeline_layout(&layout, None)?,
+                device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)?,
+            )
+        };
+        Ok(Box::leak(Box::new(Self {
+            caps: caps.clone(),
+            allocator: Mutex::new(allocator),
+            layout,
+            host_import: ext::external_memory_host::Device::new(instance, &device),
+            journal: Journal::open(),
+            clock: ext::calibrated_timestamps::Device::new(instance, &device),
+            queue: Mutex::new(queue),
+            timeline,
+            device,
+        })))
+    }
+
+    /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.
+    pub fn submit(&self, encoder: &mut Encoder, value: u64) -> Result<()> {
+        let (commands, semaphores, values) = ([encoder.end()?], [self.timeline], [value]);
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
+        let submit = vk::SubmitInfo::default()
+            .command_buffers(&commands)
+            .signal_semaphores(&semaphores)
+            .push_next(&mut timeline);
+        self.note(format_args!("submit {value}"));
+        // SAFETY: the lock makes the queue ours, and the command buffer has ended.
+        Ok(unsafe { self.device.queue_submit(*self.queue.lock(), &[submit], vk::Fence::null()) }?)
+    }
+
+    /// The timeline's value.
+    pub fn reached(&self) -> Result<u64> {
+        // SAFETY: the semaphore lives as long as the device.
+        let value = unsafe { self.device.get_semaphore_counter_value(self.timeline) }?;
+        if let Some(journal) = &self.journal {
+            journal.reached(value);
+        }
+        Ok(value)
+    }
+
+    /// Sleeps until the timeline has reached `value`.
+    pub fn sleep_until(&self, value: u64) -> Result<()> {
+        let (semaphores, values) = ([self.timeline], [value]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: the semaphore lives as long as the device.
+        unsafe { self.device.wait_semaphores(&info, u64::MAX) }?;
+        if let Some(journal) = &self.journal {
+            journal.reached(value);
+        }
+        Ok(())
+    }
+
+    /// The device's timestamp counter, if the host can read it.
+    pub fn ticks(&self) -> Option<u64> {
+        if !self.caps.calibrated_timestamps {
+            return None;
+        }
+        let domain = [vk::CalibratedTimestampInfoKHR::default().time_domain(vk::TimeDomainKHR::DEVICE)];
+        // SAFETY: the extension is enabled and lists this domain.
+        unsafe { self.clock.get_calibrated_timestamps(&domain) }.ok()?.0.first().copied()
+    }
+
+    pub(super) fn note(&self, line: std::fmt::Arguments<'_>) {
+        if let Some(journal) = &self.journal {
+            journal.write(line);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The process's one Vulkan instance, and its physical devices.
+//!
+//! It is never destroyed: at exit the driver may be gone before the application's last release.
+
+use std::ffi::{CStr, c_void};
+
+use ash::vk;
+
+use super::Capabilities;
+use super::features::Features;
+use crate::config;
+
+const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+
+/// A physical device that can run Clinker.
+#[derive(Clone)]
+pub struct Adapter {
+    pub(super) instance: &'static ash::Instance,
+    pub(super) physical: vk::PhysicalDevice,
+    pub(super) features: Features,
+    pub caps: Capabilities,
+}
+
+/// Lists the usable devices. The log says why any other was left out.
+pub fn adapters() -> Vec<Adapter> {
+    let (entry, instance) = match create_instance() {
+        Ok(created) => &*Box::leak(Box::new(created)),
+        Err(reason) if config::get().validate => {
+            config::say(format_args!("CLINKER_VALIDATE is set, but {reason}"));
+            return Vec::new();
+        }
+        Err(reason) => {
+            config::log(reason);
+            return Vec::new();
+        }
+    };
+    // SAFETY: the instance is live.
+    let devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
+    let describe = |physical| {
+        let features = Features::query(instance, physical)?;
+        let caps = Capabilities::query(entry, instance, physical, &features)?;
+        Ok(Adapter { instance, physical, features, caps })
+    };
+    let skip = |physical, reason: &&str| {
+        // SAFETY: the device belongs to the instance.
+        let properties = unsafe { instance.get_physical_device_properties(physical) };
+        config::log(format_args!("skipping {:?}: {reason}", properties.device_name_as_c_str().unwrap_or_default()));
+    };
+    devices.into_iter().filter_map(|physical| describe(physical).inspect_err(|why| skip(physical, why)).ok()).collect()
+}
+
+fn create_instance() -> Result<(ash::Entry, ash::Instance), String> {
+    // SAFETY: loading the system's Vulkan loader runs only its own initialisers.
+    let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("there is no Vulkan loader: {error}"))?;
+    let application = vk::ApplicationInfo::default().engine_name(c"Clinker").api_version(vk::API_VERSION_1_3);
+    let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+
+    let validate = config::get().validate;
+    let layers = [VALIDATION_LAYER.as_ptr()];
+    let extensions = [ash::ext::debug_utils::NAME.as_ptr(), ash::ext::validation_features::NAME.as_ptr()];
+    let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
+    let mut validation = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
+    if validate {
+        info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions).push_next(&mut validation);
+    }
+    // SAFETY: `info` points only at locals that outlive the call.
+    let instance = unsafe { entry.create_instance(&info, None) }.map_err(|result| match result {
+        vk::Result::ERROR_LAYER_NOT_PRESENT => "the Vulkan validation layers could not be loaded".to_owned(),
+        other => format!("no Vulkan driver answered: {other:?}"),
+    })?;
+    if validate {
+        use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
+        let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
+            .message_severity(Severity::WARNING | Severity::ERROR)
+            .message_type(Kind::VALIDATION | Kind::PERFORMANCE)
+            .pfn_user_callback(Some(abort_with_message));
+        let debug = ash::ext::debug_utils::Instance::new(&entry, &instance);
+        // SAFETY: the extension was enabled above, and the callback is static.
+        unsafe { debug.create_debug_utils_messenger(&messenger, None) }
+            .map_err(|result| format!("validation messages cannot be received: {result:?}"))?;
+    }
+    Ok((entry, instance))
+}
+
+unsafe extern "system" fn abort_with_message(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    _: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: Vulkan passes valid callback data.
+    let message = unsafe { (*data).message_as_c_str() }.unwrap_or_default();
+    config::say(format_args!("Vulkan validation: {}", message.to_string_lossy()));
+    std::process::abort()
+}

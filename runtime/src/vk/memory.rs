@@ -1,0 +1,170 @@
+//! Buffers with their memory.
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
+use gpu_allocator::{AllocationError, MemoryLocation};
+
+use super::{Error, Gpu, HostSpan, Result};
+use crate::ranges::Span;
+
+/// The alignment of OpenCL's largest type.
+const ALIGNMENT: u64 = 128;
+const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Device memory that the host never touches.
+    Device,
+    /// Device memory that the host may write; reading it is very slow. Not every device has it.
+    HostWritable,
+    /// Memory that the host reads and writes at full speed: pinned host memory, or unified memory.
+    Host,
+}
+
+/// The caller keeps it alive until the device has finished with it.
+pub struct Memory {
+    gpu: &'static Gpu,
+    pub(super) buffer: vk::Buffer,
+    /// Where our bytes start in `buffer`, which for imported memory begins at a page boundary.
+    pub(super) start: u64,
+    address: u64,
+    len: u64,
+    host: Option<HostSpan>,
+    backing: Backing,
+}
+
+enum Backing {
+    None,
+    Allocated(Allocation),
+    Imported(vk::DeviceMemory),
+}
+
+impl From<AllocationError> for Error {
+    fn from(_: AllocationError) -> Self {
+        Self::OutOfDeviceMemory
+    }
+}
+
+impl Memory {
+    pub fn new(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
+        let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
+        let (location, required) = match placement {
+            Placement::Device => (MemoryLocation::GpuOnly, Flags::DEVICE_LOCAL),
+            Placement::HostWritable => (MemoryLocation::CpuToGpu, mapped | Flags::DEVICE_LOCAL),
+            Placement::Host if gpu.caps.unified_memory => (MemoryLocation::GpuToCpu, mapped | Flags::DEVICE_LOCAL),
+            Placement::Host => (MemoryLocation::GpuToCpu, mapped),
+        };
+        // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
+        let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), false)?;
+        // SAFETY: the buffer is live.
+        let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
+        requirements.alignment = requirements.alignment.max(ALIGNMENT);
+        requirements.memory_type_bits &= types_with(gpu, required);
+        let allocation = gpu.allocator.lock().allocate(&AllocationCreateDesc {
+            name: "",
+            requirements,
+            location,
+            linear: true,
+            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
+        })?;
+        let pointer = allocation.mapped_ptr().filter(|_| placement != Placement::Device);
+        // SAFETY: the mapping and the memory last until `drop` frees the allocation, which `bind` does not outlast.
+        let (host, memory) =
+            unsafe { (pointer.map(|at| HostSpan::new(at.as_ptr(), len as usize)), allocation.memory()) };
+        let offset = allocation.offset();
+        (this.host, this.backing) = (host, Backing::Allocated(allocation));
+        this.bind(memory, offset)
+    }
+
+    /// Lets the device use `host` in place, if the driver can.
+    pub fn import(gpu: &'static Gpu, host: HostSpan) -> Option<Self> {
+        let page = gpu.caps.import_alignment? as u64;
+        let addresses = host.addresses();
+        let start = addresses.start % page;
+        // Rounding outwards is safe only within the system's pages.
+        let whole_pages = start == 0 && addresses.end.is_multiple_of(page);
+        if !addresses.start.is_multiple_of(ALIGNMENT) || (page > 4096 && !whole_pages) {
+            return None;
+        }
+        let (first, size) =
+            (host.pointer().wrapping_byte_sub(start as usize), (start + host.len()).next_multiple_of(page));
+        let mut this = Self::unbound(gpu, host.len(), size, true).ok()?;
+        let mut properties = vk::MemoryHostPointerPropertiesEXT::default();
+        let query = gpu.host_import.fp().get_memory_host_pointer_properties_ext;
+        // SAFETY: the extension is enabled, `first` is aligned as it demands, and the buffer is live.
+        let requirements = unsafe {
+            query(gpu.device.handle(), HOST_MEMORY, first, &mut properties).result().ok()?;
+            gpu.device.get_buffer_memory_requirements(this.buffer)
+        };
+        let types = properties.memory_type_bits & requirements.memory_type_bits & types_with(gpu, Flags::HOST_COHERENT);
+        if types == 0 || requirements.size > size {
+            return None;
+        }
+        let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_MEMORY).host_pointer(first);
+        let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        let info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(types.trailing_zeros());
+        // SAFETY: the pages hold `host`, which by its contract outlives this memory's use.
+        let memory =
+            unsafe { gpu.device.allocate_memory(&info.push_next(&mut import).push_next(&mut flags), None) }.ok()?;
+        (this.start, this.host, this.backing) = (start, Some(host), Backing::Imported(memory));
+        this.bind(memory, 0).ok()
+    }
+
+    fn unbound(gpu: &'static Gpu, len: u64, size: u64, imported: bool) -> Result<Self> {
+        use vk::BufferUsageFlags as Usage;
+        let usage = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_MEMORY);
+        let mut info = vk::BufferCreateInfo::default().size(size.max(1)).usage(usage);
+        if imported {
+            info = info.push_next(&mut external);
+        }
+        // SAFETY: `info` is complete and its size is not zero.
+        let buffer = unsafe { gpu.device.create_buffer(&info, None) }?;
+        Ok(Self { gpu, buffer, start: 0, address: 0, len, host: None, backing: Backing::None })
+    }
+
+    fn bind(mut self, memory: vk::DeviceMemory, offset: u64) -> Result<Self> {
+        let info = vk::BufferDeviceAddressInfo::default().buffer(self.buffer);
+        // SAFETY: the buffer is unbound, and the memory at `offset` meets its requirements.
+        self.address = unsafe {
+            self.gpu.device.bind_buffer_memory(self.buffer, memory, offset)?;
+            self.gpu.device.get_buffer_device_address(&info) + self.start
+        };
+        Ok(self)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// The device addresses of the bytes at `offsets`.
+    pub fn addresses(&self, offsets: Span) -> Span {
+        self.address + offsets.start..self.address + offsets.end
+    }
+
+    /// The host's view, unless the placement is [`Placement::Device`].
+    pub fn host(&self) -> Option<HostSpan> {
+        self.host
+    }
+}
+
+fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
+    gpu.caps.memory_types.iter().rev().fold(0, |bits, has| bits << 1 | u32::from(has.contains(flags)))
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: the device has finished with the buffer, since commands keep their memory alive.
+        unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
+        match std::mem::replace(&mut self.backing, Backing::None) {
+            Backing::None => {}
+            Backing::Allocated(allocation) => drop(self.gpu.allocator.lock().free(allocation)),
+            // SAFETY: its only buffer is gone.
+            Backing::Imported(memory) => unsafe { self.gpu.device.free_memory(memory, None) },
+        }
+    }
+}

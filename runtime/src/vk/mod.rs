@@ -1,0 +1,43 @@
+//! Safe wrappers for the part of Vulkan that Clinker uses. Nothing here knows of OpenCL.
+
+mod caps;
+mod encoder;
+mod features;
+mod gpu;
+mod host;
+mod instance;
+mod journal;
+mod memory;
+mod pipeline;
+
+use ash::vk;
+
+pub use caps::{Capabilities, DeviceKind};
+pub use encoder::{CopyRegion, Encoder, Stages};
+pub use gpu::Gpu;
+pub use host::{HostBlock, HostSpan};
+pub use instance::{Adapter, adapters};
+pub use memory::{Memory, Placement};
+pub use pipeline::{Pipeline, Specialisation};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("out of host memory")]
+    OutOfHostMemory,
+    #[error("out of device memory")]
+    OutOfDeviceMemory,
+    #[error("the Vulkan driver failed with {0:?}")]
+    Driver(vk::Result),
+}
+
+impl From<vk::Result> for Error {
+    fn from(result: vk::Result) -> Self {
+        match result {
+            vk::Result::ERROR_OUT_OF_HOST_MEMORY => Self::OutOfHostMemory,
+            vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => Self::OutOfDeviceMemory,
+            other => Self::Driver(other),
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,77 @@
+//! Compute pipelines.
+
+use ash::vk;
+use clinker_translator::abi::{self, Shader};
+
+use super::{Gpu, Result};
+
+/// What turns one shader into one pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Specialisation {
+    pub local_size: [u32; 3],
+    pub local_arena_bytes: u32,
+}
+
+/// The caller keeps it alive until the device has finished with it.
+pub struct Pipeline {
+    gpu: &'static Gpu,
+    pub(super) handle: vk::Pipeline,
+    pub(super) name: String,
+}
+
+impl Pipeline {
+    /// Compiles `shader`. `saved` is what an earlier call returned for the same input; without it, this call returns
+    /// the driver's code to save.
+    pub fn new(
+        gpu: &'static Gpu,
+        name: &str,
+        shader: &Shader,
+        specialisation: Specialisation,
+        saved: Option<&[u8]>,
+    ) -> Result<(Self, Option<Vec<u8>>)> {
+        let device = &gpu.device;
+        let Specialisation { local_size: [x, y, z], local_arena_bytes } = specialisation;
+        let values = [x, y, z, local_arena_bytes];
+        let [x_id, y_id, z_id] = abi::LOCAL_SIZE_SPEC_IDS;
+        let ids = [x_id, y_id, z_id, abi::LOCAL_ARENA_SPEC_ID];
+        let entries: [_; 4] = std::array::from_fn(|at| vk::SpecializationMapEntry {
+            constant_id: ids[at],
+            offset: 4 * at as u32,
+            size: 4,
+        });
+        let constants = vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::bytes_of(&values));
+        let mut stage = vk::PipelineShaderStageCreateInfo::default()
+            .stage(vk::ShaderStageFlags::COMPUTE)
+            .name(abi::ENTRY_POINT)
+            .specialization_info(&constants);
+        let mut sub_group = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(gpu.caps.simd_width);
+        if shader.uses_sub_groups && gpu.caps.sub_group_size_varies {
+            stage = stage.push_next(&mut sub_group);
+        }
+        let cache = vk::PipelineCacheCreateInfo::default().initial_data(saved.unwrap_or_default());
+        // SAFETY: the translator's output is valid for the device's features, the driver checks that saved data is its
+        // own, and the module and cache are not used after they are destroyed.
+        let (created, to_save) = unsafe {
+            let module =
+                device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&shader.words), None)?;
+            let cache = device.create_pipeline_cache(&cache, None).unwrap_or_default();
+            let info = vk::ComputePipelineCreateInfo::default().stage(stage.module(module)).layout(gpu.layout);
+            let created = device.create_compute_pipelines(cache, &[info], None);
+            let fresh = saved.is_none() && cache != vk::PipelineCache::null();
+            let to_save = fresh.then(|| device.get_pipeline_cache_data(cache).ok()).flatten();
+            device.destroy_pipeline_cache(cache, None);
+            device.destroy_shader_module(module, None);
+            (created, to_save)
+        };
+        let handle = created.map_err(|(_, result)| result)?[0];
+        Ok((Self { gpu, handle, name: name.to_owned() }, to_save))
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        // SAFETY: the device has finished with the pipeline, since commands keep it alive.
+        unsafe { self.gpu.device.destroy_pipeline(self.handle, None) }
+    }
+}
