@@ -98,6 +98,12 @@ impl Options {
         Ok(())
     }
 
+    /// Adds `folder` after those that `-I` named.
+    pub fn with_include_folder(mut self, folder: &str) -> Self {
+        self.clang_arguments.push(format!("-I{folder}"));
+        self
+    }
+
     /// What the translator needs to know of the floating-point options.
     pub fn math(&self) -> MathOptions {
         self.math

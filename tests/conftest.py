@@ -1,0 +1,92 @@
+"""Tests with real applications. `tools/test` installs them and sets the environment up."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--clinker", default=ROOT / "target/release/clinker", help="the clinker command to test")
+    parser.addoption("--full", action="store_true", help="also run the long forms")
+    parser.addoption("--on-pocl", action="store_true", help="test PoCL instead, to check the tests themselves")
+
+
+def pocl_vendors():
+    return Path(os.environ["CLINKER_DEV_DIR"], "pocl/etc/OpenCL/vendors")
+
+
+def clinker_command(config):
+    return Path(config.getoption("clinker")).resolve()
+
+
+def pytest_configure(config):
+    # PyOpenCL runs in this process, and its loader reads this when it is first used.
+    library = clinker_command(config).with_name("libclinker.so")
+    os.environ["OCL_ICD_VENDORS"] = str(pocl_vendors() if config.getoption("on_pocl") else library)
+    os.environ["PYOPENCL_NO_CACHE"] = "1"
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("full"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def runner(prefix, vendors):
+    def run(*command, check=True, timeout=850, env=None, **options):
+        environment = {**os.environ, "OCL_ICD_VENDORS": str(vendors), **(env or {})}
+        result = subprocess.run(
+            [*prefix, *command],
+            check=False,
+            env=environment,
+            capture_output=True,
+            errors="replace",
+            timeout=timeout,
+            **options,
+        )
+        assert "Vulkan validation" not in result.stderr, result.stderr
+        assert result.returncode == 0 or not check, f"{result.returncode}\n{result.stdout[-4000:]}\n{result.stderr}"
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def on_pocl():
+    """Runs a program with PoCL as its only platform."""
+    assert pocl_vendors().is_dir(), "PoCL is missing; run tools/setup"
+    return runner([], pocl_vendors())
+
+
+@pytest.fixture(scope="session")
+def clinker(pytestconfig):
+    """Runs the clinker command on a system whose installed platform is PoCL."""
+    return runner([clinker_command(pytestconfig)], pocl_vendors())
+
+
+@pytest.fixture(scope="session")
+def on_clinker(pytestconfig, on_pocl):
+    """Runs a program under `clinker run`."""
+    if pytestconfig.getoption("on_pocl"):
+        return on_pocl
+    return runner([clinker_command(pytestconfig), "run", "--"], pocl_vendors())
+
+
+@pytest.fixture(scope="session")
+def library(pytestconfig):
+    """What a program opens to use Clinker without a loader."""
+    return "libOpenCL.so.1" if pytestconfig.getoption("on_pocl") else os.environ["OCL_ICD_VENDORS"]
+
+
+@pytest.fixture(scope="session")
+def queue(pytestconfig):
+    """A PyOpenCL queue on Clinker's first device."""
+    import pyopencl
+
+    (platform,) = pyopencl.get_platforms()
+    assert platform.name == "Clinker" or pytestconfig.getoption("on_pocl")
+    return pyopencl.CommandQueue(pyopencl.Context(platform.get_devices()[:1]))

@@ -1,0 +1,17 @@
+"""CLBlast's own tests, which compare each routine with the CPU's BLAS in every precision."""
+
+import re
+
+import pytest
+
+LONG = [pytest.param(routine, marks=pytest.mark.full) for routine in ["xnrm2", "xger", "xsyrk", "xtrsm"]]
+
+
+@pytest.mark.parametrize("routine", ["xgemm", "xaxpy", "xdot", "xgemv", *LONG])
+def test_routine(on_clinker, routine):
+    output = re.sub(r"\x1b\[\d*m", "", on_clinker(f"clblast_test_{routine}").stdout)
+    results = re.findall(r"the '(\w+)' routine.*?(\d+) test\(s\) passed.*?(\d+) test\(s\) failed", output, re.DOTALL)
+    assert all(failed == "0" for _, _, failed in results), output
+    # A kernel that does not build counts as skipped, and is marked with a backslash.
+    assert not re.search(r"^ +[:.o-]*\\[:.o\\-]*$", output, re.MULTILINE), output
+    assert {"S", "D"} <= {name[0] for name, passed, _ in results if int(passed) > 0}, output

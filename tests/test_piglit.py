@@ -1,0 +1,44 @@
+"""piglit's OpenCL program tests, each of which must pass on Clinker if it passes on PoCL."""
+
+import json
+import re
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+PIGLIT = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "piglit")
+TESTER = PIGLIT / "bin/cl-program-tester"
+# The generated tests repeat a few patterns for every type, so the short run takes one in this many.
+GENERATED_STRIDE = 6
+
+
+def programs(folder):
+    found = sorted(path for path in (PIGLIT / folder).rglob("*") if path.suffix in (".cl", ".program_test"))
+    assert found, "piglit is missing; run tools/setup"
+    # The other files are only included.
+    return [path for path in found if "[config]" in path.read_text(errors="replace")]
+
+
+def parameters():
+    yield from programs("tests/cl/program")
+    for index, path in enumerate(programs("generated_tests/cl")):
+        yield pytest.param(path, marks=[pytest.mark.full] if index % GENERATED_STRIDE else [])
+
+
+def verdict(result):
+    reports = [json.loads(report) for report in re.findall(r"^PIGLIT: (.*)", result.stdout, re.MULTILINE)]
+    return reports[-1].get("result") if reports and result.returncode >= 0 else "crash"
+
+
+@pytest.mark.parametrize("program", list(parameters()), ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_program(on_clinker, on_pocl, program):
+    result = on_clinker(TESTER, program, check=False, cwd=program.parent)
+    outcome = verdict(result)
+    details = f"{result.stdout[-1500:]}\n{result.stderr[-2500:]}"
+    assert outcome != "crash", details
+    if outcome == "skip":
+        pytest.skip("piglit skips it for a feature that the device does not advertise")
+    if outcome != "pass":
+        assert verdict(on_pocl(TESTER, program, check=False, cwd=program.parent)) != "pass", details
+        pytest.skip("it fails on PoCL too")

@@ -1,0 +1,64 @@
+"""Programs in C and C++, clinfo, and the hard kernels in cases/."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+
+
+def build(factory, compiler, source, *libraries):
+    program = factory.mktemp("programs") / Path(source).stem
+    subprocess.run([compiler, "-Wall", "-Werror", HERE / "programs" / source, "-o", program, *libraries], check=True)
+    return program
+
+
+@pytest.fixture(scope="session")
+def run_case(tmp_path_factory):
+    return build(tmp_path_factory, "cc", "run_case.c", "-ldl")
+
+
+@pytest.fixture(scope="session")
+def histogram(tmp_path_factory):
+    return build(tmp_path_factory, "c++", "histogram.cpp", "-lOpenCL")
+
+
+def numbers(result):
+    return [int(line) for line in result.stdout.split()]
+
+
+def test_clinfo_prints_no_error(on_clinker):
+    output = on_clinker("clinfo").stdout
+    assert re.search(r"Number of platforms +1\n +Platform Name +Clinker\n", output)
+    assert re.search(r"Preferred work group size multiple \(kernel\) +\d+\n", output)
+    # A failed query shows as `<function:line: what : error N>`, and a wrong size as `size mismatch`.
+    assert not re.findall(r".*(?:<.*error|size mismatch|CL_BUILD_PROGRAM_FAILURE).*", output)
+
+
+def test_a_program_needs_only_dlopen(on_pocl, run_case, library):
+    assert "OpenCL" not in subprocess.check_output(["ldd", run_case], text=True)
+    source = "kernel void test(global uint *out, global uint *in) { int i = get_global_id(0); out[i] = in[i] / N; }"
+    output = numbers(on_pocl(run_case, library, "-D N=(3 + 4)", input=source))
+    assert output == [i * 2654435761 % 2**32 // 7 for i in range(64)] + [0] * 960
+
+
+def test_the_cpp_bindings(on_clinker, histogram):
+    assert on_clinker(histogram).stdout == "counts right, times right\n"
+
+
+def test_clinker_stands_in_for_the_loader(on_pocl, histogram, library, tmp_path):
+    (tmp_path / "libOpenCL.so.1").symlink_to(library)
+    result = on_pocl(histogram, env={"LD_LIBRARY_PATH": str(tmp_path), "OCL_ICD_VENDORS": str(tmp_path)})
+    assert result.stdout == "counts right, times right\n"
+
+
+@pytest.mark.parametrize("masked", ["", "all"], ids=["all-features", "no-features"])
+@pytest.mark.parametrize("case", sorted(HERE.glob("cases/*.cl")), ids=lambda path: path.stem)
+def test_a_case_gives_pocls_output(on_pocl, on_clinker, run_case, case, masked):
+    source = case.read_text()
+    command = [run_case, "libOpenCL.so.1", source.splitlines()[0].removeprefix("// options:")]
+    output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked}))
+    assert any(output[:960]) and output[960:] == [0] * 64
+    assert output == numbers(on_pocl(*command, input=source))

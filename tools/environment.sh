@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Shared by the scripts here. Source it to run single tests by hand: `. tools/environment.sh && use_test_drivers`.
+
+# Everything that tools/setup installs, apart from the distribution's packages.
+export CLINKER_DEV_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/clinker-dev"
+export PATH="$CLINKER_DEV_DIR/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
+
+lavapipe_manifest() {
+    echo "$CLINKER_DEV_DIR/vulkan/share/vulkan/icd.d/lvp_icd.$(uname -m).json"
+}
+
+# Lavapipe, unless VK_DRIVER_FILES names another driver, under the validation layers.
+use_test_drivers() {
+    export VK_DRIVER_FILES="${VK_DRIVER_FILES:-$(lavapipe_manifest)}"
+    export VK_LAYER_PATH="$CLINKER_DEV_DIR/layers"
+    export CLINKER_VALIDATE=1
+}
+
+build_release() {
+    cargo build --release --locked
+    release="${CARGO_TARGET_DIR:-target}/release"
+    # Clinker looks for clang beside itself, so the build then works outside these scripts too.
+    if [ -e "$CLINKER_DEV_DIR/bin/clang-22" ]; then
+        ln -sf "$CLINKER_DEV_DIR/bin/clang-22" "$release/clang-22"
+    fi
+}

@@ -1,0 +1,57 @@
+//! The child process that touches OpenCL. It prints one JSON value, last; a driver may print before it.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::row::Row;
+use super::workloads::Bench;
+use crate::opencl::{Api, Queue};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    library: PathBuf,
+    /// Without a row, the library's platforms are listed
+    #[arg(long)]
+    row: Option<Row>,
+    #[arg(long, default_value_t)]
+    platform: usize,
+    /// Distinguishes the source that the build rows compile
+    #[arg(long, default_value_t)]
+    variant: u32,
+    #[arg(long)]
+    quick: bool,
+}
+
+/// A platform that has a device.
+#[derive(Serialize, Deserialize)]
+pub struct Platform {
+    pub library: PathBuf,
+    pub index: usize,
+    pub name: String,
+    pub device: String,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let started = Instant::now();
+    let api = Api::open(&arguments.library)?;
+    let answer = if let Some(row) = arguments.row {
+        let queue = Queue::new(api.first_device(arguments.platform)?.context("the platform has no device")?)?;
+        let bench = Bench { startup: started.elapsed(), queue, quick: arguments.quick, variant: arguments.variant };
+        serde_json::to_string(&bench.measure(row)?)?
+    } else {
+        let mut platforms = Vec::new();
+        for index in 0..api.platform_count()? {
+            if let Some(device) = api.first_device(index)? {
+                let library = arguments.library.clone();
+                platforms.push(Platform { library, index, name: device.platform_name, device: device.name });
+            }
+        }
+        serde_json::to_string(&platforms)?
+    };
+    println!("\n{answer}");
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,255 @@
+//! The little of OpenCL that the benchmarks call, from a library chosen at run time.
+//!
+//! The wrapper crates create an event for every command, which would be most of what a launch benchmark measured.
+//! Objects are never released: each measurement has a process of its own.
+
+use std::ffi::{CString, c_char, c_void};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::ptr::{null, null_mut};
+
+use anyhow::{Context, Result, bail, ensure};
+use libloading::Library;
+
+type Handle = *mut c_void;
+type Address = *const c_void;
+
+const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;
+const CL_DEVICE_NOT_FOUND: i32 = -1;
+const CL_PLATFORM_NAME: u32 = 0x0902;
+const CL_DEVICE_TYPE: u32 = 0x1000;
+const CL_DEVICE_MAX_MEM_ALLOC_SIZE: u32 = 0x1010;
+const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101F;
+const CL_DEVICE_NAME: u32 = 0x102B;
+const CL_DEVICE_TYPE_CPU: u64 = 2;
+const CL_DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
+const CL_MEM_READ_WRITE: u64 = 1;
+const CL_PROGRAM_BUILD_LOG: u32 = 0x1183;
+const CL_TRUE: u32 = 1;
+
+macro_rules! api {
+    ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
+        #[allow(non_snake_case)]
+        #[derive(Clone, Copy)]
+        pub struct Api {
+            $($name: unsafe extern "system" fn($($parameter),*) -> $result,)*
+        }
+
+        impl Api {
+            pub fn open(path: &Path) -> Result<Self> {
+                // SAFETY: the library is an OpenCL implementation or loader, and stays loaded for good.
+                let library = ManuallyDrop::new(unsafe { Library::new(path) }?);
+                // SAFETY: the types are the specification's.
+                Ok(unsafe { Self { $($name: *library.get(stringify!($name).as_bytes())?,)* } })
+            }
+        }
+    };
+}
+
+api! {
+    clGetPlatformIDs(u32, *mut Handle, *mut u32) -> i32;
+    clGetPlatformInfo(Handle, u32, usize, *mut u8, *mut usize) -> i32;
+    clGetDeviceIDs(Handle, u64, u32, *mut Handle, *mut u32) -> i32;
+    clGetDeviceInfo(Handle, u32, usize, *mut u8, *mut usize) -> i32;
+    clCreateContext(Address, u32, *const Handle, Address, Address, *mut i32) -> Handle;
+    clCreateCommandQueue(Handle, Handle, u64, *mut i32) -> Handle;
+    clCreateBuffer(Handle, u64, usize, Address, *mut i32) -> Handle;
+    clCreateProgramWithSource(Handle, u32, *const *const u8, *const usize, *mut i32) -> Handle;
+    clBuildProgram(Handle, u32, *const Handle, *const c_char, Address, Address) -> i32;
+    clGetProgramBuildInfo(Handle, Handle, u32, usize, *mut u8, *mut usize) -> i32;
+    clCreateKernel(Handle, *const c_char, *mut i32) -> Handle;
+    clSetKernelArg(Handle, u32, usize, Address) -> i32;
+    clEnqueueNDRangeKernel(Handle, Handle, u32, Address, *const usize, *const usize, u32, Address, Address) -> i32;
+    clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, *const f32, u32, Address, Address) -> i32;
+    clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut f32, u32, Address, Address) -> i32;
+    clFinish(Handle) -> i32;
+}
+
+fn check(call: &str, status: i32) -> Result<()> {
+    ensure!(status == 0, "{call} returned {status}");
+    Ok(())
+}
+
+fn create(call: &str, create: impl FnOnce(*mut i32) -> Handle) -> Result<Handle> {
+    let mut status = 0;
+    let handle = create(&raw mut status);
+    check(call, status).map(|()| handle)
+}
+
+/// Runs an info query twice: for its size, then for its bytes.
+fn query(get: impl Fn(usize, *mut u8, *mut usize) -> i32) -> Result<Vec<u8>> {
+    let mut size = 0;
+    check("a query", get(0, null_mut(), &raw mut size))?;
+    let mut bytes = vec![0; size];
+    check("a query", get(size, bytes.as_mut_ptr(), null_mut()))?;
+    Ok(bytes)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').trim().to_owned()
+}
+
+/// A platform's first device.
+pub struct Device {
+    api: Api,
+    handle: Handle,
+    pub platform_name: String,
+    pub name: String,
+    pub is_cpu: bool,
+    pub memory_bytes: u64,
+    pub largest_buffer_bytes: u64,
+}
+
+impl Api {
+    pub fn platform_count(&self) -> Result<usize> {
+        let mut count = 0;
+        // SAFETY: only the count is asked for.
+        match unsafe { (self.clGetPlatformIDs)(0, null_mut(), &raw mut count) } {
+            CL_PLATFORM_NOT_FOUND_KHR => Ok(0),
+            status => check("clGetPlatformIDs", status).map(|()| count as usize),
+        }
+    }
+
+    pub fn first_device(&self, platform: usize) -> Result<Option<Device>> {
+        let mut platforms = vec![null_mut(); self.platform_count()?];
+        ensure!(platform < platforms.len(), "there is no platform {platform}");
+        // SAFETY: each call gets handles that the library returned, and room for as much as it is told.
+        unsafe {
+            check(
+                "clGetPlatformIDs",
+                (self.clGetPlatformIDs)(platforms.len() as u32, platforms.as_mut_ptr(), null_mut()),
+            )?;
+            let (platform, mut handle) = (platforms[platform], null_mut());
+            match (self.clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &raw mut handle, null_mut()) {
+                CL_DEVICE_NOT_FOUND => return Ok(None),
+                status => check("clGetDeviceIDs", status)?,
+            }
+            let info = |name| query(|size, to, needed| (self.clGetDeviceInfo)(handle, name, size, to, needed));
+            let number = |name| Ok::<_, anyhow::Error>(u64::from_ne_bytes(info(name)?[..].try_into()?));
+            let platform_name =
+                query(|size, to, needed| (self.clGetPlatformInfo)(platform, CL_PLATFORM_NAME, size, to, needed))?;
+            Ok(Some(Device {
+                api: *self,
+                handle,
+                platform_name: text(&platform_name),
+                name: text(&info(CL_DEVICE_NAME)?),
+                is_cpu: number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0,
+                memory_bytes: number(CL_DEVICE_GLOBAL_MEM_SIZE)?,
+                largest_buffer_bytes: number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
+            }))
+        }
+    }
+}
+
+/// A context with one in-order queue.
+pub struct Queue {
+    pub device: Device,
+    context: Handle,
+    handle: Handle,
+}
+
+pub struct Buffer(Handle);
+pub struct Program(Handle);
+pub struct Kernel(Handle);
+
+pub enum Argument<'a> {
+    Buffer(&'a Buffer),
+    Int(i32),
+}
+
+impl Queue {
+    pub fn new(device: Device) -> Result<Self> {
+        let api = device.api;
+        // SAFETY: the device is live, and the optional parameters are null.
+        unsafe {
+            let devices = &raw const device.handle;
+            let context =
+                create("clCreateContext", |status| (api.clCreateContext)(null(), 1, devices, null(), null(), status))?;
+            let handle =
+                create("clCreateCommandQueue", |status| (api.clCreateCommandQueue)(context, device.handle, 0, status))?;
+            Ok(Self { device, context, handle })
+        }
+    }
+
+    pub fn buffer(&self, contents: &[f32]) -> Result<Buffer> {
+        let buffer = create("clCreateBuffer", |status| {
+            // SAFETY: the context is live, and no host pointer is passed.
+            unsafe {
+                (self.device.api.clCreateBuffer)(self.context, CL_MEM_READ_WRITE, size_of_val(contents), null(), status)
+            }
+        });
+        let buffer = Buffer(buffer?);
+        self.write(&buffer, contents)?;
+        Ok(buffer)
+    }
+
+    pub fn write(&self, buffer: &Buffer, from: &[f32]) -> Result<()> {
+        let write = self.device.api.clEnqueueWriteBuffer;
+        // SAFETY: the call blocks, so the slice outlives its use.
+        let status =
+            unsafe { write(self.handle, buffer.0, CL_TRUE, 0, size_of_val(from), from.as_ptr(), 0, null(), null()) };
+        check("clEnqueueWriteBuffer", status)
+    }
+
+    pub fn read(&self, buffer: &Buffer, to: &mut [f32]) -> Result<()> {
+        let read = self.device.api.clEnqueueReadBuffer;
+        // SAFETY: the call blocks, so the slice outlives its use.
+        let status =
+            unsafe { read(self.handle, buffer.0, CL_TRUE, 0, size_of_val(to), to.as_mut_ptr(), 0, null(), null()) };
+        check("clEnqueueReadBuffer", status)
+    }
+
+    pub fn build(&self, source: &str) -> Result<Program> {
+        let Device { api, handle: device, .. } = self.device;
+        // SAFETY: the one string comes with its length, and the handles are live.
+        unsafe {
+            let program = create("clCreateProgramWithSource", |status| {
+                (api.clCreateProgramWithSource)(self.context, 1, &source.as_ptr(), &source.len(), status)
+            })?;
+            let status = (api.clBuildProgram)(program, 1, &raw const device, c"".as_ptr(), null(), null());
+            if status != 0 {
+                let log = query(|size, to, needed| {
+                    (api.clGetProgramBuildInfo)(program, device, CL_PROGRAM_BUILD_LOG, size, to, needed)
+                })?;
+                bail!("clBuildProgram returned {status}: {}", text(&log));
+            }
+            Ok(Program(program))
+        }
+    }
+
+    pub fn kernel(&self, program: &Program, name: &str, arguments: &[Argument<'_>]) -> Result<Kernel> {
+        let name = CString::new(name)?;
+        // SAFETY: the program is live and the name ends in a NUL.
+        let kernel = create("clCreateKernel", |status| unsafe {
+            (self.device.api.clCreateKernel)(program.0, name.as_ptr(), status)
+        });
+        let kernel = Kernel(kernel?);
+        for (index, argument) in (0..).zip(arguments) {
+            self.set_argument(&kernel, index, argument).with_context(|| format!("argument {index} of {name:?}"))?;
+        }
+        Ok(kernel)
+    }
+
+    pub fn set_argument(&self, kernel: &Kernel, index: u32, argument: &Argument<'_>) -> Result<()> {
+        let (size, value): (usize, Address) = match argument {
+            Argument::Buffer(buffer) => (size_of::<Handle>(), (&raw const buffer.0).cast()),
+            Argument::Int(number) => (size_of::<i32>(), std::ptr::from_ref(number).cast()),
+        };
+        // SAFETY: `value` points at `size` bytes, which the call copies.
+        check("clSetKernelArg", unsafe { (self.device.api.clSetKernelArg)(kernel.0, index, size, value) })
+    }
+
+    pub fn launch<const N: usize>(&self, kernel: &Kernel, global: [usize; N], local: Option<[usize; N]>) -> Result<()> {
+        let launch = self.device.api.clEnqueueNDRangeKernel;
+        let local = local.as_ref().map_or(null(), |local| local.as_ptr());
+        // SAFETY: both sizes have N dimensions.
+        let status =
+            unsafe { launch(self.handle, kernel.0, N as u32, null(), global.as_ptr(), local, 0, null(), null()) };
+        check("clEnqueueNDRangeKernel", status)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        // SAFETY: the queue is live.
+        check("clFinish", unsafe { (self.device.api.clFinish)(self.handle) })
+    }
+}
