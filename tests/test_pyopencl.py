@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 # Not a multiple of any work-group size.
 LENGTH = 100_003
-TYPES = [np.int8, np.uint16, np.int32, np.int64, np.float32, np.float64]
+TYPES = [np.int8, np.int16, np.int32, np.int64, np.float32, np.float64]
 
 
 def sample(dtype, seed=0):

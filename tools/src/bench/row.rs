@@ -23,11 +23,11 @@ pub enum Row {
     Sgemm,
     /// Eight rounds of accurate sin, exp, log, sqrt and a division
     Maths,
-    /// A large blocking write from ordinary memory
+    /// A large blocking write from ordinary memory, and clFinish
     Write,
     /// A large blocking read into ordinary memory
     Read,
-    /// A blocking write of 4 KiB
+    /// A blocking write of 4 KiB, and clFinish
     WriteSmall,
     /// A blocking read of 4 KiB
     ReadSmall,

@@ -232,7 +232,8 @@ impl Bench {
         let (first, mut host) = (patterned(1, length), patterned(2, length));
         let buffer = self.queue.buffer(&first)?;
         let seconds = if writes {
-            self.sample(|| self.queue.write(&buffer, &host))?
+            // A blocking write may return once the data is staged, which is not yet the whole cost.
+            self.sample(|| self.queue.write(&buffer, &host).and_then(|()| self.queue.finish()))?
         } else {
             self.sample(|| self.queue.read(&buffer, &mut host))?
         };
