@@ -1,5 +1,6 @@
 """Programs in C and C++, clinfo, and the hard kernels in cases/."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -50,7 +51,8 @@ def test_the_cpp_bindings(on_clinker, histogram):
 
 def test_clinker_stands_in_for_the_loader(on_pocl, histogram, library, tmp_path):
     (tmp_path / "libOpenCL.so.1").symlink_to(library)
-    result = on_pocl(histogram, env={"LD_LIBRARY_PATH": str(tmp_path), "OCL_ICD_VENDORS": str(tmp_path)})
+    search = f"{tmp_path}:{os.environ['LD_LIBRARY_PATH']}"
+    result = on_pocl(histogram, env={"LD_LIBRARY_PATH": search, "OCL_ICD_VENDORS": str(tmp_path)})
     assert result.stdout == "counts right, times right\n"
 
 
