@@ -203,7 +203,11 @@ impl<'a> Converter<'a> {
 
     /// Reads the operands of `getelementptr`.
     pub(super) fn parse_address(&mut self, at: &mut Cursor<'a>, in_bounds: bool) -> Result<(Op, Id, Vec<Id>)> {
-        let pointee = self.parse_type(at)?;
+        let mut pointee = self.parse_type(at)?;
+        if matches!(self.out.kind(pointee), Type::Pointer(_)) {
+            // SPIR-V does not step over pointers, but only their size counts.
+            pointee = self.out.ty(Type::Int(64));
+        }
         let base = self.parse_next(at)?;
         let mut operands = vec![pointee, base.id];
         while at.peek() == b',' && !at.rest().starts_with(", !") {

@@ -53,6 +53,8 @@ second:
     int *anywhere = &zeros[1];
     global int *in_global = to_global(anywhere);
     shared[2] = (anywhere - zeros) + (in_global == NULL) + (in_global < p) + table[2] + elsewhere + *early[1];
+    global int *pointers[2] = {in_global, &late};
+    shared[3] = **(pointers + p[8]);
     __builtin_assume(zeros[0]);
     atomic_fetch_add((atomic_int *)anywhere, größe());
     __sync_fetch_and_add(in_global, __sync_bool_compare_and_swap(in_global, 1, 2));
