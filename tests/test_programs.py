@@ -49,10 +49,10 @@ def test_the_cpp_bindings(on_clinker, histogram):
     assert on_clinker(histogram).stdout == "counts right, times right\n"
 
 
-def test_clinker_stands_in_for_the_loader(on_pocl, histogram, library, tmp_path):
-    (tmp_path / "libOpenCL.so.1").symlink_to(library)
-    search = f"{tmp_path}:{os.environ['LD_LIBRARY_PATH']}"
-    result = on_pocl(histogram, env={"LD_LIBRARY_PATH": search, "OCL_ICD_VENDORS": str(tmp_path)})
+def test_clinker_stands_in_for_a_missing_loader(on_clinker, histogram, tmp_path):
+    # An empty file hides the system's loader.
+    (tmp_path / "libOpenCL.so.1").touch()
+    result = on_clinker(histogram, env={"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ['LD_LIBRARY_PATH']}"})
     assert result.stdout == "counts right, times right\n"
 
 
