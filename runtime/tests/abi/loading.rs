@@ -1,0 +1,70 @@
+//! The ways in which a process gets at the library, and the variables that choose devices.
+
+use crate::harness::*;
+
+fn device_count(kind: cl_device_type) -> Result<u32, cl_int> {
+    let mut count = 99;
+    match cl!(clGetDeviceIDs(platform(), kind, 0, null_mut(), &mut count)) {
+        CL_SUCCESS => Ok(count),
+        code => Err(code),
+    }
+}
+
+#[test]
+fn without_a_vulkan_device_there_is_a_platform_and_no_device() {
+    if !is_child() {
+        rerun(&[("VK_DRIVER_FILES", "/no/such/driver.json"), ("CLINKER_VALIDATE", "0")]);
+        rerun(&[("CLINKER_DEVICES", "no such device")]);
+        return;
+    }
+    assert_eq!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_NAME)), "Clinker");
+    assert!(text!(clGetPlatformInfo(platform(), CL_PLATFORM_VERSION)).starts_with("OpenCL 3."));
+    assert_eq!(device_count(CL_DEVICE_TYPE_ALL), Err(CL_DEVICE_NOT_FOUND));
+    assert_eq!(
+        create!(clCreateContextFromType(null(), CL_DEVICE_TYPE_DEFAULT, None, null_mut())),
+        Err(CL_DEVICE_NOT_FOUND)
+    );
+}
+
+#[test]
+fn a_cpu_can_pass_for_a_gpu() {
+    in_modes(&[&[("CLINKER_CPU_AS_GPU", "1")]], |_| {
+        assert_eq!(device_count(CL_DEVICE_TYPE_CPU), Err(CL_DEVICE_NOT_FOUND));
+        assert_eq!(device_count(CL_DEVICE_TYPE_GPU), device_count(CL_DEVICE_TYPE_ALL));
+    });
+}
+
+#[test]
+fn the_dispatch_table_serves_loaders_of_both_versions() {
+    in_modes(&[PLAIN], |s| {
+        let table = unsafe { &**s.queue.cast::<*const cl_icd::cl_icd_dispatch>() };
+        for tagged in [table.clGetPlatformIDs.unwrap() as usize, table.clUnloadCompiler.unwrap() as usize] {
+            assert_eq!(&tagged.to_be_bytes(), b"OPENCL31");
+        }
+        let mut references = 0u32;
+        let (query, out) = (table.clGetContextInfo.unwrap(), (&raw mut references).cast());
+        assert_eq!(unsafe { table.clRetainContext.unwrap()(s.context) }, CL_SUCCESS);
+        assert_eq!(unsafe { query(s.context, CL_CONTEXT_REFERENCE_COUNT, 4, out, null_mut()) }, CL_SUCCESS);
+        assert_eq!(references, 2);
+
+        type Lookup = unsafe extern "system" fn(cl_platform_id, *const std::ffi::c_char) -> usize;
+        type SetData = unsafe extern "system" fn(cl_platform_id, usize) -> cl_int;
+        let extension = |name: &CStr| cl!(clGetExtensionFunctionAddress(name.as_ptr()));
+        assert!(extension(c"clNoSuchFunctionKHR").is_null());
+        let lookup: Lookup = unsafe { std::mem::transmute(extension(c"clIcdGetFunctionAddressForPlatformKHR")) };
+        for (name, slot) in [
+            (c"clFinish", table.clFinish.unwrap() as usize),
+            (c"clEnqueueBarrierWithWaitList", table.clEnqueueBarrierWithWaitList.unwrap() as usize),
+            (c"clCreatePipe", table.clCreatePipe.unwrap() as usize),
+            (c"clGetKernelSuggestedLocalWorkSize", table.clGetKernelSuggestedLocalWorkSize.unwrap() as usize),
+        ] {
+            assert_eq!(unsafe { lookup(platform(), name.as_ptr()) }, slot, "{name:?}");
+        }
+        let set_data: SetData = unsafe { std::mem::transmute(extension(c"clIcdSetPlatformDispatchDataKHR")) };
+        assert_eq!(unsafe { set_data(platform(), 0xDA7A) }, CL_SUCCESS);
+        let later = Session::new();
+        for object in [platform(), later.device, later.context, later.queue, later.buffer(&[0]), later.user_event()] {
+            assert_eq!(unsafe { object.cast::<usize>().add(1).read() }, 0xDA7A);
+        }
+    });
+}

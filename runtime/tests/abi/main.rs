@@ -1,0 +1,17 @@
+//! Tests of the built library through its C ABI. One binary, since each takes long to link.
+
+#![allow(clippy::missing_safety_doc, clippy::too_many_arguments)]
+
+#[macro_use]
+mod harness;
+
+mod bad_input;
+mod barrier_audit;
+mod caching;
+mod events;
+mod graphs;
+mod kernels;
+mod loading;
+mod programs;
+mod queries;
+mod transfers;
