@@ -17,3 +17,24 @@ pub enum Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// Returns [`Error::Invalid`] with a formatted reason.
+macro_rules! invalid {
+    ($($reason:tt)*) => { return Err($crate::Error::Invalid(format!($($reason)*))) };
+}
+
+/// Returns [`Error::Unsupported`] with a formatted reason.
+macro_rules! unsupported {
+    ($($reason:tt)*) => { return Err($crate::Error::Unsupported(format!($($reason)*))) };
+}
+
+pub(crate) use {invalid, unsupported};
+
+impl Error {
+    /// The same error, saying in which function it arose.
+    pub(crate) fn within(mut self, function: &str) -> Self {
+        let (Self::Invalid(text) | Self::Unsupported(text) | Self::Limit(text) | Self::Internal(text)) = &mut self;
+        text.push_str(&format!(" (in `{function}`)"));
+        self
+    }
+}

@@ -5,10 +5,21 @@
 #![forbid(unsafe_code)]
 
 pub mod abi;
+mod analysis;
+mod builtins;
 mod error;
+mod ir;
+mod limits;
+mod parameters;
+mod passes;
+mod pipeline;
 mod program;
+mod read;
 mod target;
+mod verify;
+mod write;
 
 pub use error::Error;
-pub use program::{Module, Program};
+pub use program::Program;
+pub use read::Module;
 pub use target::{FloatControls, MathOptions, Target};

@@ -1,38 +1,39 @@
+//! A linked program, and the translation of its kernels on demand.
+
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use index_vec::{IndexVec, index_vec};
+
 use crate::abi::{Launch, ProgramInfo, Shader};
-use crate::error::{Error, Result};
-use crate::{MathOptions, Target};
-
-/// A Kernel SPIR-V module whose structure has been checked.
-#[derive(Clone)]
-pub struct Module {
-    words: Vec<u32>,
-}
-
-impl Module {
-    /// Reads a module of either byte order.
-    pub fn new(bytes: &[u8], _math: MathOptions) -> Result<Self> {
-        Ok(Self { words: bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect() })
-    }
-
-    /// The size in bytes of the specialisation constant `id`, if the module has it.
-    pub fn spec_constant_size(&self, _id: u32) -> Option<usize> {
-        None
-    }
-
-    /// Overrides the specialisation constant `id` with the low bits of `value`.
-    pub fn specialise(&mut self, _id: u32, _value: u64) {}
-}
+use crate::error::{Error, Result, invalid};
+use crate::ir::{Function, FunctionId, Variables};
+use crate::pipeline::{self, Job, Observer};
+use crate::read::{self, Linked, Module};
+use crate::{Target, limits};
 
 /// Linked modules, ready to be translated kernel by kernel from any thread.
 pub struct Program {
     info: ProgramInfo,
+    target: Target,
+    pub(crate) variables: Variables,
+    pub(crate) functions: IndexVec<FunctionId, (Function, String)>,
+    pub(crate) entries: Vec<Function>,
+    /// Each function with its callees inlined, once a kernel has needed it.
+    optimised: IndexVec<FunctionId, OnceLock<Result<Function>>>,
 }
 
 impl Program {
     /// Links `modules` with each other and with the built-in functions. All faults of the program are reported here,
-    /// except limits that only inlining reaches.
-    pub fn link(modules: &[Module], _target: &Target) -> Result<Self> {
-        Err(Error::Unsupported(format!("linking {} words", modules.iter().map(|m| m.words.len()).sum::<usize>())))
+    /// except limits that only optimisation shows to be passed.
+    pub fn link(modules: &[Module], target: &Target) -> Result<Self> {
+        let Linked { functions, kernels, variables, printf_calls } = read::link(modules, target)?;
+        let (kernels, entries) = kernels.into_iter().unzip();
+        let info = ProgramInfo { kernels, globals: variables.buffer.clone(), printf_calls };
+        let optimised = functions.iter().map(|_| OnceLock::new()).collect();
+        let program = Self { info, target: target.clone(), variables, functions, entries, optimised };
+        program.check_expansion()?;
+        Ok(program)
     }
 
     pub fn info(&self) -> &ProgramInfo {
@@ -40,17 +41,71 @@ impl Program {
     }
 
     /// Translates the kernel at index `kernel` of [`ProgramInfo::kernels`].
-    pub fn translate(&self, _kernel: usize, _launch: Launch) -> Result<Shader> {
-        Err(Error::Unsupported("translation".into()))
+    pub fn translate(&self, kernel: usize, launch: Launch) -> Result<Shader> {
+        self.translate_observed(kernel, launch, &mut |_, _, _| ())
     }
 
     /// Like [`Self::translate`], and shows `observer` each pass's name and the IR after it.
-    pub fn translate_traced(
-        &self,
-        kernel: usize,
-        launch: Launch,
-        _observer: &mut dyn FnMut(&str, &dyn std::fmt::Display),
-    ) -> Result<Shader> {
-        self.translate(kernel, launch)
+    pub fn translate_traced(&self, kernel: usize, launch: Launch, observer: &mut dyn FnMut(&str, &dyn Display)) -> Result<Shader> {
+        self.translate_observed(kernel, launch, &mut |pass, func, _| observer(pass, func))
+    }
+
+    pub(crate) fn translate_observed(&self, index: usize, launch: Launch, observer: Observer) -> Result<Shader> {
+        let Some(kernel) = self.info.kernels.get(index) else { invalid!("the program has no kernel {index}") };
+        let job = Job { kernel, launch, variables: &self.variables, target: &self.target };
+        let mut done: IndexVec<FunctionId, Option<&Function>> = index_vec![None; self.functions.len()];
+        let nothing = Function::default();
+        let mut translate = || {
+            for id in self.callees_first(self.entries[index].callees())? {
+                let optimise = || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id].unwrap_or(&nothing));
+                done[id] = Some(self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?);
+            }
+            let entry = pipeline::optimise(&self.entries[index], &self.variables, |id| done[id].unwrap_or(&nothing))?;
+            pipeline::lower(entry, &job, observer)
+        };
+        translate().map_err(|error| error.within(&kernel.name))
+    }
+
+    /// `roots` and all that they call, each after its callees.
+    fn callees_first(&self, roots: impl Iterator<Item = FunctionId>) -> Result<Vec<FunctionId>> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            Unseen,
+            Open,
+            Listed,
+        }
+        let mut states: IndexVec<FunctionId, State> = index_vec![State::Unseen; self.functions.len()];
+        let mut work: Vec<(FunctionId, bool)> = roots.map(|id| (id, false)).collect();
+        let mut order = Vec::new();
+        while let Some((id, callees_done)) = work.pop() {
+            match states[id] {
+                State::Unseen => {
+                    states[id] = State::Open;
+                    work.push((id, true));
+                    work.extend(self.functions[id].0.callees().map(|callee| (callee, false)));
+                }
+                State::Open if callees_done => {
+                    states[id] = State::Listed;
+                    order.push(id);
+                }
+                State::Open => invalid!("`{}` calls itself, and OpenCL does not allow recursion", self.functions[id].1),
+                State::Listed => {}
+            }
+        }
+        Ok(order)
+    }
+
+    /// Refuses recursion, and calls that multiply out beyond all reason, before any time goes into them.
+    fn check_expansion(&self) -> Result<()> {
+        let mut sizes: IndexVec<FunctionId, u64> = index_vec![0; self.functions.len()];
+        for id in self.callees_first(self.functions.indices())? {
+            let (func, name) = &self.functions[id];
+            sizes[id] = func.values.len() as u64 + func.callees().map(|callee| sizes[callee]).sum::<u64>();
+            if sizes[id] > limits::UNOPTIMISED_INSTRUCTIONS {
+                let limit = limits::UNOPTIMISED_INSTRUCTIONS;
+                return Err(Error::Limit(format!("inlining gives more than {limit} instructions")).within(name));
+            }
+        }
+        Ok(())
     }
 }

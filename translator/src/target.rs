@@ -37,8 +37,8 @@ pub struct Target {
     pub vulkan_memory_model: bool,
     /// `shaderMaximalReconvergence`.
     pub maximal_reconvergence: bool,
-    /// The size of a sub-group in compute pipelines, if they have the basic, vote, ballot, arithmetic and shuffle
-    /// operations and `shaderSubgroupExtendedTypes`.
+    /// The size of a sub-group in compute pipelines, if they have the basic, ballot, arithmetic, shuffle and
+    /// clustered operations and `shaderSubgroupExtendedTypes`.
     pub sub_group_size: Option<u32>,
 }
 

@@ -1,6 +1,6 @@
 //! Calls, and the few callees that become instructions or vanish.
 
-use spirv::{Op, OpenclStd100Op};
+use spirv::{Decoration, Op, OpenclStd100Op};
 
 use super::cursor::Cursor;
 use super::types::Type;
@@ -80,6 +80,15 @@ impl<'a> Converter<'a> {
     fn parse_argument(&mut self, at: &mut Cursor<'a>) -> Result<Id> {
         let parameter = self.parse_parameter(at)?;
         let value = self.parse_value(at, parameter.ty)?.id;
-        Ok(parameter.by_value.map_or(value, |typed| self.temporary(Op::Bitcast, typed, &[value])))
+        Ok(match (parameter.by_value, parameter.alignment) {
+            (Some(typed), _) => self.temporary(Op::Bitcast, typed, &[value]),
+            // `memcpy` and `memset` know their alignments only from the call.
+            (None, Some(alignment)) => {
+                let aligned = self.temporary(Op::CopyObject, parameter.ty, &[value]);
+                self.out.decorate(aligned, Decoration::Alignment, &[alignment]);
+                aligned
+            }
+            (None, None) => value,
+        })
     }
 }

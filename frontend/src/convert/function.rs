@@ -16,7 +16,7 @@ pub(super) struct Parameter {
     /// The typed pointer that stands for `ty` in the signature, if the pointee is passed by value.
     pub by_value: Option<Id>,
     no_alias: bool,
-    alignment: Option<u32>,
+    pub alignment: Option<u32>,
 }
 
 /// Attributes of parameters and results that mean nothing to the translator.

@@ -1,0 +1,7 @@
+//! Read-only facts about a function.
+
+pub mod address;
+pub mod cfg;
+pub mod effects;
+pub mod loops;
+pub mod origins;

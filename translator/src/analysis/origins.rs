@@ -1,0 +1,81 @@
+//! Which objects a pointer may point into.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cfg::{Incoming, reverse_postorder};
+use crate::ir::{Function, Op, SlotId, Value, VariableId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    Slot(SlotId),
+    Variable(VariableId),
+    Argument(u32),
+    PrintfBuffer,
+    /// Loaded from memory or made from an integer: any object whose address has escaped.
+    Unknown,
+}
+
+pub struct Origins<'f> {
+    func: &'f Function,
+    incoming: Incoming,
+    known: FxHashMap<Value, Rc<[Origin]>>,
+}
+
+impl<'f> Origins<'f> {
+    pub fn new(func: &'f Function) -> Self {
+        Self { func, incoming: Incoming::of(func, &reverse_postorder(func)), known: FxHashMap::default() }
+    }
+
+    /// Never empty. Pointers that meet in a block parameter or a selection share one answer.
+    pub fn of(&mut self, pointer: Value) -> Rc<[Origin]> {
+        let mut origins = Vec::new();
+        let mut visited = FxHashSet::default();
+        let mut work = vec![pointer];
+        while let Some(value) = work.pop() {
+            let inst = &self.func[value];
+            match inst.op {
+                Op::Slot(id) => origins.push(Origin::Slot(id)),
+                Op::Variable(id) => origins.push(Origin::Variable(id)),
+                Op::Argument(index) => origins.push(Origin::Argument(index)),
+                Op::PrintfBuffer => origins.push(Origin::PrintfBuffer),
+                Op::Const(0) | Op::Undef => {}
+                _ if self.known.contains_key(&value) => origins.extend(self.known[&value].iter()),
+                Op::PtrAdd | Op::Select | Op::Param if !visited.insert(value) => {}
+                // An offset from null is an address in disguise.
+                Op::PtrAdd if self.func.as_constant(inst.args[0]).is_none() => work.push(inst.args[0]),
+                Op::Select => work.extend(&inst.args[1..]),
+                Op::Param => work.extend(self.incoming.to(value)),
+                _ => origins.push(Origin::Unknown),
+            }
+        }
+        if origins.is_empty() {
+            origins.push(Origin::Unknown);
+        }
+        origins.sort_unstable();
+        origins.dedup();
+        let origins: Rc<[Origin]> = origins.into();
+        self.known.extend(visited.into_iter().map(|value| (value, origins.clone())));
+        origins
+    }
+
+    /// The objects whose addresses are stored or computed with, so that a pointer of unknown origin may reach them.
+    pub fn escaped(&mut self) -> Vec<Origin> {
+        let mut escaped = Vec::new();
+        let func = self.func;
+        for inst in func.instructions().map(|value| &func[value]) {
+            let leaked = match inst.op {
+                Op::Select | Op::Eq | Op::ULt | Op::Load(_) => &[],
+                Op::PtrAdd | Op::Store(_) | Op::Atomic(_) => &inst.args[1..],
+                _ => &inst.args[..],
+            };
+            for &value in leaked.iter().filter(|&&value| func[value].ty == crate::ir::Ty::I64) {
+                escaped.extend(self.of(value).iter().filter(|&&origin| origin != Origin::Unknown));
+            }
+        }
+        escaped.sort_unstable();
+        escaped.dedup();
+        escaped
+    }
+}

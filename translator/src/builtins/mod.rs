@@ -1,0 +1,141 @@
+//! OpenCL's built-in functions, by name. Mangled imports, `OpenCL.std` and SPIR-V's own instructions all meet here.
+//!
+//! Most become a few IR instructions per lane. The maths functions are calls into `shaders/builtins`.
+
+pub mod atomic;
+mod common;
+pub mod convert;
+pub mod demangle;
+mod geometric;
+pub mod integer;
+mod intrinsics;
+mod math;
+pub mod pointers;
+mod printf;
+mod relational;
+mod sub_group;
+mod vector;
+mod work_group;
+mod work_item;
+
+use crate::abi::PrintfArgument;
+use crate::error::{Result, invalid};
+use crate::ir::{Builder, Expr, FunctionId, Op, Space, Ty, VariableId};
+use crate::{MathOptions, Target};
+
+/// What expansions need from the program that is being linked.
+pub trait Linker {
+    fn library_function(&self, name: &str) -> Result<Option<Callee>>;
+    /// Local memory of at least this size, which all work-group functions share.
+    fn local_scratch(&self, bytes: u32) -> Result<VariableId>;
+    /// Gives the call's index.
+    fn add_printf_call(&self, arguments: Vec<PrintfArgument>) -> u32;
+}
+
+pub struct Callee {
+    pub id: FunctionId,
+    pub params: Vec<Ty>,
+    pub results: Vec<Ty>,
+}
+
+impl Callee {
+    pub fn call<'b>(&self, b: &'b Builder, args: &[Expr]) -> Result<Vec<Expr<'b>>> {
+        if !args.iter().map(|arg| arg.ty()).eq(self.params.iter().copied()) {
+            invalid!("a call's arguments do not match the function's parameters");
+        }
+        let tuple = b.emit(Op::Call(self.id), Ty::Tuple, args);
+        Ok(self.results.iter().zip(0..).map(|(&ty, index)| tuple.extract(index, ty)).collect())
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'b> {
+    pub b: &'b Builder,
+    pub target: &'b Target,
+    pub math: MathOptions,
+    pub linker: &'b dyn Linker,
+}
+
+pub struct Argument<'b> {
+    /// Never empty.
+    pub lanes: Vec<Expr<'b>>,
+    /// Whether it is, or points to, a signed integer.
+    pub signed: bool,
+    pub space: Space,
+    pub pointee_bytes: u32,
+    /// The alignment that the pointer is decorated with.
+    pub align: u32,
+}
+
+impl<'b> Argument<'b> {
+    pub fn new(lanes: Vec<Expr<'b>>) -> Self {
+        Self { lanes, signed: false, space: Space::Private, pointee_bytes: 0, align: 1 }
+    }
+
+    /// A scalar serves every lane.
+    pub fn lane(&self, index: usize) -> Expr<'b> {
+        self.lanes[index.min(self.lanes.len() - 1)]
+    }
+}
+
+pub struct Call<'n, 'b> {
+    pub name: &'n str,
+    pub args: Vec<Argument<'b>>,
+    /// The type and number of the result's lanes.
+    pub ty: Ty,
+    pub lanes: usize,
+}
+
+/// The lanes of the result, or `None` from a family that does not have the function.
+type Expansion<'b> = Result<Option<Vec<Expr<'b>>>>;
+
+impl<'b> Call<'_, 'b> {
+    fn arg(&self, index: usize) -> Result<&Argument<'b>> {
+        let Some(arg) = self.args.get(index) else { invalid!("`{}` needs more arguments", self.name) };
+        Ok(arg)
+    }
+
+    fn scalar(&self, index: usize) -> Result<Expr<'b>> {
+        Ok(self.arg(index)?.lane(0))
+    }
+
+    fn signed(&self) -> bool {
+        self.args.first().is_some_and(|arg| arg.signed)
+    }
+
+    /// The type of the first argument's lanes.
+    fn operand_type(&self) -> Ty {
+        self.args.first().map_or(Ty::Void, |arg| arg.lane(0).ty())
+    }
+
+    /// Computes each lane of the result from that lane of each argument.
+    fn lanewise(&self, mut compute: impl FnMut(&[Expr<'b>]) -> Result<Option<Expr<'b>>>) -> Expansion<'b> {
+        let lanes = (0..self.lanes).map(|lane| compute(&self.args.iter().map(|arg| arg.lane(lane)).collect::<Vec<_>>()));
+        Ok(lanes.collect::<Result<Option<Vec<_>>>>()?.filter(|lanes| !lanes.is_empty()))
+    }
+}
+
+impl<'b> Context<'b> {
+    pub fn expand(self, call: &Call<'_, 'b>) -> Result<Vec<Expr<'b>>> {
+        let families = [
+            intrinsics::expand,
+            work_item::expand,
+            vector::expand,
+            convert::expand,
+            integer::expand,
+            relational::expand,
+            common::expand,
+            geometric::expand,
+            atomic::expand,
+            sub_group::expand,
+            work_group::expand,
+            pointers::expand,
+            printf::expand,
+            math::expand,
+        ];
+        match families.into_iter().find_map(|family| family(self, call).transpose()) {
+            Some(result) => result,
+            None => invalid!("the function `{}` is not defined, and is not a built-in that Clinker has", call.name),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! The sub-group functions, from five operations of the device.
+
+use super::integer::{highest_bit_of, low_mask, lowest_bit_of};
+use super::work_item::volume;
+use super::{Call, Context, Expansion};
+use crate::error::{Result, unsupported};
+use crate::ir::{Builder, Combine, Expr, Input, Op, Scan, Ty, WorkItem};
+
+#[derive(Clone, Copy)]
+pub struct SubGroups<'b> {
+    b: &'b Builder,
+    pub width: u32,
+}
+
+impl<'b> SubGroups<'b> {
+    pub fn of(cx: Context<'b>, call: &Call) -> Result<Self> {
+        let Some(width) = cx.target.sub_group_size else { unsupported!("`{}` on this device", call.name) };
+        Ok(Self { b: cx.b, width })
+    }
+
+    pub fn id(self) -> Expr<'b> {
+        self.b.emit(Op::Input(Input::SubGroupId, 0), Ty::I32, &[])
+    }
+
+    pub fn lane(self) -> Expr<'b> {
+        self.b.emit(Op::Input(Input::SubGroupLocalId, 0), Ty::I32, &[])
+    }
+
+    pub fn count(self, size: WorkItem) -> Expr<'b> {
+        (volume(self.b, size).to(Ty::I32) + (self.width - 1)).binary(Op::UDiv, self.width)
+    }
+
+    /// The last sub-group of a work-group may be short.
+    pub fn size(self) -> Expr<'b> {
+        (volume(self.b, WorkItem::LocalSize).to(Ty::I32) - self.id() * self.width).min(self.width, false)
+    }
+
+    fn ballot(self, predicate: Expr<'b>) -> Vec<Expr<'b>> {
+        let words = predicate.cast(Op::Ballot, Ty::Tuple);
+        (0..4).map(|index| if index * 32 < self.width { words.extract(index, Ty::I32) } else { self.b.u32(0) }).collect()
+    }
+
+    fn any(self, predicate: Expr<'b>) -> Expr<'b> {
+        self.ballot(predicate).into_iter().fold(self.b.u32(0), |all, word| all | word).ne(0)
+    }
+
+    /// The four words of a mask whose bits from `start` up to `end` are set.
+    fn mask(self, start: Expr<'b>, end: Expr<'b>) -> Vec<Expr<'b>> {
+        let below = |bound: Expr<'b>, word: u32| low_mask((bound - word * 32).max(0, true));
+        (0..4).map(|word| if word * 32 < self.width { below(end, word) & !below(start, word) } else { self.b.u32(0) }).collect()
+    }
+
+    /// The bits of `ballot` below `end`.
+    fn masked(self, ballot: &[Expr<'b>], end: Expr<'b>) -> Vec<Expr<'b>> {
+        ballot.iter().zip(self.mask(self.b.u32(0), end)).map(|(&word, mask)| word & mask).collect()
+    }
+
+    fn count_bits(self, ballot: &[Expr<'b>], end: Expr<'b>) -> Expr<'b> {
+        self.masked(ballot, end).into_iter().fold(self.b.u32(0), |sum, word| sum + word.unary(Op::PopCount))
+    }
+}
+
+/// Applies a movement between work-items to the words of `x`, since Vulkan's narrow and wide forms are optional.
+fn moved<'b>(x: Expr<'b>, movement: impl Fn(Expr<'b>) -> Expr<'b>) -> Expr<'b> {
+    match x.ty() {
+        Ty::Bool => movement(x.to(Ty::I32)).ne(0),
+        ty if ty.bytes() == 8 => movement(x.slice(0, Ty::I32)).concat(movement(x.slice(4, Ty::I32))).bitcast(ty),
+        ty => movement(x.bits().to(Ty::I32)).slice(0, ty),
+    }
+}
+
+/// A reduction or scan, as a function's name spells it.
+#[derive(Clone, Copy)]
+pub struct Reduction {
+    pub scan: Scan,
+    combine: Combine,
+    signed: bool,
+    logical: bool,
+}
+
+impl Reduction {
+    pub fn parse(name: &str, call: &Call) -> Option<Self> {
+        let forms = [("reduce_", Scan::Reduce), ("scan_inclusive_", Scan::Inclusive), ("scan_exclusive_", Scan::Exclusive)];
+        let (name, scan) = forms.into_iter().find_map(|(prefix, scan)| Some((name.strip_prefix(prefix)?, scan)))?;
+        let signed = call.signed() || call.operand_type().is_float();
+        let combine = match name.trim_start_matches("logical_") {
+            "min" if !signed => Combine::UnsignedMin,
+            "max" if !signed => Combine::UnsignedMax,
+            other => other.parse().ok()?,
+        };
+        Some(Self { scan, combine, signed, logical: name.starts_with("logical_") })
+    }
+
+    /// `x` in a type that the device reduces.
+    pub fn widen(self, x: Expr) -> Expr {
+        match x.ty() {
+            _ if self.logical => x.ne(0).to(Ty::I32),
+            Ty::I8 | Ty::I16 => x.resize(Ty::I32, self.signed),
+            _ => x,
+        }
+    }
+
+    /// Undoes [`Self::widen`]. An exclusive scan starts from the identity of the wider type.
+    pub fn narrow(self, x: Expr, ty: Ty) -> Expr {
+        match (ty, self.combine) {
+            _ if self.logical => (x & 1).ne(0).to(ty),
+            (Ty::I8 | Ty::I16, Combine::Min) => x.min(ty.mask() >> 1, true).to(ty),
+            (Ty::I8 | Ty::I16, Combine::Max) => x.max(ty.sign_extend(ty.sign_bit()), true).to(ty),
+            _ => x.to(ty),
+        }
+    }
+
+    pub fn over_sub_group(self, x: Expr, scan: Scan, cluster: u8) -> Expr {
+        x.unary(Op::Reduce(self.combine, scan, cluster))
+    }
+
+    pub fn join<'b>(self, x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
+        match self.combine {
+            Combine::Add => x + y,
+            Combine::Mul => x * y,
+            Combine::Min if x.ty().is_float() => x.binary(Op::FMin, y),
+            Combine::Max if x.ty().is_float() => x.binary(Op::FMax, y),
+            Combine::Min | Combine::UnsignedMin => x.min(y, self.signed),
+            Combine::Max | Combine::UnsignedMax => x.max(y, self.signed),
+            Combine::And => x & y,
+            Combine::Or => x | y,
+            Combine::Xor => x ^ y,
+        }
+    }
+
+    /// The value of the type of `x` that changes nothing when joined.
+    pub fn identity(self, x: Expr) -> Expr {
+        let ty = x.ty();
+        match (self.combine, ty.is_float()) {
+            (Combine::Mul, true) => x.lit(1.0),
+            (Combine::Min, true) => x.lit(f64::INFINITY),
+            (Combine::Max, true) => x.lit(f64::NEG_INFINITY),
+            (Combine::Mul, false) => x.lit(1),
+            (Combine::Min, false) => x.lit(ty.mask() >> 1),
+            (Combine::Max, false) => x.lit(ty.sign_bit()),
+            (Combine::UnsignedMin | Combine::And, _) => x.lit(-1),
+            _ => x.lit(0),
+        }
+    }
+}
+
+pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
+    if let Some(name) = call.name.strip_prefix("get_").filter(|name| name.contains("sub_group")) {
+        return Ok(query(SubGroups::of(cx, call)?, name));
+    }
+    let Some(name) = call.name.strip_prefix("sub_group_") else { return Ok(None) };
+    let name = name.trim_start_matches("non_uniform_").trim_start_matches("clustered_");
+    let groups = SubGroups::of(cx, call)?;
+    if let Some(reduction) = Reduction::parse(name, call) {
+        let cluster = match call.args.get(1).map(|size| size.lane(0).constant()) {
+            Some(Some(size)) if size.is_power_of_two() && size < groups.width.into() => size as u8,
+            Some(None) => unsupported!("a cluster size that is not a constant, in `{}`", call.name),
+            _ => 0,
+        };
+        let reduce = |&x: &Expr<'b>| reduction.narrow(reduction.over_sub_group(reduction.widen(x), reduction.scan, cluster), call.ty);
+        return Ok(Some(call.arg(0)?.lanes.iter().map(reduce).collect()));
+    }
+    let (lane, operand) = (groups.lane(), || call.scalar(1).map(|operand| operand.to(Ty::I32)));
+    let source = match name {
+        "broadcast" | "shuffle" => operand()?,
+        "shuffle_xor" => lane ^ operand()?,
+        "shuffle_up" => lane - operand()?,
+        "shuffle_down" => lane + operand()?,
+        "rotate" => {
+            let within = call.args.get(2).map_or(lane.lit(groups.width), |cluster| cluster.lane(0).to(Ty::I32)) - 1;
+            lane & !within | (lane + operand()?) & within
+        }
+        "broadcast_first" => return Ok(Some(call.arg(0)?.lanes.iter().map(|&x| from_first(x)).collect())),
+        "ballot" => return Ok(Some(groups.ballot(call.scalar(0)?.ne(0)))),
+        _ => return Ok(vote(groups, name, call)?.map(|result| vec![result.to(call.ty)])),
+    };
+    let source = source & (groups.width - 1);
+    Ok(Some(call.arg(0)?.lanes.iter().map(|&x| moved(x, |word| word.binary(Op::Shuffle, source))).collect()))
+}
+
+fn from_first(x: Expr) -> Expr {
+    moved(x, |word| word.unary(Op::BroadcastFirst))
+}
+
+fn query<'b>(groups: SubGroups<'b>, name: &str) -> Option<Vec<Expr<'b>>> {
+    let lane = groups.lane();
+    Some(match name {
+        "sub_group_size" => vec![groups.size()],
+        "max_sub_group_size" => vec![lane.lit(groups.width)],
+        "num_sub_groups" => vec![groups.count(WorkItem::LocalSize)],
+        "enqueued_num_sub_groups" => vec![groups.count(WorkItem::EnqueuedLocalSize)],
+        "sub_group_id" => vec![groups.id()],
+        "sub_group_local_id" => vec![lane],
+        "sub_group_eq_mask" => groups.mask(lane, lane + 1),
+        "sub_group_ge_mask" => groups.mask(lane, groups.size()),
+        "sub_group_gt_mask" => groups.mask(lane + 1, groups.size()),
+        "sub_group_le_mask" => groups.mask(lane.lit(0), lane + 1),
+        "sub_group_lt_mask" => groups.mask(lane.lit(0), lane),
+        _ => return None,
+    })
+}
+
+/// The functions that give a truth or a count.
+fn vote<'b>(groups: SubGroups<'b>, name: &str, call: &Call<'_, 'b>) -> Result<Option<Expr<'b>>> {
+    if name == "elect" {
+        return Ok(Some(groups.b.emit(Op::Elect, Ty::Bool, &[])));
+    }
+    let lanes = &call.arg(0)?.lanes;
+    let bit = |index: Expr<'b>| ((index >> 5).pick(lanes) >> (index & 31) & 1).ne(0);
+    Ok(Some(match name {
+        "any" => groups.any(lanes[0].ne(0)),
+        "all" => !groups.any(lanes[0].eq(0)),
+        "all_equal" => !groups.any(lanes.iter().fold(groups.b.constant(Ty::Bool, 0), |any, &x| any | x.ne(from_first(x)))),
+        "inverse_ballot" => bit(groups.lane()),
+        "ballot_bit_extract" => bit(call.scalar(1)?.to(Ty::I32)),
+        "ballot_bit_count" => groups.count_bits(lanes, groups.size()),
+        "ballot_inclusive_scan" => groups.count_bits(lanes, groups.lane() + 1),
+        "ballot_exclusive_scan" => groups.count_bits(lanes, groups.lane()),
+        "ballot_find_lsb" => lowest_bit_of(&groups.masked(lanes, groups.size())),
+        "ballot_find_msb" => highest_bit_of(&groups.masked(lanes, groups.size())),
+        _ => return Ok(None),
+    }))
+}

@@ -1,0 +1,17 @@
+//! Transformations of one function. None uses another: `pipeline` puts them in order.
+
+pub mod clean_branches;
+pub mod coalesce;
+pub mod dce;
+pub mod fold_values;
+pub mod inline;
+pub mod lower_copies;
+pub mod lower_inputs;
+pub mod lower_memory;
+pub mod make_reducible;
+pub mod mark_read_only;
+pub mod narrow;
+pub mod promote_slots;
+pub mod resolve_generic;
+pub mod structurize;
+pub mod widen;

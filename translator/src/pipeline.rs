@@ -1,0 +1,115 @@
+//! The passes, in order.
+
+use crate::abi::{KernelInfo, Launch, Shader};
+use crate::analysis::effects::Effects;
+use crate::error::{Error, Result};
+use crate::ir::{Function, FunctionId, Variables};
+use crate::parameters::Parameters;
+use crate::passes::*;
+use crate::verify::{Stage, verify};
+use crate::{Target, limits, write};
+
+/// Bounds the rounds of optimisation: stopping early costs speed, never correctness.
+const ROUNDS: usize = 12;
+
+/// Sees the function after each pass. The layout of memory and parameters is final from [`Stage::Lowered`] on.
+pub type Observer<'a> = &'a mut dyn FnMut(&str, &Function, &Parameters);
+
+/// Inlines and optimises a function whose callees have been through this.
+pub fn optimise<'c>(original: &Function, variables: &Variables, callee: impl Fn(FunctionId) -> &'c Function) -> Result<Function> {
+    let mut func = original.clone();
+    // Promoting first shows the inliner which arguments are constants.
+    promote_slots::run(&mut func);
+    if func.callees().map(|id| callee(id).values.len()).sum::<usize>() > limits::INSTRUCTIONS {
+        return Err(Error::Limit(format!("inlining gives more than {} instructions", limits::INSTRUCTIONS)));
+    }
+    inline::run(&mut func, callee);
+    check("inline", &func, Stage::Inlined)?;
+    simplify_and_promote(&mut func, variables);
+    check("simplify", &func, Stage::Inlined)?;
+    Ok(inline::compact(&func))
+}
+
+fn simplify(func: &mut Function, variables: &Variables) {
+    for _ in 0..ROUNDS {
+        let folded = fold_values::run(func, variables);
+        dce::run(func);
+        if !(clean_branches::run(func) | folded) {
+            break;
+        }
+    }
+}
+
+/// Promoting one slot can free another, whose address it held.
+fn simplify_and_promote(func: &mut Function, variables: &Variables) {
+    simplify(func, variables);
+    for _ in 0..ROUNDS {
+        if !promote_slots::run(func) {
+            break;
+        }
+        simplify(func, variables);
+    }
+}
+
+fn check(pass: &str, func: &Function, stage: Stage) -> Result<()> {
+    if cfg!(debug_assertions) {
+        verify(func, stage).map_err(|fault| Error::Internal(format!("after {pass}: {fault}")))?;
+    }
+    Ok(())
+}
+
+/// What the translation of one kernel depends on.
+pub struct Job<'a> {
+    pub kernel: &'a KernelInfo,
+    pub launch: Launch,
+    pub variables: &'a Variables,
+    pub target: &'a Target,
+}
+
+/// Lowers and emits a kernel's optimised entry function.
+pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader> {
+    let &Job { kernel, launch, variables, target } = job;
+    let mut parameters = Parameters::new(kernel.argument_bytes);
+    macro_rules! pass {
+        ($stage:ident, $name:literal, $run:expr) => {
+            let () = $run;
+            observer($name, &func, &parameters);
+            check($name, &func, Stage::$stage)?;
+        };
+    }
+    pass!(Inlined, "inline", ());
+    pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
+    pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
+    pass!(Inlined, "lower-copies", lower_copies::run(&mut func));
+    pass!(Inlined, "resolve-generic", resolve_generic::run(&mut func, variables, kernel));
+    pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));
+    let effects = Effects::of(&func, kernel.arguments.len());
+    pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
+    pass!(Inlined, "coalesce", coalesce::run(&mut func));
+    let local_bytes;
+    pass!(Inlined, "lower-memory", local_bytes = lower_memory::run(&mut func, variables, kernel, target, &mut parameters));
+    let private_bytes: u64 = func.slots.iter().map(|slot| u64::from(slot.size)).sum();
+    if private_bytes > limits::PRIVATE_BYTES || local_bytes > limits::OBJECT_BYTES.into() {
+        return Err(Error::Limit(format!("it needs {private_bytes} bytes of private and {local_bytes} of local memory")));
+    }
+    pass!(Lowered, "widen", widen::run(&mut func));
+    pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
+    pass!(Lowered, "narrow", narrow::run(&mut func));
+    pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
+    pass!(Lowered, "make-reducible", make_reducible::run(&mut func));
+    pass!(Structured, "structurize", structurize::run(&mut func)?);
+    pass!(Structured, "dce", dce::run(&mut func));
+    let mut shader = Shader {
+        spilled: parameters.bytes > target.push_constant_bytes.max(128),
+        parameter_bytes: parameters.bytes,
+        system_values: parameters.system_values,
+        local_bytes: local_bytes as u32,
+        private_bytes: private_bytes as u32,
+        argument_access: effects.arguments,
+        globals_access: effects.variables,
+        unknown_access: effects.unknown,
+        ..Shader::default()
+    };
+    write::emit(&func, job, &mut shader)?;
+    Ok(shader)
+}

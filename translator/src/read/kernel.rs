@@ -1,0 +1,115 @@
+//! A kernel's signature and attributes, and the entry function that feeds it from the parameter block.
+
+use spirv::{ExecutionMode, Op};
+
+use super::declarations::Unit;
+use super::link::{Symbol, Symbols};
+use super::types::Kind;
+use crate::abi::{Argument, ArgumentKind, KernelInfo};
+use crate::error::{Error, Result, invalid};
+use crate::ir::{self, Access, Builder, Expr, Function, Space, Terminator, Ty};
+use crate::{limits, parameters};
+
+/// Kernels cast `local float*` to `local float4*` freely, and other drivers let them.
+const LEAST_LOCAL_ALIGN: u32 = 16;
+/// That of `long16`, for a pointer that does not say.
+const GREATEST_ALIGN: u32 = 128;
+
+pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo, Function)> {
+    let unit = &symbols.units[symbol.0];
+    let mut info = KernelInfo { name: name.into(), ..KernelInfo::default() };
+    read_attributes(unit, symbol.1, &mut info)?;
+    let mut type_names = source_strings(unit, &format!("kernel_arg_type.{name}.")).into_iter();
+    let mut qualifiers = source_strings(unit, &format!("kernel_arg_type_qual.{name}.")).into_iter();
+    let b = Builder::new(Function::default());
+    let mut values: Vec<Expr> = Vec::new();
+    for param in unit.function(symbol.1)?.filter(|inst| inst.op == Op::FunctionParameter) {
+        let (ty, id) = (param.word(0)?, param.word(1)?);
+        let (kind, size, align) = classify(unit, ty, id)?;
+        let offset = info.argument_bytes.next_multiple_of(align);
+        info.argument_bytes = offset + size;
+        if info.argument_bytes > limits::ARGUMENT_BYTES {
+            return Err(Error::Limit(format!("the arguments take more than {} bytes", limits::ARGUMENT_BYTES)));
+        }
+        match kind {
+            ArgumentKind::Value if unit.index.decorations(id).by_value => values.push(private_copy(&b, offset, size)),
+            ArgumentKind::Value => {
+                let whole = private_copy(&b, offset & !3, size + offset % 4).offset(offset % 4);
+                let load = |&(at, ty): &(u32, Ty)| b.load(Access::new(Space::Private, align).at(at.into()), ty, whole.offset(at));
+                values.extend(unit.types.scalars(ty)?.iter().map(load));
+            }
+            _ => values.push(b.emit(ir::Op::Argument(info.arguments.len() as u32), Ty::I64, &[])),
+        }
+        let qualifiers = qualifiers.next().unwrap_or_else(|| decorated_qualifiers(unit, id));
+        info.arguments.push(Argument { kind, offset, size, name: unit.index.name(id), type_name: type_names.next(), qualifiers });
+    }
+    info.argument_bytes = info.argument_bytes.next_multiple_of(4);
+    symbols.function(symbol)?.call(&b, &values)?;
+    b.terminate(Terminator::Return(Vec::new()));
+    Ok((info, b.finish()))
+}
+
+/// How a parameter is passed, and its size and alignment in the parameter block.
+fn classify(unit: &Unit, ty: u32, id: u32) -> Result<(ArgumentKind, u32, u32)> {
+    let (declared, decorations) = (unit.types.get(ty)?, unit.index.decorations(id));
+    let Kind::Pointer { space, pointee } = declared.kind else {
+        return Ok((ArgumentKind::Value, declared.size, declared.align.min(8)));
+    };
+    let pointee = pointee.map(|pointee| unit.types.get(pointee)).transpose()?;
+    Ok(match (space, pointee) {
+        (Space::Global, _) => (ArgumentKind::Global, 8, 8),
+        (Space::Constant, _) => (ArgumentKind::Constant, 8, 8),
+        (Space::Local, _) => {
+            let align = decorations.align.or(pointee.map(|pointee| pointee.align)).unwrap_or(GREATEST_ALIGN);
+            (ArgumentKind::Local { align: align.max(LEAST_LOCAL_ALIGN) }, 4, 4)
+        }
+        (Space::Private, Some(pointee)) if decorations.by_value => (ArgumentKind::Value, pointee.size, pointee.align.clamp(4, 8)),
+        _ => invalid!("a kernel cannot take a private or generic pointer"),
+    })
+}
+
+/// Private memory that holds `size` bytes from the word at `offset` of the parameter block.
+fn private_copy(b: &Builder, offset: u32, size: u32) -> Expr<'_> {
+    let slot = b.slot(size.next_multiple_of(4), 8);
+    for at in (0..size).step_by(4) {
+        b.store(Access::new(Space::Private, 4), slot.offset(at), parameters::read(b, offset + at, Ty::I32));
+    }
+    slot
+}
+
+fn decorated_qualifiers(unit: &Unit, id: u32) -> String {
+    let found = unit.index.decorations(id);
+    let all = [(found.no_write, "const"), (found.no_alias, "restrict"), (found.volatile, "volatile")];
+    all.iter().filter(|(present, _)| *present).map(|(_, word)| *word).collect::<Vec<_>>().join(" ")
+}
+
+/// Producers keep what the source said of the arguments in a string: a prefix, then one item and a comma for each.
+fn source_strings(unit: &Unit, prefix: &str) -> Vec<String> {
+    let list = unit.index.strings.iter().find_map(|text| text.strip_prefix(prefix));
+    list.unwrap_or_default().split_terminator(',').map(String::from).collect()
+}
+
+fn read_attributes(unit: &Unit, id: u32, info: &mut KernelInfo) -> Result<()> {
+    for &at in unit.index.execution_modes.get(&id).into_iter().flatten() {
+        let inst = unit.index.instruction(at)?;
+        let extent = |index: usize| match inst.op {
+            Op::ExecutionModeId => unit.integer(inst.word(index)?).map(|extent| extent as u32),
+            _ => inst.word(index),
+        };
+        let size = || Ok::<_, Error>([extent(2)?, extent(3)?, extent(4)?]);
+        match ExecutionMode::from_u32(inst.word(1)?) {
+            Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) if size()?.contains(&0) => {
+                invalid!("the required work-group size is empty")
+            }
+            Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) => info.required_local_size = Some(size()?),
+            Some(ExecutionMode::LocalSizeHint | ExecutionMode::LocalSizeHintId) => info.local_size_hint = Some(size()?),
+            Some(ExecutionMode::VecTypeHint) => {
+                let (scalar, lanes) = (inst.word(2)? & 0xffff, inst.word(2)? >> 16);
+                let name = ["char", "short", "int", "long", "half", "float", "double"].get(scalar as usize);
+                info.vector_type_hint = name.map(|name| if lanes > 1 { format!("{name}{lanes}") } else { name.to_string() });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

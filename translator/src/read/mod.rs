@@ -1,0 +1,18 @@
+//! Kernel SPIR-V to IR: decoding, linking and reflection.
+
+mod arithmetic;
+mod binary;
+mod body;
+mod calls;
+mod composite;
+mod constants;
+mod declarations;
+mod kernel;
+mod link;
+mod memory;
+mod module;
+mod synchronisation;
+mod types;
+
+pub use link::{Linked, link};
+pub use module::Module;

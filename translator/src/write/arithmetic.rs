@@ -1,0 +1,124 @@
+//! The operations that touch neither memory nor other work-items.
+
+use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
+
+use super::Writer;
+use crate::ir::{Inst, Op, Ty};
+
+/// The instruction that `op` is, when its first operand has type `from`.
+fn core_instruction(op: Op, from: Ty) -> Option<Spv> {
+    Some(match (op, from) {
+        (Op::And, Ty::Bool) => Spv::LogicalAnd,
+        (Op::Or, Ty::Bool) => Spv::LogicalOr,
+        (Op::Xor, Ty::Bool) => Spv::LogicalNotEqual,
+        (Op::Eq, Ty::Bool) => Spv::LogicalEqual,
+        (Op::Add, _) => Spv::IAdd,
+        (Op::Sub, _) => Spv::ISub,
+        (Op::Mul, _) => Spv::IMul,
+        (Op::UDiv, _) => Spv::UDiv,
+        (Op::SDiv, _) => Spv::SDiv,
+        (Op::URem, _) => Spv::UMod,
+        (Op::And, _) => Spv::BitwiseAnd,
+        (Op::Or, _) => Spv::BitwiseOr,
+        (Op::Xor, _) => Spv::BitwiseXor,
+        (Op::Shl, _) => Spv::ShiftLeftLogical,
+        (Op::LShr, _) => Spv::ShiftRightLogical,
+        (Op::AShr, _) => Spv::ShiftRightArithmetic,
+        (Op::PopCount, _) => Spv::BitCount,
+        (Op::BitReverse, _) => Spv::BitReverse,
+        (Op::Eq, _) => Spv::IEqual,
+        (Op::ULt, _) => Spv::ULessThan,
+        (Op::SLt, _) => Spv::SLessThan,
+        (Op::Select, _) => Spv::Select,
+        (Op::Trunc | Op::ZExt, _) => Spv::UConvert,
+        (Op::SExt, _) => Spv::SConvert,
+        (Op::Bitcast, _) => Spv::Bitcast,
+        (Op::FConvert, _) => Spv::FConvert,
+        (Op::FToS, _) => Spv::ConvertFToS,
+        (Op::FToU, _) => Spv::ConvertFToU,
+        (Op::SToF, _) => Spv::ConvertSToF,
+        (Op::UToF, _) => Spv::ConvertUToF,
+        (Op::FAdd | Op::LooseAdd, _) => Spv::FAdd,
+        (Op::FSub | Op::LooseSub, _) => Spv::FSub,
+        (Op::FMul | Op::LooseMul, _) => Spv::FMul,
+        (Op::FDiv, _) => Spv::FDiv,
+        (Op::FNeg, _) => Spv::FNegate,
+        (Op::FEq, _) => Spv::FOrdEqual,
+        (Op::FLt, _) => Spv::FOrdLessThan,
+        (Op::FLe, _) => Spv::FOrdLessThanEqual,
+        (Op::IsNan, _) => Spv::IsNan,
+        _ => return None,
+    })
+}
+
+fn extended_instruction(op: Op) -> Option<Glsl> {
+    Some(match op {
+        Op::UMin => Glsl::UMin,
+        Op::UMax => Glsl::UMax,
+        Op::SMin => Glsl::SMin,
+        Op::SMax => Glsl::SMax,
+        Op::FindMsb => Glsl::FindUMsb,
+        Op::FindLsb => Glsl::FindILsb,
+        Op::FAbs => Glsl::FAbs,
+        Op::Fma | Op::Mad => Glsl::Fma,
+        Op::Floor => Glsl::Floor,
+        Op::Ceil => Glsl::Ceil,
+        Op::FTrunc => Glsl::Trunc,
+        Op::Rint => Glsl::RoundEven,
+        Op::FMin => Glsl::NMin,
+        Op::FMax => Glsl::NMax,
+        Op::Sqrt => Glsl::Sqrt,
+        Op::Rsqrt => Glsl::InverseSqrt,
+        Op::Exp2 => Glsl::Exp2,
+        Op::Log2 => Glsl::Log2,
+        Op::Sin => Glsl::Sin,
+        Op::Cos => Glsl::Cos,
+        _ => return None,
+    })
+}
+
+impl Writer<'_> {
+    pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[u32]) -> Option<u32> {
+        let from = self.func[*inst.args.first()?].ty;
+        let module = &mut self.module;
+        let ty = module.scalar(inst.ty);
+        let id = match inst.op {
+            Op::ZExt | Op::SExt if from == Ty::Bool => {
+                let yes = module.constant(inst.ty, if inst.op == Op::ZExt { 1 } else { inst.ty.mask() });
+                let no = module.constant(inst.ty, 0);
+                module.compute(Spv::Select, ty, &[args[0], yes, no])
+            }
+            Op::UMulHigh | Op::SMulHigh => {
+                let pair = module.shared_type(Spv::TypeStruct, &[ty, ty]);
+                let product = module.compute(if inst.op == Op::UMulHigh { Spv::UMulExtended } else { Spv::SMulExtended }, pair, args);
+                module.compute(Spv::CompositeExtract, ty, &[product, 1])
+            }
+            Op::Concat => self.pack(from, [args[0], args[1]], ty),
+            Op::HalfBits => {
+                let zero = module.constant(from, 0);
+                self.pack(from, [args[0], zero], ty)
+            }
+            Op::High | Op::HalfFromBits => {
+                let pair = module.vector(inst.ty, 2);
+                let halves = module.compute(Spv::Bitcast, pair, args);
+                module.compute(Spv::CompositeExtract, ty, &[halves, (inst.op == Op::High).into()])
+            }
+            Op::Extract(index) => module.compute(Spv::CompositeExtract, ty, &[args[0], index]),
+            op => match core_instruction(op, from) {
+                Some(core) => module.compute(core, ty, args),
+                None => module.compute(Spv::ExtInst, ty, &[&[self.glsl, extended_instruction(op)? as u32], args].concat()),
+            },
+        };
+        // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.
+        if matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad) {
+            self.module.decorate(id, Decoration::NoContraction, &[]);
+        }
+        Some(id)
+    }
+
+    fn pack(&mut self, half: Ty, halves: [u32; 2], whole: u32) -> u32 {
+        let pair = self.module.vector(half, 2);
+        let both = self.module.compute(Spv::CompositeConstruct, pair, &halves);
+        self.module.compute(Spv::Bitcast, whole, &[both])
+    }
+}

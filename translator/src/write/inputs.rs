@@ -1,0 +1,95 @@
+//! The built-in variables and the parameter block.
+
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Capability, Decoration, Op as Spv, StorageClass};
+
+use super::Writer;
+use super::module::Module;
+use crate::abi::{LOCAL_SIZE_SPEC_IDS, Shader};
+use crate::ir::{Element, Function, Input, Inst, Mutability, Op, Space, Ty};
+
+pub struct Inputs {
+    built_ins: FxHashMap<Input, u32>,
+    local_size: [u32; 3],
+    /// The variable of the push constants, if the shader reads parameters.
+    push_constants: u32,
+    /// The offsets of its members, which are the words that are read. Empty if it holds the block's address.
+    words: Vec<u32>,
+}
+
+impl Inputs {
+    pub fn new(module: &mut Module, func: &Function, shader: &Shader) -> Self {
+        let local_size = LOCAL_SIZE_SPEC_IDS.map(|spec_id| module.spec_constant(spec_id, 1));
+        let extent = module.vector(Ty::I32, 3);
+        let size = module.new_value(Spv::SpecConstantComposite, extent, &local_size);
+        module.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
+        let offset = |value| if let Op::Parameter(offset) = func[value].op { Some(offset) } else { None };
+        let mut words: Vec<u32> = func.instructions().filter_map(offset).collect();
+        words.sort_unstable();
+        words.dedup();
+        let mut push_constants = 0;
+        if !words.is_empty() {
+            let mut members: Vec<_> = words.iter().map(|&offset| (module.scalar(Ty::I32), offset)).collect();
+            if shader.spilled {
+                (members, words) = (vec![(module.scalar(Ty::I64), 0)], Vec::new());
+            }
+            let block = module.block(&members);
+            push_constants = module.variable(StorageClass::PushConstant, block);
+        }
+        Self { built_ins: FxHashMap::default(), local_size, push_constants, words }
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn input(&mut self, inst: &Inst) -> Option<u32> {
+        match inst.op {
+            Op::Parameter(offset) => Some(self.parameter(offset)),
+            Op::Input(which, dimension) => Some(self.built_in(which, dimension)),
+            _ => None,
+        }
+    }
+
+    fn parameter(&mut self, offset: u32) -> u32 {
+        if let Ok(member) = self.inputs.words.binary_search(&offset) {
+            return self.push_constant(member as u32, Ty::I32);
+        }
+        let (block, offset) = (self.push_constant(0, Ty::I64), self.module.constant(Ty::I64, offset.into()));
+        let long = self.module.scalar(Ty::I64);
+        let address = self.module.compute(Spv::IAdd, long, &[block, offset]);
+        let word = Element { space: Space::Global, ty: Ty::I32, lanes: 1, mutability: Mutability::ReadOnly, ..Element::default() };
+        self.read(word, address)
+    }
+
+    fn push_constant(&mut self, member: u32, ty: Ty) -> u32 {
+        let module = &mut self.module;
+        let (ty, member) = (module.scalar(ty), module.u32(member));
+        let pointer_type = module.pointer(StorageClass::PushConstant, ty);
+        let pointer = module.compute(Spv::AccessChain, pointer_type, &[self.inputs.push_constants, member]);
+        module.compute(Spv::Load, ty, &[pointer])
+    }
+
+    fn built_in(&mut self, which: Input, dimension: u8) -> u32 {
+        let module = &mut self.module;
+        let (built_in, lanes) = match which {
+            Input::LocalSize => return self.inputs.local_size[usize::from(dimension)],
+            Input::GlobalId => (BuiltIn::GlobalInvocationId, 3),
+            Input::LocalId => (BuiltIn::LocalInvocationId, 3),
+            Input::GroupId => (BuiltIn::WorkgroupId, 3),
+            Input::GroupCount => (BuiltIn::NumWorkgroups, 3),
+            Input::SubGroupId => (BuiltIn::SubgroupId, 1),
+            Input::SubGroupLocalId => (BuiltIn::SubgroupLocalInvocationId, 1),
+        };
+        let (ty, word) = (module.vector(Ty::I32, lanes), module.scalar(Ty::I32));
+        let variable = *self.inputs.built_ins.entry(which).or_insert_with(|| {
+            let variable = module.variable(StorageClass::Input, ty);
+            module.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+            variable
+        });
+        let whole = module.compute(Spv::Load, ty, &[variable]);
+        if lanes == 1 {
+            module.require(Capability::GroupNonUniform);
+            return whole;
+        }
+        module.compute(Spv::CompositeExtract, word, &[whole, dimension.into()])
+    }
+}

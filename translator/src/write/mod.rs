@@ -1,0 +1,197 @@
+//! Structured, lowered IR to Vulkan SPIR-V: the entry point and the control flow.
+
+mod arithmetic;
+mod inputs;
+mod memory;
+mod module;
+mod synchronisation;
+
+use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
+use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, LoopControl, MemoryModel, Op};
+
+use self::module::{Module, push, string};
+use crate::abi::{ENTRY_POINT, Shader};
+use crate::analysis::cfg::structured_order;
+use crate::error::{Error, Result};
+use crate::ir::{self, Block, Function, Merge, Terminator, Ty, Unroll, Value};
+use crate::pipeline::Job;
+
+/// An instruction's length must fit 16 bits.
+const MOST_EDGES: usize = 16_383;
+
+struct Writer<'a> {
+    func: &'a Function,
+    job: &'a Job<'a>,
+    module: Module,
+    glsl: u32,
+    /// 0 until the value is written.
+    ids: IndexVec<Value, u32>,
+    labels: IndexVec<Block, u32>,
+    inputs: inputs::Inputs,
+    memory: memory::Memory,
+}
+
+/// Fills in the shader's code. The rest of `shader` is final.
+pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
+    let mut module = Module::default();
+    let (glsl, main) = (module.id(), module.id());
+    let mut writer = Writer {
+        func,
+        job,
+        glsl,
+        ids: index_vec![0; func.values.len()],
+        labels: func.blocks.iter().map(|_| module.id()).collect(),
+        inputs: inputs::Inputs::new(&mut module, func, shader),
+        memory: memory::Memory::new(func, job, shader),
+        module,
+    };
+    writer.body()?;
+    shader.uses_sub_groups = writer.module.has(Capability::GroupNonUniform);
+    shader.words = writer.finish(main);
+    Ok(())
+}
+
+impl Writer<'_> {
+    fn id(&mut self, value: Value) -> u32 {
+        if self.ids[value] == 0 {
+            let inst = &self.func[value];
+            self.ids[value] = match inst.op {
+                ir::Op::Const(bits) => self.module.constant(inst.ty, bits),
+                _ => {
+                    let ty = self.module.scalar(inst.ty);
+                    self.module.shared_value(Op::Undef, ty, &[])
+                }
+            };
+        }
+        self.ids[value]
+    }
+
+    fn body(&mut self) -> Result<()> {
+        let func = self.func;
+        let order = structured_order(func);
+        let mut incoming: FxHashMap<Block, Vec<(Block, &[Value])>> = FxHashMap::default();
+        for &block in &order {
+            let edges = func.blocks[block].terminator.edges();
+            edges.iter().for_each(|edge| incoming.entry(edge.to).or_default().push((block, &edge.args)));
+        }
+        if incoming.values().map(Vec::len).chain(order.iter().map(|&block| func.blocks[block].terminator.edges().len())).max() > Some(MOST_EDGES) {
+            return Err(Error::Limit(format!("a switch or loop has more than {MOST_EDGES} ways through it")));
+        }
+        // A back edge's values are written after the phi that takes them, so phis are completed at the end.
+        let mut unfinished: Vec<(usize, Value)> = Vec::new();
+        for block in order {
+            let data = &func.blocks[block];
+            if block != Function::ENTRY {
+                self.module.statement(Op::Label, &[self.labels[block]]);
+            }
+            for (index, &param) in data.params.iter().enumerate() {
+                let edges = incoming.get(&block).map_or(&[][..], Vec::as_slice);
+                let operands: Vec<u32> = edges.iter().flat_map(|&(from, _)| [0, self.labels[from]]).collect();
+                let (ty, first) = (self.module.scalar(func[param].ty), self.module.code.len() + 3);
+                self.ids[param] = self.module.compute(Op::Phi, ty, &operands);
+                unfinished.extend((first..).step_by(2).zip(edges.iter().map(|(_, args)| args[index])));
+            }
+            for &value in &data.insts {
+                let inst = &func[value];
+                let args: smallvec::SmallVec<[u32; 5]> = inst.args.iter().map(|&arg| self.id(arg)).collect();
+                let result = self.arithmetic(inst, &args).or_else(|| self.input(inst)).or_else(|| self.access(inst, &args));
+                let Some(id) = result.or_else(|| self.synchronisation(inst, &args)) else {
+                    return Err(Error::Internal(format!("`{}` was not lowered", inst.op)));
+                };
+                self.ids[value] = id;
+            }
+            self.merge(block);
+            self.terminator(&data.terminator);
+        }
+        unfinished.into_iter().for_each(|(at, value)| self.module.code[at] = self.id(value));
+        Ok(())
+    }
+
+    fn merge(&mut self, block: Block) {
+        let data = &self.func.blocks[block];
+        match data.merge {
+            Some(Merge::Selection(merge)) => self.module.statement(Op::SelectionMerge, &[self.labels[merge], 0]),
+            Some(Merge::Loop { exit, latch }) => {
+                let control: &[u32] = match data.unroll {
+                    Some(Unroll::Full) => &[LoopControl::UNROLL.bits()],
+                    Some(Unroll::Never | Unroll::By(0 | 1)) => &[LoopControl::DONT_UNROLL.bits()],
+                    Some(Unroll::By(count)) => &[LoopControl::PARTIAL_COUNT.bits(), count],
+                    None => &[0],
+                };
+                self.module.statement(Op::LoopMerge, &[&[self.labels[exit], self.labels[latch]], control].concat());
+            }
+            None => {}
+        }
+    }
+
+    fn terminator(&mut self, terminator: &Terminator) {
+        let mut operands: Vec<u32> = terminator.operands().iter().map(|&value| self.id(value)).collect();
+        let mut targets = terminator.edges().iter().map(|edge| self.labels[edge.to]);
+        let op = match terminator {
+            Terminator::Jump(_) => Op::Branch,
+            Terminator::Branch(..) => Op::BranchConditional,
+            Terminator::Switch(on, cases, _) => {
+                operands.extend(targets.next_back());
+                for (&case, target) in cases.iter().zip(&mut targets) {
+                    operands.push(case as u32);
+                    operands.extend((self.func[*on].ty == Ty::I64).then_some((case >> 32) as u32));
+                    operands.push(target);
+                }
+                Op::Switch
+            }
+            Terminator::Return(_) => Op::Return,
+            Terminator::Unreachable => Op::Unreachable,
+        };
+        operands.extend(targets);
+        self.module.statement(op, &operands);
+    }
+
+    fn execution_modes(&mut self) -> Vec<Vec<u32>> {
+        let (module, target) = (&mut self.module, self.job.target);
+        let mut modes = Vec::new();
+        let half = target.half.filter(|_| module.has(Capability::Float16));
+        let double = target.double.filter(|_| module.has(Capability::Float64));
+        for (bits, controls) in [(16, half), (32, Some(target.single)), (64, double)] {
+            let Some(controls) = controls else { continue };
+            for (wanted, capability, mode) in [
+                (controls.preserve_specials, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+                (controls.round_to_nearest, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+                (controls.preserve_denormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+            ] {
+                if wanted {
+                    module.require(capability);
+                    modes.push(vec![mode as u32, bits]);
+                }
+            }
+        }
+        if target.maximal_reconvergence && module.has(Capability::GroupNonUniform) {
+            module.extension("SPV_KHR_maximal_reconvergence");
+            modes.push(vec![ExecutionMode::MaximallyReconvergesKHR as u32]);
+        }
+        modes
+    }
+
+    fn finish(mut self, main: u32) -> Vec<u32> {
+        let modes = self.execution_modes();
+        let module = &mut self.module;
+        let mut capabilities = vec![Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses];
+        let mut memory_model = MemoryModel::GLSL450;
+        if self.job.target.vulkan_memory_model {
+            capabilities.extend([Capability::VulkanMemoryModel, Capability::VulkanMemoryModelDeviceScope]);
+            memory_model = MemoryModel::Vulkan;
+        }
+        capabilities.into_iter().for_each(|capability| module.require(capability));
+        let mut preamble = Vec::new();
+        push(&mut preamble, Op::ExtInstImport, &[vec![self.glsl], string(b"GLSL.std.450")].concat());
+        push(&mut preamble, Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, memory_model as u32]);
+        let entry = [vec![ExecutionModel::GLCompute as u32, main], string(ENTRY_POINT.to_bytes()), module.interface.clone()];
+        push(&mut preamble, Op::EntryPoint, &entry.concat());
+        modes.into_iter().for_each(|mode| push(&mut preamble, Op::ExecutionMode, &[vec![main], mode].concat()));
+        let void = module.scalar(Ty::Void);
+        let mut opening = Vec::new();
+        push(&mut opening, Op::Function, &[void, main, 0, module.shared_type(Op::TypeFunction, &[void])]);
+        push(&mut opening, Op::Label, &[self.labels[Function::ENTRY]]);
+        self.module.assemble(&preamble, &opening)
+    }
+}
