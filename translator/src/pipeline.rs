@@ -16,7 +16,11 @@ const ROUNDS: usize = 12;
 pub type Observer<'a> = &'a mut dyn FnMut(&str, &Function, &Parameters);
 
 /// Inlines and optimises a function whose callees have been through this.
-pub fn optimise<'c>(original: &Function, variables: &Variables, callee: impl Fn(FunctionId) -> &'c Function) -> Result<Function> {
+pub fn optimise<'c>(
+    original: &Function,
+    variables: &Variables,
+    callee: impl Fn(FunctionId) -> &'c Function,
+) -> Result<Function> {
     let mut func = original.clone();
     // Promoting first shows the inliner which arguments are constants.
     promote_slots::run(&mut func);
@@ -87,10 +91,16 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
     pass!(Inlined, "coalesce", coalesce::run(&mut func));
     let local_bytes;
-    pass!(Inlined, "lower-memory", local_bytes = lower_memory::run(&mut func, variables, kernel, target, &mut parameters));
+    pass!(
+        Inlined,
+        "lower-memory",
+        local_bytes = lower_memory::run(&mut func, variables, kernel, target, &mut parameters)
+    );
     let private_bytes: u64 = func.slots.iter().map(|slot| u64::from(slot.size)).sum();
     if private_bytes > limits::PRIVATE_BYTES || local_bytes > limits::OBJECT_BYTES.into() {
-        return Err(Error::Limit(format!("it needs {private_bytes} bytes of private and {local_bytes} of local memory")));
+        return Err(Error::Limit(format!(
+            "it needs {private_bytes} bytes of private and {local_bytes} of local memory"
+        )));
     }
     pass!(Lowered, "widen", widen::run(&mut func));
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));

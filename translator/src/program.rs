@@ -46,7 +46,12 @@ impl Program {
     }
 
     /// Like [`Self::translate`], and shows `observer` each pass's name and the IR after it.
-    pub fn translate_traced(&self, kernel: usize, launch: Launch, observer: &mut dyn FnMut(&str, &dyn Display)) -> Result<Shader> {
+    pub fn translate_traced(
+        &self,
+        kernel: usize,
+        launch: Launch,
+        observer: &mut dyn FnMut(&str, &dyn Display),
+    ) -> Result<Shader> {
         self.translate_observed(kernel, launch, &mut |pass, func, _| observer(pass, func))
     }
 
@@ -57,7 +62,8 @@ impl Program {
         let nothing = Function::default();
         let mut translate = || {
             for id in self.callees_first(self.entries[index].callees())? {
-                let optimise = || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id].unwrap_or(&nothing));
+                let optimise =
+                    || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id].unwrap_or(&nothing));
                 done[id] = Some(self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?);
             }
             let entry = pipeline::optimise(&self.entries[index], &self.variables, |id| done[id].unwrap_or(&nothing))?;

@@ -110,7 +110,8 @@ impl Reader<'_> {
 
     fn unit(&mut self) -> Result<Unit, &'static str> {
         let flags = self.word()?;
-        let specialisations = (0..self.word()?).map(|_| Ok((self.word()?, self.long()?))).collect::<Result<_, _>>()?;
+        let specialisations =
+            (0..self.word()?).map(|_| Ok((self.word()?, self.long()?))).collect::<Result<_, &str>>()?;
         let len = usize::try_from(self.long()?).map_err(|_| DAMAGED)?;
         let spirv = self.0.split_off(..len).ok_or(DAMAGED)?.into();
         let mut math = MathOptions::default();

@@ -38,7 +38,9 @@ impl Linear {
             let right = inst.args.get(1).and_then(|&right| func.as_constant(right));
             budget = budget.saturating_sub(1);
             match (inst.op, right) {
-                (Op::Const(bits), _) => linear.constant = linear.constant.wrapping_add(factor.wrapping_mul(bits as i64)),
+                (Op::Const(bits), _) => {
+                    linear.constant = linear.constant.wrapping_add(factor.wrapping_mul(bits as i64))
+                }
                 _ if budget == 0 => linear.terms.push((value, factor)),
                 (Op::Add, _) => work.extend([(inst.args[1], factor), (inst.args[0], factor)]),
                 (Op::Mul, Some(by)) => work.push((inst.args[0], factor.wrapping_mul(by as i64))),

@@ -85,7 +85,8 @@ impl Cfg {
         let (mut first_round, mut changed) = (true, true);
         while std::mem::take(&mut changed) {
             for &block in &self.order[1..] {
-                let known = self.preds[block].iter().rev().filter(|&&pred| !first_round || self.rank[pred] < self.rank[block]);
+                let known =
+                    self.preds[block].iter().rev().filter(|&&pred| !first_round || self.rank[pred] < self.rank[block]);
                 let idom = known.copied().reduce(|x, y| self.common_dominator(x, y)).unwrap_or(Function::ENTRY);
                 changed |= std::mem::replace(&mut self.idom[block], idom) != idom;
             }

@@ -18,7 +18,8 @@ impl Loops {
         let count = cfg.rank.len();
         let mut loops = Self { innermost: index_vec![None; count], parent: index_vec![None; count] };
         for &header in cfg.order.iter().rev() {
-            let mut work: Vec<Block> = cfg.preds[header].iter().copied().filter(|&p| cfg.dominates(header, p)).collect();
+            let mut work: Vec<Block> =
+                cfg.preds[header].iter().copied().filter(|&p| cfg.dominates(header, p)).collect();
             if !work.is_empty() {
                 loops.innermost[header] = Some(header);
             }

@@ -52,7 +52,9 @@ impl<'b> Target<'b> {
         let old = match (operation, operands) {
             (Operation::Plain(AtomicOp::Store), _) => self.relaxed(AtomicOp::Store, Ty::Void, &bits),
             (Operation::Plain(op), _) => self.relaxed(op, ty.as_int(), &bits).bitcast(ty),
-            (Operation::Float(Op::FAdd), _) if cx.target.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global) => {
+            (Operation::Float(Op::FAdd), _)
+                if cx.target.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global) =>
+            {
                 self.relaxed(AtomicOp::FloatAdd, ty, operands)
             }
             (Operation::Float(op), _) => {
@@ -133,10 +135,14 @@ fn atomic<'b>(cx: Context<'b>, call: &Call<'_, 'b>, name: &str) -> Expansion<'b>
         "load" => ordered(1, 1).apply(cx, plain(AtomicOp::Load), call.ty, &[])?,
         "store" => ordered(2, 1).apply(cx, plain(AtomicOp::Store), call.scalar(1)?.ty(), &[call.scalar(1)?])?,
         "flag_clear" => ordered(1, 1).apply(cx, plain(AtomicOp::Store), Ty::I32, &[b.u32(0)])?,
-        "flag_test_and_set" => ordered(1, 1).apply(cx, plain(AtomicOp::Exchange), Ty::I32, &[b.u32(1)])?.ne(0).to(call.ty),
+        "flag_test_and_set" => {
+            ordered(1, 1).apply(cx, plain(AtomicOp::Exchange), Ty::I32, &[b.u32(1)])?.ne(0).to(call.ty)
+        }
         "inc" => relaxed.apply(cx, plain(AtomicOp::Add), call.ty, &[b.constant(call.ty, 1)])?,
         "dec" => relaxed.apply(cx, plain(AtomicOp::Add), call.ty, &[b.constant(call.ty, u64::MAX)])?,
-        "cmpxchg" => relaxed.apply(cx, plain(AtomicOp::CompareExchange), call.ty, &[call.scalar(2)?, call.scalar(1)?])?,
+        "cmpxchg" => {
+            relaxed.apply(cx, plain(AtomicOp::CompareExchange), call.ty, &[call.scalar(2)?, call.scalar(1)?])?
+        }
         "compare_exchange_strong" | "compare_exchange_weak" => {
             let (holder, desired) = (call.arg(1)?, call.scalar(2)?.bits());
             let access = Access::new(holder.space, desired.ty().bytes());

@@ -69,14 +69,20 @@ impl Conversion {
             (false, false) => self.integer_to_integer(x),
             (true, false) => self.float_to_integer(widen_half(x)),
             // What is not exact in 32 bits is beyond the range of 16.
-            (false, true) if to == Ty::F16 => float_to_float(cx, self.integer_to_float(x, Ty::F32, Rounding::Nearest), to, rounding),
+            (false, true) if to == Ty::F16 => {
+                float_to_float(cx, self.integer_to_float(x, Ty::F32, Rounding::Nearest), to, rounding)
+            }
             (false, true) => self.integer_to_float(x, to, rounding),
             (true, true) => float_to_float(cx, x, to, rounding),
         })
     }
 
     fn limits(&self) -> (i64, u64) {
-        if self.to_signed { (self.to.sign_extend(self.to.sign_bit()), self.to.mask() >> 1) } else { (0, self.to.mask()) }
+        if self.to_signed {
+            (self.to.sign_extend(self.to.sign_bit()), self.to.mask() >> 1)
+        } else {
+            (0, self.to.mask())
+        }
     }
 
     fn integer_to_integer<'b>(&self, mut x: Expr<'b>) -> Expr<'b> {

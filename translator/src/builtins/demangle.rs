@@ -44,7 +44,9 @@ impl<'a> Parser<'a> {
 
     fn qualifiers(&mut self) -> bool {
         let before = self.rest.len();
-        while self.eat("K") || self.eat("V") || self.eat("r") || self.rest.starts_with("U3AS") && self.take(5).is_some() {}
+        while self.eat("K") || self.eat("V") || self.eat("r") || self.rest.starts_with("U3AS") && self.take(5).is_some()
+        {
+        }
         self.rest.len() < before
     }
 
@@ -95,7 +97,10 @@ mod tests {
     fn substitutions_refer_to_earlier_types() {
         assert_eq!(demangle("_Z5clampDv4_cS_S_").0, "clamp");
         assert_eq!(params("_Z5clampDv4_cS_S_"), [(true, 4); 3]);
-        assert_eq!(params("_Z21async_work_group_copyPU3AS3Dv3_tPU3AS1KS_m9ocl_event"), [(false, 8), (false, 8), (false, 8), (false, 0)]);
+        assert_eq!(
+            params("_Z21async_work_group_copyPU3AS3Dv3_tPU3AS1KS_m9ocl_event"),
+            [(false, 8), (false, 8), (false, 8), (false, 0)]
+        );
         assert_eq!(params("_Z16atomic_fetch_minPU3AS4VU7_Atomicll"), [(true, 8); 2]);
     }
 

@@ -12,7 +12,8 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         return Ok(None);
     }
     let fast = name != call.name;
-    let operands: Vec<Vec<Expr>> = call.args.iter().map(|arg| arg.lanes.iter().map(|&lane| widen_half(lane)).collect()).collect();
+    let operands: Vec<Vec<Expr>> =
+        call.args.iter().map(|arg| arg.lanes.iter().map(|&lane| widen_half(lane)).collect()).collect();
     let lanes = match (name, &operands[..]) {
         ("dot", [x, y]) => vec![dot(x, y)],
         ("cross", [x, y]) if x.len() >= 3 && y.len() >= 3 => {

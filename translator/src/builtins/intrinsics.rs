@@ -32,11 +32,12 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         "maxnum" => ("fmax", 2, false),
         "nearbyint" | "roundeven" => ("rint", 1, false),
         "powi" => ("pown", 2, false),
-        "fabs" | "copysign" | "floor" | "ceil" | "trunc" | "rint" | "round" | "fma" | "sqrt" | "ldexp" | "pow" | "sin"
-        | "cos" | "tan" | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" => (stem, call.args.len(), false),
+        "fabs" | "copysign" | "floor" | "ceil" | "trunc" | "rint" | "round" | "fma" | "sqrt" | "ldexp" | "pow"
+        | "sin" | "cos" | "tan" | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" => (stem, call.args.len(), false),
         _ => unsupported!("the intrinsic `{}`", call.name),
     };
-    let args = call.args.iter().take(count).map(|arg| Argument { signed, ..Argument::new(arg.lanes.clone()) }).collect();
+    let args =
+        call.args.iter().take(count).map(|arg| Argument { signed, ..Argument::new(arg.lanes.clone()) }).collect();
     cx.expand(&Call { name, args, ..*call }).map(Some)
 }
 

@@ -110,7 +110,8 @@ impl<'b> Call<'_, 'b> {
 
     /// Computes each lane of the result from that lane of each argument.
     fn lanewise(&self, mut compute: impl FnMut(&[Expr<'b>]) -> Result<Option<Expr<'b>>>) -> Expansion<'b> {
-        let lanes = (0..self.lanes).map(|lane| compute(&self.args.iter().map(|arg| arg.lane(lane)).collect::<Vec<_>>()));
+        let lanes =
+            (0..self.lanes).map(|lane| compute(&self.args.iter().map(|arg| arg.lane(lane)).collect::<Vec<_>>()));
         Ok(lanes.collect::<Result<Option<Vec<_>>>>()?.filter(|lanes| !lanes.is_empty()))
     }
 }

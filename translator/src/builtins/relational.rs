@@ -12,7 +12,9 @@ pub fn expand<'b>(_: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     call.lanewise(|args| {
         Ok(match (call.name, args) {
             ("select", &[no, yes, choice]) => Some(if is_vector { choice.lt(0) } else { choice.ne(0) }.select(yes, no)),
-            ("bitselect", &[no, yes, mask]) => Some((no.bits() ^ (no.bits() ^ yes.bits()) & mask.bits()).bitcast(no.ty())),
+            ("bitselect", &[no, yes, mask]) => {
+                Some((no.bits() ^ (no.bits() ^ yes.bits()) & mask.bits()).bitcast(no.ty()))
+            }
             // True is 1 in a scalar and -1 in a vector.
             _ => test(call.name, args).map(|truth| truth.resize(call.ty, is_vector)),
         })

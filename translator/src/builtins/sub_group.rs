@@ -37,7 +37,9 @@ impl<'b> SubGroups<'b> {
 
     fn ballot(self, predicate: Expr<'b>) -> Vec<Expr<'b>> {
         let words = predicate.cast(Op::Ballot, Ty::Tuple);
-        (0..4).map(|index| if index * 32 < self.width { words.extract(index, Ty::I32) } else { self.b.u32(0) }).collect()
+        (0..4)
+            .map(|index| if index * 32 < self.width { words.extract(index, Ty::I32) } else { self.b.u32(0) })
+            .collect()
     }
 
     fn any(self, predicate: Expr<'b>) -> Expr<'b> {
@@ -47,7 +49,9 @@ impl<'b> SubGroups<'b> {
     /// The four words of a mask whose bits from `start` up to `end` are set.
     fn mask(self, start: Expr<'b>, end: Expr<'b>) -> Vec<Expr<'b>> {
         let below = |bound: Expr<'b>, word: u32| low_mask((bound - word * 32).max(0, true));
-        (0..4).map(|word| if word * 32 < self.width { below(end, word) & !below(start, word) } else { self.b.u32(0) }).collect()
+        (0..4)
+            .map(|word| if word * 32 < self.width { below(end, word) & !below(start, word) } else { self.b.u32(0) })
+            .collect()
     }
 
     /// The bits of `ballot` below `end`.
@@ -80,7 +84,8 @@ pub struct Reduction {
 
 impl Reduction {
     pub fn parse(name: &str, call: &Call) -> Option<Self> {
-        let forms = [("reduce_", Scan::Reduce), ("scan_inclusive_", Scan::Inclusive), ("scan_exclusive_", Scan::Exclusive)];
+        let forms =
+            [("reduce_", Scan::Reduce), ("scan_inclusive_", Scan::Inclusive), ("scan_exclusive_", Scan::Exclusive)];
         let (name, scan) = forms.into_iter().find_map(|(prefix, scan)| Some((name.strip_prefix(prefix)?, scan)))?;
         let signed = call.signed() || call.operand_type().is_float();
         let combine = match name.trim_start_matches("logical_") {
@@ -157,7 +162,9 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             Some(None) => unsupported!("a cluster size that is not a constant, in `{}`", call.name),
             _ => 0,
         };
-        let reduce = |&x: &Expr<'b>| reduction.narrow(reduction.over_sub_group(reduction.widen(x), reduction.scan, cluster), call.ty);
+        let reduce = |&x: &Expr<'b>| {
+            reduction.narrow(reduction.over_sub_group(reduction.widen(x), reduction.scan, cluster), call.ty)
+        };
         return Ok(Some(call.arg(0)?.lanes.iter().map(reduce).collect()));
     }
     let (lane, operand) = (groups.lane(), || call.scalar(1).map(|operand| operand.to(Ty::I32)));
@@ -210,7 +217,9 @@ fn vote<'b>(groups: SubGroups<'b>, name: &str, call: &Call<'_, 'b>) -> Result<Op
     Ok(Some(match name {
         "any" => groups.any(lanes[0].ne(0)),
         "all" => !groups.any(lanes[0].eq(0)),
-        "all_equal" => !groups.any(lanes.iter().fold(groups.b.constant(Ty::Bool, 0), |any, &x| any | x.ne(from_first(x)))),
+        "all_equal" => {
+            !groups.any(lanes.iter().fold(groups.b.constant(Ty::Bool, 0), |any, &x| any | x.ne(from_first(x))))
+        }
         "inverse_ballot" => bit(groups.lane()),
         "ballot_bit_extract" => bit(call.scalar(1)?.to(Ty::I32)),
         "ballot_bit_count" => groups.count_bits(lanes, groups.size()),

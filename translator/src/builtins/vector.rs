@@ -19,7 +19,8 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         if is_half && data.iter().any(|lane| !matches!(lane.ty(), Ty::F32 | Ty::F64)) {
             invalid!("`{name}` takes float or double");
         }
-        let data: Vec<_> = data.iter().map(|&lane| if is_half { narrowed_bits(lane, Ty::F16, rounding) } else { lane }).collect();
+        let data: Vec<_> =
+            data.iter().map(|&lane| if is_half { narrowed_bits(lane, Ty::F16, rounding) } else { lane }).collect();
         for ((access, pointer), &lane) in places(call, 1, data[0].ty(), data.len())?.into_iter().zip(&data) {
             b.store(access, pointer, lane);
         }

@@ -33,7 +33,8 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             };
             let Some(reduction) = Reduction::parse(name, call) else { return Ok(None) };
             let groups = SubGroups::of(cx, call)?;
-            let each = |&x: &Expr<'b>| Ok(reduction.narrow(reduce(cx, groups, reduction, reduction.widen(x))?, call.ty));
+            let each =
+                |&x: &Expr<'b>| Ok(reduction.narrow(reduce(cx, groups, reduction, reduction.widen(x))?, call.ty));
             call.arg(0)?.lanes.iter().map(each).collect::<Result<_>>()?
         }
     }))
@@ -50,16 +51,26 @@ fn copy<'b>(cx: Context<'b>, call: &Call<'_, 'b>, stride: Expr<'b>, event: usize
     if size == 0 {
         invalid!("`{}` does not know the type of its elements", call.name);
     }
-    let op = Op::Copy(Access::new(to.space, 1 << size.trailing_zeros()), Access::new(from.space, 1 << size.trailing_zeros()));
+    let op = Op::Copy(
+        Access::new(to.space, 1 << size.trailing_zeros()),
+        Access::new(from.space, 1 << size.trailing_zeros()),
+    );
     b.for_range(local_linear_id(b), call.scalar(2)?.to(Ty::I64), volume(b, WorkItem::LocalSize), |index| {
-        let [to, from] = [to, from].map(|end| end.lane(0).offset(if end.space == Space::Local { index } else { index * stride } * size));
+        let [to, from] = [to, from]
+            .map(|end| end.lane(0).offset(if end.space == Space::Local { index } else { index * stride } * size));
         b.emit(op, Ty::Void, &[to, from, b.u64(size.into())]);
     });
     call.scalar(event)
 }
 
 /// Has the work-items for which `writes` holds put `x` at `index` of `count` shared values, and gives a reader of them.
-fn share<'b>(cx: Context<'b>, x: Expr<'b>, writes: Expr<'b>, index: Expr<'b>, count: u32) -> Result<impl Fn(Expr<'b>) -> Expr<'b>> {
+fn share<'b>(
+    cx: Context<'b>,
+    x: Expr<'b>,
+    writes: Expr<'b>,
+    index: Expr<'b>,
+    count: u32,
+) -> Result<impl Fn(Expr<'b>) -> Expr<'b>> {
     let (b, ty) = (cx.b, x.ty());
     let scratch = b.leaf(Op::Variable(cx.linker.local_scratch(count * ty.bytes())?), Ty::I64);
     let at = move |index: Expr<'b>| scratch.offset(index.to(Ty::I64) * ty.bytes());

@@ -93,7 +93,8 @@ impl Builder {
 
     /// Appends an instruction, or gives something simpler with the same value.
     pub fn emit_ids(&self, op: Op, ty: Ty, args: &[Value]) -> Expr<'_> {
-        fold::simplify(self, op, ty, args).unwrap_or_else(|| self.expr(self.func_mut().append(self.block(), op, ty, args)))
+        fold::simplify(self, op, ty, args)
+            .unwrap_or_else(|| self.expr(self.func_mut().append(self.block(), op, ty, args)))
     }
 
     pub fn emit(&self, op: Op, ty: Ty, args: &[Expr]) -> Expr<'_> {

@@ -235,7 +235,8 @@ impl<'b> Expr<'b> {
             let (low, high) = parts.split_at(last_low + 1);
             return Self::join(low, Ty::I32).concat(Self::join(high, Ty::I32)).bitcast(ty);
         }
-        let placed = parts.iter().zip(ends).map(|(part, end)| part.bits().to(ty.as_int()) << (end * 8 - part.ty().bits()));
+        let placed =
+            parts.iter().zip(ends).map(|(part, end)| part.bits().to(ty.as_int()) << (end * 8 - part.ty().bits()));
         placed.fold(parts[0].b.constant(ty.as_int(), 0), |all, part| all | part).bitcast(ty)
     }
 

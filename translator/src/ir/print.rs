@@ -105,7 +105,8 @@ impl Names<'_> {
             }
             Terminator::Switch(on, cases, edges) => {
                 let labels = cases.iter().map(u64::to_string).chain(["default".into()]);
-                let arms: Vec<_> = labels.zip(edges).map(|(label, edge)| format!("{label} {}", self.edge(edge))).collect();
+                let arms: Vec<_> =
+                    labels.zip(edges).map(|(label, edge)| format!("{label} {}", self.edge(edge))).collect();
                 format!("switch {}, {}", self.value(*on), arms.join(", "))
             }
             Terminator::Return(values) => format!("return {}", self.list(values)).trim_end().into(),
@@ -117,7 +118,8 @@ impl Names<'_> {
         let data = &self.func.blocks[block];
         let mut text = self.block(block);
         if !data.params.is_empty() {
-            let params: Vec<_> = data.params.iter().map(|&p| format!("{} {}", self.value(p), self.func[p].ty)).collect();
+            let params: Vec<_> =
+                data.params.iter().map(|&p| format!("{} {}", self.value(p), self.func[p].ty)).collect();
             write!(text, "({})", params.join(", "))?;
         }
         match data.unroll {

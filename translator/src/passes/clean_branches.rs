@@ -62,7 +62,8 @@ impl Cleaner {
         let mut terminator = func.take_terminator(block);
         for edge in terminator.edges_mut() {
             let next = &func.blocks[edge.to];
-            if let (Terminator::Jump(onward), [], [], None) = (&next.terminator, &*next.params, &*next.insts, next.unroll)
+            if let (Terminator::Jump(onward), [], [], None) =
+                (&next.terminator, &*next.params, &*next.insts, next.unroll)
                 && onward.to != edge.to
             {
                 self.entries[edge.to] -= 1;
@@ -78,7 +79,8 @@ impl Cleaner {
     fn speculable(&self, block: Block) -> Option<Terminator> {
         let func = self.b.func();
         let data = &func.blocks[block];
-        let cheap = |&value: &Value| func[value].op.is_pure() && !matches!(func[value].op, Op::UDiv | Op::SDiv | Op::URem);
+        let cheap =
+            |&value: &Value| func[value].op.is_pure() && !matches!(func[value].op, Op::UDiv | Op::SDiv | Op::URem);
         let small = data.params.is_empty() && data.insts.len() <= SPECULATION_LIMIT && data.insts.iter().all(cheap);
         (self.entries[block] == 1 && small && data.terminator.edges().len() <= 2).then(|| data.terminator.clone())
     }

@@ -71,7 +71,8 @@ fn runs(func: &Function, insts: &[Value]) -> Vec<Vec<Member>> {
         };
         let (base, offset) = split_constant(func, inst.args[0]);
         let member = Member { value, position, offset, size: ty.bytes(), access };
-        let class = if access.mutability == Mutability::ReadOnly { 2 } else { usize::from(access.space == Space::Local) };
+        let class =
+            if access.mutability == Mutability::ReadOnly { 2 } else { usize::from(access.space == Space::Local) };
         if let Op::Load(_) = inst.op {
             done.extend(stores.get_mut(class).map(|open| std::mem::take(&mut open.1)));
             loads[class].entry(base).or_default().push(member);
@@ -124,7 +125,8 @@ fn cut(mut run: Vec<Member>, chunks: &mut Vec<Chunk>) {
 impl Chunk {
     /// The chunk's access and address, from those of its member `value`.
     fn start<'b>(&self, b: &'b Builder, value: Value, inst: &Inst) -> (Access, Expr<'b>) {
-        let distance = self.members.iter().find(|member| member.value == value).map_or(0, |member| self.distance(member));
+        let distance =
+            self.members.iter().find(|member| member.value == value).map_or(0, |member| self.distance(member));
         (Access { align: self.size, ..self.members[0].access }, b.expr(inst.args[0]).offset(-i64::from(distance)))
     }
 

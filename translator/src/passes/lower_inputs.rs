@@ -30,7 +30,9 @@ impl Inputs<'_> {
             (WorkItem::WorkDim, ..) => system(|_| SystemValue::WorkDim),
             (WorkItem::LocalId, _, Some(1)) | (WorkItem::GlobalOffset, Plain, _) => b.u64(0),
             (WorkItem::LocalId, ..) => wide(Input::LocalId),
-            (WorkItem::EnqueuedLocalSize, _, Some(size)) | (WorkItem::LocalSize, Plain, Some(size)) => b.u64(size.into()),
+            (WorkItem::EnqueuedLocalSize, _, Some(size)) | (WorkItem::LocalSize, Plain, Some(size)) => {
+                b.u64(size.into())
+            }
             (WorkItem::LocalSize, ..) | (WorkItem::EnqueuedLocalSize, Plain, _) => wide(Input::LocalSize),
             (WorkItem::GlobalId, Plain, _) => wide(Input::GlobalId),
             (WorkItem::GroupId, Plain, _) => wide(Input::GroupId),

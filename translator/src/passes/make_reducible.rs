@@ -96,7 +96,8 @@ impl Graph<'_> {
             let args = func.blocks[entry].params.clone().into_iter().map(|param| func.add_param(gate, func[param].ty));
             onward.push(Edge { to: entry, args: args.collect() });
         }
-        let blank: Vec<_> = func.blocks[gate].params.clone().into_iter().map(|p| func.leaf(Op::Undef, func[p].ty)).collect();
+        let blank: Vec<_> =
+            func.blocks[gate].params.clone().into_iter().map(|p| func.leaf(Op::Undef, func[p].ty)).collect();
         let (mut gate_preds, mut first_arg) = (Vec::new(), 1);
         for (&entry, number) in entries.iter().zip(0..) {
             let number = func.constant(Ty::I32, number);

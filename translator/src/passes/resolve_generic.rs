@@ -25,7 +25,9 @@ fn possible_spaces(func: &Function, variables: &Variables, kernel: &KernelInfo) 
     let space_of = |origin: Origin| match origin {
         Origin::Slot(_) => Space::Private,
         Origin::Variable(id) if variables.list[id].space == Space::Local => Space::Local,
-        Origin::Argument(index) if matches!(kernel.arguments[index as usize].kind, ArgumentKind::Local { .. }) => Space::Local,
+        Origin::Argument(index) if matches!(kernel.arguments[index as usize].kind, ArgumentKind::Local { .. }) => {
+            Space::Local
+        }
         _ => Space::Global,
     };
     let mut origins = Origins::new(func);
@@ -35,7 +37,8 @@ fn possible_spaces(func: &Function, variables: &Variables, kernel: &KernelInfo) 
         let known = origins.of(func[value].args[0]);
         let mut possible: Vec<Space> = known.iter().copied().map(space_of).collect();
         if known.contains(&Origin::Unknown) {
-            possible.extend(escaped.get_or_insert_with(|| origins.escaped().into_iter().map(space_of).collect()).iter());
+            possible
+                .extend(escaped.get_or_insert_with(|| origins.escaped().into_iter().map(space_of).collect()).iter());
         }
         let in_order = [Space::Private, Space::Local, Space::Global].into_iter();
         spaces.insert(value, in_order.filter(|space| possible.contains(space)).collect());

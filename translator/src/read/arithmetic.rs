@@ -98,7 +98,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         Ok(Some(match inst.op {
             Op::FAdd => self.lanewise(inst, |x, y| x.binary(loose(ir::Op::FAdd, ir::Op::LooseAdd), y))?,
             Op::FSub => self.lanewise(inst, |x, y| x.binary(loose(ir::Op::FSub, ir::Op::LooseSub), y))?,
-            Op::FMul | Op::VectorTimesScalar => self.lanewise(inst, |x, y| x.binary(loose(ir::Op::FMul, ir::Op::LooseMul), y))?,
+            Op::FMul | Op::VectorTimesScalar => {
+                self.lanewise(inst, |x, y| x.binary(loose(ir::Op::FMul, ir::Op::LooseMul), y))?
+            }
             Op::FMod => {
                 let remainders = self.built_in("fmod", inst.word(0)?, inst.rest(2), |_| false)?;
                 let with_divisors = remainders.into_iter().zip(self.value(inst.word(3)?)?);
@@ -112,8 +114,12 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             }
             Op::Any => self.value(inst.word(2)?)?.into_iter().reduce(|x, y| x | y).into_iter().collect(),
             Op::All => self.value(inst.word(2)?)?.into_iter().reduce(|x, y| x & y).into_iter().collect(),
-            Op::IAddCarry => [self.lanewise(inst, |x, y| x + y)?, self.lanewise(inst, |x, y| (x + y).ult(x).to(x.ty()))?].concat(),
-            Op::ISubBorrow => [self.lanewise(inst, |x, y| x - y)?, self.lanewise(inst, |x, y| x.ult(y).to(x.ty()))?].concat(),
+            Op::IAddCarry => {
+                [self.lanewise(inst, |x, y| x + y)?, self.lanewise(inst, |x, y| (x + y).ult(x).to(x.ty()))?].concat()
+            }
+            Op::ISubBorrow => {
+                [self.lanewise(inst, |x, y| x - y)?, self.lanewise(inst, |x, y| x.ult(y).to(x.ty()))?].concat()
+            }
             Op::UMulExtended | Op::SMulExtended => {
                 let high = self.lanewise(inst, |x, y| integer::mul_high(x, y, inst.op == Op::SMulExtended))?;
                 [self.lanewise(inst, |x, y| x * y)?, high].concat()
@@ -125,7 +131,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     }
 
     /// A scalar second operand serves every lane.
-    fn lanewise(&mut self, inst: Instruction, compute: impl Fn(Expr<'b>, Expr<'b>) -> Expr<'b>) -> Result<Vec<Expr<'b>>> {
+    fn lanewise(
+        &mut self,
+        inst: Instruction,
+        compute: impl Fn(Expr<'b>, Expr<'b>) -> Expr<'b>,
+    ) -> Result<Vec<Expr<'b>>> {
         let first = self.value(inst.word(2)?)?;
         let second = self.value(inst.word(3).or_else(|_| inst.word(2))?)?;
         Ok(first.into_iter().zip(second.iter().cycle()).map(|(x, &y)| compute(x, y)).collect())
@@ -140,7 +150,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
 
     fn conversion(&mut self, inst: Instruction) -> Outcome<'b> {
         let (from_signed, to_signed, saturate) = match inst.op {
-            Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr | Op::ConvertUToF | Op::ConvertFToU => (false, false, false),
+            Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr | Op::ConvertUToF | Op::ConvertFToU => {
+                (false, false, false)
+            }
             Op::SConvert | Op::ConvertSToF | Op::ConvertFToS | Op::FConvert => (true, true, false),
             Op::SatConvertSToU => (true, false, true),
             Op::SatConvertUToS => (false, true, true),
@@ -149,7 +161,12 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let decorations = self.unit.index.decorations(inst.word(1)?);
         let to: Ty = self.unit.types.lane_type(inst.word(0)?)?;
         let rounding = decorations.rounding.and_then(Rounding::from_spirv);
-        let conversion = Conversion { from_signed, to, to_signed, saturate: saturate || decorations.saturated, rounding };
-        self.value(inst.word(2)?)?.into_iter().map(|lane| conversion.apply(self.cx, lane)).collect::<Result<_>>().map(Some)
+        let conversion =
+            Conversion { from_signed, to, to_signed, saturate: saturate || decorations.saturated, rounding };
+        self.value(inst.word(2)?)?
+            .into_iter()
+            .map(|lane| conversion.apply(self.cx, lane))
+            .collect::<Result<_>>()
+            .map(Some)
     }
 }

@@ -135,7 +135,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                     return Ok(Terminator::Switch(on.id, cases, edges));
                 }
                 Op::Return => return Ok(Terminator::Return(Vec::new())),
-                Op::ReturnValue => return Ok(Terminator::Return(self.value(inst.word(0)?)?.iter().map(|e| e.id).collect())),
+                Op::ReturnValue => {
+                    return Ok(Terminator::Return(self.value(inst.word(0)?)?.iter().map(|e| e.id).collect()));
+                }
                 Op::Unreachable => return Ok(Terminator::Unreachable),
                 Op::LoopMerge => self.b.func_mut().blocks[block].unroll = unroll_hint(inst)?,
                 Op::Phi | Op::SelectionMerge | Op::Nop | Op::Line | Op::NoLine => {}

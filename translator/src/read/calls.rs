@@ -23,7 +23,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     fn function_call(&mut self, result: u32, callee: u32, operands: &[u32]) -> Result<Vec<Expr<'b>>> {
         if let Some(symbol) = self.symbols.definition((self.unit_number, callee)) {
             let args = operands.iter().map(|&id| self.value(id)).collect::<Result<Vec<_>>>()?.concat();
-            return self.symbols.function(symbol)?.call(self.b, &args).map_err(|error| error.within(&self.unit.index.describe(callee)));
+            return self
+                .symbols
+                .function(symbol)?
+                .call(self.b, &args)
+                .map_err(|error| error.within(&self.unit.index.describe(callee)));
         }
         let (name, params) = demangle(self.unit.import(callee).unwrap_or_default());
         let mut call = self.gather(name, result, operands)?;
@@ -42,7 +46,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         if set != "OpenCL.std" {
             unsupported!("the instruction set `{set}`");
         }
-        let Some(op) = Std::from_u32(inst.word(3)?) else { invalid!("OpenCL.std has no instruction {}", inst.word(3)?) };
+        let Some(op) = Std::from_u32(inst.word(3)?) else {
+            invalid!("OpenCL.std has no instruction {}", inst.word(3)?)
+        };
         // The instructions are named as the functions, but for signedness and for what their last literal says.
         let spelling = format!("{op:?}");
         let name = spelling.strip_prefix("s_").or(spelling.strip_prefix("u_")).unwrap_or(&spelling);
@@ -55,14 +61,22 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 let Some(rounding) = Rounding::from_spirv(last) else { invalid!("{last} is not a rounding mode") };
                 (format!("{}_{rounding}", name.trim_end_matches("_r").trim_end_matches('n')), but_last)
             }
-            Std::fclamp | Std::fmax_common | Std::fmin_common => (name[1..].trim_end_matches("_common").into(), operands),
+            Std::fclamp | Std::fmax_common | Std::fmin_common => {
+                (name[1..].trim_end_matches("_common").into(), operands)
+            }
             _ => (name.into(), operands),
         };
         self.built_in(&name, inst.word(0)?, operands, |_| spelling.starts_with("s_"))
     }
 
     /// Expands the built-in function `name`. `signed` tells which arguments, by index, are signed.
-    pub fn built_in(&mut self, name: &str, result: u32, operands: &[u32], signed: impl Fn(usize) -> bool) -> Result<Vec<Expr<'b>>> {
+    pub fn built_in(
+        &mut self,
+        name: &str,
+        result: u32,
+        operands: &[u32],
+        signed: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Expr<'b>>> {
         let mut call = self.gather(name, result, operands)?;
         call.args.iter_mut().enumerate().for_each(|(index, arg)| arg.signed = signed(index));
         self.cx.expand(&call)
@@ -79,7 +93,8 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         if let Kind::Pointer { space, pointee } = self.unit.types.get(ty)?.kind {
             argument.space = space;
             argument.align = self.unit.index.decorations(id).align.unwrap_or(1);
-            argument.pointee_bytes = pointee.map_or(Ok(0), |pointee| self.unit.types.get(pointee).map(|found| found.size))?;
+            argument.pointee_bytes =
+                pointee.map_or(Ok(0), |pointee| self.unit.types.get(pointee).map(|found| found.size))?;
         }
         Ok(argument)
     }

@@ -13,7 +13,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     pub fn composite(&mut self, inst: Instruction) -> Outcome<'b> {
         let b = self.b;
         Ok(Some(match inst.op {
-            Op::Undef => self.unit.types.scalars(inst.word(0)?)?.iter().map(|&(_, ty)| b.leaf(ir::Op::Undef, ty)).collect(),
+            Op::Undef => {
+                self.unit.types.scalars(inst.word(0)?)?.iter().map(|&(_, ty)| b.leaf(ir::Op::Undef, ty)).collect()
+            }
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR => self.value(inst.word(2)?)?,
             Op::CompositeConstruct => self.concatenation(inst.word(0)?, inst.rest(2))?,
             Op::CompositeExtract => {
@@ -33,7 +35,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::VectorExtractDynamic => vec![self.scalar(inst.word(3)?)?.pick(&self.vector(inst.word(2)?)?)],
             Op::VectorInsertDynamic => {
                 let (new, index) = (self.scalar(inst.word(3)?)?, self.scalar(inst.word(4)?)?);
-                self.value(inst.word(2)?)?.into_iter().zip(0..).map(|(old, lane)| index.eq(lane).select(new, old)).collect()
+                self.value(inst.word(2)?)?
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(old, lane)| index.eq(lane).select(new, old))
+                    .collect()
             }
             Op::Bitcast => {
                 let (lanes, ty) = (self.vector(inst.word(2)?)?, self.unit.types.lane_type(inst.word(0)?)?);

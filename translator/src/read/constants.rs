@@ -80,7 +80,8 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         };
         let (b, data, scalars) = (self.b, self.unit.types.get(variable.data)?, self.unit.types.scalars(variable.data)?);
         let dimensions = Argument::new((0..scalars.len() as u32).map(|dimension| b.u32(dimension)).collect());
-        let call = Call { name, args: vec![dimensions], ty: self.unit.types.lane_type(variable.data)?, lanes: scalars.len() };
+        let call =
+            Call { name, args: vec![dimensions], ty: self.unit.types.lane_type(variable.data)?, lanes: scalars.len() };
         let slot = b.slot(data.size, data.align);
         for (&(offset, ty), lane) in scalars.iter().zip(self.cx.expand(&call)?) {
             b.store(Access::new(Space::Private, ty.bytes()), slot.offset(offset), lane);
@@ -94,7 +95,8 @@ pub fn initialise(symbols: &Symbols, variable: VariableId, constant: Symbol) -> 
     let b = Builder::new(Function::default());
     let mut reader = Reader::new(&b, symbols, constant.0);
     let unit = reader.unit;
-    let (start, size) = symbols.variables.borrow().list.get(variable).map_or((0, 0), |found| (found.offset, found.size));
+    let (start, size) =
+        symbols.variables.borrow().list.get(variable).map_or((0, 0), |found| (found.offset, found.size));
     let mut work = vec![(constant.1, None, 0)];
     while let Some((id, expected, offset)) = work.pop() {
         let Some(&(ty, declared)) = unit.values.get(&id) else { invalid!("%{id} is not a constant") };
@@ -139,6 +141,7 @@ fn write_scalar(symbols: &Symbols, position: u32, value: Expr) -> Result<()> {
         _ => unsupported!("an initialiser that computes with addresses, beyond adding a constant"),
     };
     let size = value.ty().bytes() as usize;
-    variables.buffer.bytes[position as usize..][..size].copy_from_slice(&bits.wrapping_add(addend).to_le_bytes()[..size]);
+    variables.buffer.bytes[position as usize..][..size]
+        .copy_from_slice(&bits.wrapping_add(addend).to_le_bytes()[..size]);
     Ok(())
 }

@@ -53,20 +53,31 @@ pub struct Unit<'m> {
 impl<'m> Unit<'m> {
     pub fn new(module: &'m Module) -> Result<Self> {
         let index = &*module.index;
-        let mut unit =
-            Self { index, math: module.math, types: Types::default(), values: FxHashMap::default(), global_variables: Vec::new() };
+        let mut unit = Self {
+            index,
+            math: module.math,
+            types: Types::default(),
+            values: FxHashMap::default(),
+            global_variables: Vec::new(),
+        };
         for &at in &index.declarations {
             let inst = index.instruction(at)?;
             let specialised = || Some(*module.specialised.get(&index.decorations(*inst.operands.get(1)?).spec_id?)?);
             let declared = match inst.op {
                 Op::Constant | Op::SpecConstant => Declared::Scalar(specialised().unwrap_or(literal(inst.rest(2)))),
-                Op::ConstantTrue | Op::SpecConstantTrue => Declared::Scalar(specialised().is_none_or(|bits| bits != 0).into()),
-                Op::ConstantFalse | Op::SpecConstantFalse => Declared::Scalar(specialised().is_some_and(|bits| bits != 0).into()),
+                Op::ConstantTrue | Op::SpecConstantTrue => {
+                    Declared::Scalar(specialised().is_none_or(|bits| bits != 0).into())
+                }
+                Op::ConstantFalse | Op::SpecConstantFalse => {
+                    Declared::Scalar(specialised().is_some_and(|bits| bits != 0).into())
+                }
                 Op::ConstantNull | Op::ConstantSampler => Declared::Null,
                 Op::Undef => Declared::Undef,
                 Op::ConstantComposite | Op::SpecConstantComposite => Declared::Composite(inst.rest(2)),
                 Op::SpecConstantOp => unit.integer_result(inst).map_or(Declared::Computed(inst), Declared::Scalar),
-                Op::Variable | Op::UntypedVariableKHR => Declared::Variable(VariableDeclaration::new(inst, &unit.types)?),
+                Op::Variable | Op::UntypedVariableKHR => {
+                    Declared::Variable(VariableDeclaration::new(inst, &unit.types)?)
+                }
                 _ => {
                     let packed = inst.operands.first().is_some_and(|&id| index.decorations(id).packed);
                     unit.types.declare(inst, packed, |id| integer(&unit.values, id))?;
@@ -74,7 +85,9 @@ impl<'m> Unit<'m> {
                 }
             };
             let id = inst.word(1)?;
-            if matches!(declared, Declared::Variable(variable) if variable.space == Space::Global) && unit.import(id).is_none() {
+            if matches!(declared, Declared::Variable(variable) if variable.space == Space::Global)
+                && unit.import(id).is_none()
+            {
                 unit.global_variables.push(id);
             }
             unit.values.insert(id, (inst.word(0)?, declared));
@@ -103,7 +116,9 @@ impl<'m> Unit<'m> {
     }
 
     pub fn function(&self, id: u32) -> Result<impl Iterator<Item = Instruction<'m>> + use<'m>> {
-        let Some(range) = self.index.functions.get(&id) else { invalid!("`{}` is not a function", self.index.describe(id)) };
+        let Some(range) = self.index.functions.get(&id) else {
+            invalid!("`{}` is not a function", self.index.describe(id))
+        };
         Ok(self.index.instructions(range.clone()))
     }
 

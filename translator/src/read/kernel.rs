@@ -35,13 +35,22 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
             ArgumentKind::Value if unit.index.decorations(id).by_value => values.push(private_copy(&b, offset, size)),
             ArgumentKind::Value => {
                 let whole = private_copy(&b, offset & !3, size + offset % 4).offset(offset % 4);
-                let load = |&(at, ty): &(u32, Ty)| b.load(Access::new(Space::Private, align).at(at.into()), ty, whole.offset(at));
+                let load = |&(at, ty): &(u32, Ty)| {
+                    b.load(Access::new(Space::Private, align).at(at.into()), ty, whole.offset(at))
+                };
                 values.extend(unit.types.scalars(ty)?.iter().map(load));
             }
             _ => values.push(b.emit(ir::Op::Argument(info.arguments.len() as u32), Ty::I64, &[])),
         }
         let qualifiers = qualifiers.next().unwrap_or_else(|| decorated_qualifiers(unit, id));
-        info.arguments.push(Argument { kind, offset, size, name: unit.index.name(id), type_name: type_names.next(), qualifiers });
+        info.arguments.push(Argument {
+            kind,
+            offset,
+            size,
+            name: unit.index.name(id),
+            type_name: type_names.next(),
+            qualifiers,
+        });
     }
     info.argument_bytes = info.argument_bytes.next_multiple_of(4);
     symbols.function(symbol)?.call(&b, &values)?;
@@ -63,7 +72,9 @@ fn classify(unit: &Unit, ty: u32, id: u32) -> Result<(ArgumentKind, u32, u32)> {
             let align = decorations.align.or(pointee.map(|pointee| pointee.align)).unwrap_or(GREATEST_ALIGN);
             (ArgumentKind::Local { align: align.max(LEAST_LOCAL_ALIGN) }, 4, 4)
         }
-        (Space::Private, Some(pointee)) if decorations.by_value => (ArgumentKind::Value, pointee.size, pointee.align.clamp(4, 8)),
+        (Space::Private, Some(pointee)) if decorations.by_value => {
+            (ArgumentKind::Value, pointee.size, pointee.align.clamp(4, 8))
+        }
         _ => invalid!("a kernel cannot take a private or generic pointer"),
     })
 }
@@ -106,7 +117,8 @@ fn read_attributes(unit: &Unit, id: u32, info: &mut KernelInfo) -> Result<()> {
             Some(ExecutionMode::VecTypeHint) => {
                 let (scalar, lanes) = (inst.word(2)? & 0xffff, inst.word(2)? >> 16);
                 let name = ["char", "short", "int", "long", "half", "float", "double"].get(scalar as usize);
-                info.vector_type_hint = name.map(|name| if lanes > 1 { format!("{name}{lanes}") } else { name.to_string() });
+                info.vector_type_hint =
+                    name.map(|name| if lanes > 1 { format!("{name}{lanes}") } else { name.to_string() });
             }
             _ => {}
         }

@@ -86,7 +86,8 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
 fn exports<'m>(units: &[Unit<'m>], numbers: std::ops::Range<usize>) -> Result<FxHashMap<&'m str, Symbol>> {
     let mut all: Vec<_> = Vec::new();
     for number in numbers {
-        let linked = units[number].index.decorations.iter().filter_map(|(&id, found)| Some((id, found.linkage.as_ref()?)));
+        let linked =
+            units[number].index.decorations.iter().filter_map(|(&id, found)| Some((id, found.linkage.as_ref()?)));
         all.extend(linked.map(|(id, (name, kind))| (*kind != LinkageType::Export, (number, id), name.as_str(), *kind)));
     }
     // A plain definition wins over those that may be repeated.
@@ -106,7 +107,8 @@ impl Symbols<'_> {
         let mut instructions = 0;
         while let Some(symbol) = { self.functions.borrow().get(functions.next_idx()).copied() } {
             let name = self.units[symbol.0].index.describe(symbol.1);
-            let func = body::read(self, symbol).and_then(|func| self.check(func)).map_err(|error| error.within(&name))?;
+            let func =
+                body::read(self, symbol).and_then(|func| self.check(func)).map_err(|error| error.within(&name))?;
             instructions += func.values.len();
             if instructions > limits::INSTRUCTIONS {
                 return Err(Error::Limit(format!("the program has more than {} instructions", limits::INSTRUCTIONS)));
@@ -141,7 +143,8 @@ impl Symbols<'_> {
     pub fn function(&self, symbol: Symbol) -> Result<Callee> {
         let unit = &self.units[symbol.0];
         let types = unit.function_type(symbol.1)?;
-        let id = *self.function_ids.borrow_mut().entry(symbol).or_insert_with(|| self.functions.borrow_mut().push(symbol));
+        let id =
+            *self.function_ids.borrow_mut().entry(symbol).or_insert_with(|| self.functions.borrow_mut().push(symbol));
         Ok(Callee { id, results: unit.types.scalar_types(&types[..1])?, params: unit.types.scalar_types(&types[1..])? })
     }
 
@@ -152,7 +155,8 @@ impl Symbols<'_> {
             return Ok(id);
         }
         let unit = &self.units[symbol.0];
-        let Some(&(_, Declared::Variable(VariableDeclaration { space, data, initialiser }))) = unit.values.get(&symbol.1)
+        let Some(&(_, Declared::Variable(VariableDeclaration { space, data, initialiser }))) =
+            unit.values.get(&symbol.1)
         else {
             invalid!("`{}` is not a variable", name())
         };

@@ -51,7 +51,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 let ty = pointee(self)?;
                 self.access_chain(ty, inst.rest(2), matches!(inst.op, Op::PtrAccessChain | Op::InBoundsPtrAccessChain))?
             }
-            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => self.access_chain(inst.word(2)?, inst.rest(3), false)?,
+            Op::UntypedAccessChainKHR | Op::UntypedInBoundsAccessChainKHR => {
+                self.access_chain(inst.word(2)?, inst.rest(3), false)?
+            }
             Op::UntypedPtrAccessChainKHR | Op::UntypedInBoundsPtrAccessChainKHR => {
                 self.access_chain(inst.word(2)?, inst.rest(3), true)?
             }
@@ -65,7 +67,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             }
             Op::PtrDiff => {
                 let size = types.get(pointee(self)?)?.size;
-                (operand(self, 2)? - operand(self, 3)?).binary(ir::Op::SDiv, size.max(1)).to(types.lane_type(inst.word(0)?)?)
+                (operand(self, 2)? - operand(self, 3)?)
+                    .binary(ir::Op::SDiv, size.max(1))
+                    .to(types.lane_type(inst.word(0)?)?)
             }
             Op::SizeOf => self.b.u32(types.get(pointee(self)?)?.size),
             _ => return Ok(None),
@@ -107,7 +111,8 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     }
 
     fn variable(&mut self, inst: Instruction) -> Result<Expr<'b>> {
-        let VariableDeclaration { space: Space::Private, data, initialiser } = VariableDeclaration::new(inst, &self.unit.types)?
+        let VariableDeclaration { space: Space::Private, data, initialiser } =
+            VariableDeclaration::new(inst, &self.unit.types)?
         else {
             invalid!("a variable inside a function is not private")
         };

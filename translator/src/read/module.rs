@@ -165,7 +165,9 @@ impl Decorations {
         match Decoration::from_u32(inst.word(1)?) {
             Some(Decoration::LinkageAttributes) => {
                 let (name, next) = inst.string(2)?;
-                let Some(kind) = LinkageType::from_u32(inst.word(next)?) else { invalid!("`{name}` has no linkage type") };
+                let Some(kind) = LinkageType::from_u32(inst.word(next)?) else {
+                    invalid!("`{name}` has no linkage type")
+                };
                 self.linkage = Some((name, kind));
             }
             Some(Decoration::Alignment) => self.align = Some(inst.word(2)?).filter(|align| align.is_power_of_two()),
@@ -188,8 +190,19 @@ impl Decorations {
     }
 
     fn merge(&mut self, group: &Self) {
-        let Self { linkage, align, built_in, spec_id, rounding, saturated, packed, by_value, no_alias, no_write, volatile } =
-            group;
+        let Self {
+            linkage,
+            align,
+            built_in,
+            spec_id,
+            rounding,
+            saturated,
+            packed,
+            by_value,
+            no_alias,
+            no_write,
+            volatile,
+        } = group;
         self.linkage = self.linkage.take().or_else(|| linkage.clone());
         self.align = self.align.max(*align);
         self.built_in = self.built_in.or(*built_in);

@@ -99,7 +99,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let combining = combination(inst.op);
         let function = match inst.op {
             _ if combining.is_some() => "",
-            Op::GroupAsyncCopy => return self.built_in("async_work_group_strided_copy", inst.word(0)?, inst.rest(3), |_| false).map(Some),
+            Op::GroupAsyncCopy => {
+                return self.built_in("async_work_group_strided_copy", inst.word(0)?, inst.rest(3), |_| false).map(Some);
+            }
             Op::GroupAll | Op::GroupNonUniformAll => "all",
             Op::GroupAny | Op::GroupNonUniformAny => "any",
             Op::GroupBroadcast | Op::GroupNonUniformBroadcast => "broadcast",

@@ -13,9 +13,15 @@ use crate::limits;
 pub enum Kind {
     Void,
     Scalar(Ty),
-    Pointer { space: Space, pointee: Option<u32> },
+    Pointer {
+        space: Space,
+        pointee: Option<u32>,
+    },
     /// A vector or an array.
-    Sequence { element: u32, count: u32 },
+    Sequence {
+        element: u32,
+        count: u32,
+    },
     Struct(Vec<Member>),
     /// The result, then the parameters.
     Function(Vec<u32>),
@@ -186,7 +192,9 @@ impl Types {
                     let stride = self.get(element)?.size;
                     work.extend((0..count).rev().map(|index| (element, offset + index * stride)));
                 }
-                Kind::Struct(members) => work.extend(members.iter().rev().map(|member| (member.ty, offset + member.offset))),
+                Kind::Struct(members) => {
+                    work.extend(members.iter().rev().map(|member| (member.ty, offset + member.offset)))
+                }
                 Kind::Unusable(what) => unsupported!("{what}"),
                 Kind::Void | Kind::Function(_) => {}
             }

@@ -90,7 +90,11 @@ impl Writer<'_> {
             }
             Op::UMulHigh | Op::SMulHigh => {
                 let pair = module.shared_type(Spv::TypeStruct, &[ty, ty]);
-                let product = module.compute(if inst.op == Op::UMulHigh { Spv::UMulExtended } else { Spv::SMulExtended }, pair, args);
+                let product = module.compute(
+                    if inst.op == Op::UMulHigh { Spv::UMulExtended } else { Spv::SMulExtended },
+                    pair,
+                    args,
+                );
                 module.compute(Spv::CompositeExtract, ty, &[product, 1])
             }
             Op::Concat => self.pack(from, [args[0], args[1]], ty),
@@ -106,7 +110,9 @@ impl Writer<'_> {
             Op::Extract(index) => module.compute(Spv::CompositeExtract, ty, &[args[0], index]),
             op => match core_instruction(op, from) {
                 Some(core) => module.compute(core, ty, args),
-                None => module.compute(Spv::ExtInst, ty, &[&[self.glsl, extended_instruction(op)? as u32], args].concat()),
+                None => {
+                    module.compute(Spv::ExtInst, ty, &[&[self.glsl, extended_instruction(op)? as u32], args].concat())
+                }
             },
         };
         // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.

@@ -56,7 +56,13 @@ impl Writer<'_> {
         let (block, offset) = (self.push_constant(0, Ty::I64), self.module.constant(Ty::I64, offset.into()));
         let long = self.module.scalar(Ty::I64);
         let address = self.module.compute(Spv::IAdd, long, &[block, offset]);
-        let word = Element { space: Space::Global, ty: Ty::I32, lanes: 1, mutability: Mutability::ReadOnly, ..Element::default() };
+        let word = Element {
+            space: Space::Global,
+            ty: Ty::I32,
+            lanes: 1,
+            mutability: Mutability::ReadOnly,
+            ..Element::default()
+        };
         self.read(word, address)
     }
 

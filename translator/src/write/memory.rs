@@ -48,7 +48,11 @@ impl Memory {
             arrays: FxHashMap::default(),
             blocks: FxHashMap::default(),
             arena_bytes: shader.local_bytes.max(1).next_multiple_of(16),
-            arena_is_sized_at_launch: job.kernel.arguments.iter().any(|arg| matches!(arg.kind, ArgumentKind::Local { .. })),
+            arena_is_sized_at_launch: job
+                .kernel
+                .arguments
+                .iter()
+                .any(|arg| matches!(arg.kind, ArgumentKind::Local { .. })),
             arena_has_views: views.len() > 1 || views.iter().any(|(ty, _)| ty.bytes() < 4),
             orders_local,
             orders_global,
@@ -120,11 +124,16 @@ impl Writer<'_> {
         let zero = self.module.u32(0);
         let (class, chain) = match element.space {
             Space::Private => (StorageClass::Function, vec![self.array(element, ty), position]),
-            Space::Local if self.memory.arena_has_views => (StorageClass::Workgroup, vec![self.array(element, ty), zero, position]),
+            Space::Local if self.memory.arena_has_views => {
+                (StorageClass::Workgroup, vec![self.array(element, ty), zero, position])
+            }
             Space::Local => (StorageClass::Workgroup, vec![self.array(element, ty), position]),
             _ => {
                 let block = self.global_block(element, ty);
-                (StorageClass::PhysicalStorageBuffer, vec![self.module.compute(Spv::ConvertUToPtr, block, &[position]), zero])
+                (
+                    StorageClass::PhysicalStorageBuffer,
+                    vec![self.module.compute(Spv::ConvertUToPtr, block, &[position]), zero],
+                )
             }
         };
         let pointer = self.module.pointer(class, ty);
@@ -170,7 +179,8 @@ impl Writer<'_> {
         let (module, memory) = (&mut self.module, &self.memory);
         let stride = element.ty.bytes() * u32::from(element.lanes);
         let length = if memory.arena_is_sized_at_launch {
-            let operands = [Spv::UDiv as u32, module.spec_constant(LOCAL_ARENA_SPEC_ID, memory.arena_bytes), module.u32(stride)];
+            let operands =
+                [Spv::UDiv as u32, module.spec_constant(LOCAL_ARENA_SPEC_ID, memory.arena_bytes), module.u32(stride)];
             let word = module.scalar(Ty::I32);
             module.shared_value(Spv::SpecConstantOp, word, &operands)
         } else {
@@ -186,7 +196,10 @@ impl Writer<'_> {
             Ty::I16 => &[Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR, Capability::Int16],
             _ => &[],
         };
-        capabilities.iter().chain([&Capability::WorkgroupMemoryExplicitLayoutKHR]).for_each(|&needed| module.require(needed));
+        capabilities
+            .iter()
+            .chain([&Capability::WorkgroupMemoryExplicitLayoutKHR])
+            .for_each(|&needed| module.require(needed));
         module.decorate(array, Decoration::ArrayStride, &[stride]);
         let block = module.block(&[(array, 0)]);
         let variable = module.variable(StorageClass::Workgroup, block);

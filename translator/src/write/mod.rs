@@ -75,7 +75,13 @@ impl Writer<'_> {
             let edges = func.blocks[block].terminator.edges();
             edges.iter().for_each(|edge| incoming.entry(edge.to).or_default().push((block, &edge.args)));
         }
-        if incoming.values().map(Vec::len).chain(order.iter().map(|&block| func.blocks[block].terminator.edges().len())).max() > Some(MOST_EDGES) {
+        if incoming
+            .values()
+            .map(Vec::len)
+            .chain(order.iter().map(|&block| func.blocks[block].terminator.edges().len()))
+            .max()
+            > Some(MOST_EDGES)
+        {
             return Err(Error::Limit(format!("a switch or loop has more than {MOST_EDGES} ways through it")));
         }
         // A back edge's values are written after the phi that takes them, so phis are completed at the end.
@@ -95,7 +101,8 @@ impl Writer<'_> {
             for &value in &data.insts {
                 let inst = &func[value];
                 let args: smallvec::SmallVec<[u32; 5]> = inst.args.iter().map(|&arg| self.id(arg)).collect();
-                let result = self.arithmetic(inst, &args).or_else(|| self.input(inst)).or_else(|| self.access(inst, &args));
+                let result =
+                    self.arithmetic(inst, &args).or_else(|| self.input(inst)).or_else(|| self.access(inst, &args));
                 let Some(id) = result.or_else(|| self.synchronisation(inst, &args)) else {
                     return Err(Error::Internal(format!("`{}` was not lowered", inst.op)));
                 };
@@ -155,7 +162,11 @@ impl Writer<'_> {
         for (bits, controls) in [(16, half), (32, Some(target.single)), (64, double)] {
             let Some(controls) = controls else { continue };
             for (wanted, capability, mode) in [
-                (controls.preserve_specials, Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
+                (
+                    controls.preserve_specials,
+                    Capability::SignedZeroInfNanPreserve,
+                    ExecutionMode::SignedZeroInfNanPreserve,
+                ),
                 (controls.round_to_nearest, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
                 (controls.preserve_denormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
             ] {
@@ -185,7 +196,8 @@ impl Writer<'_> {
         let mut preamble = Vec::new();
         push(&mut preamble, Op::ExtInstImport, &[vec![self.glsl], string(b"GLSL.std.450")].concat());
         push(&mut preamble, Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, memory_model as u32]);
-        let entry = [vec![ExecutionModel::GLCompute as u32, main], string(ENTRY_POINT.to_bytes()), module.interface.clone()];
+        let entry =
+            [vec![ExecutionModel::GLCompute as u32, main], string(ENTRY_POINT.to_bytes()), module.interface.clone()];
         push(&mut preamble, Op::EntryPoint, &entry.concat());
         modes.into_iter().for_each(|mode| push(&mut preamble, Op::ExecutionMode, &[vec![main], mode].concat()));
         let void = module.scalar(Ty::Void);

@@ -119,7 +119,10 @@ impl Module {
     pub fn block(&mut self, members: &[(u32, u32)]) -> u32 {
         let block = self.new_type(Op::TypeStruct, &members.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
         self.decorate(block, Decoration::Block, &[]);
-        members.iter().zip(0..).for_each(|(&(_, offset), index)| self.decorate_member(block, index, Decoration::Offset, &[offset]));
+        members
+            .iter()
+            .zip(0..)
+            .for_each(|(&(_, offset), index)| self.decorate_member(block, index, Decoration::Offset, &[offset]));
         block
     }
 

@@ -17,7 +17,9 @@ impl Writer<'_> {
             }
             Op::Elect => (Spv::GroupNonUniformElect, Capability::GroupNonUniform, Vec::new()),
             Op::Ballot => (Spv::GroupNonUniformBallot, Capability::GroupNonUniformBallot, args.to_vec()),
-            Op::BroadcastFirst => (Spv::GroupNonUniformBroadcastFirst, Capability::GroupNonUniformBallot, args.to_vec()),
+            Op::BroadcastFirst => {
+                (Spv::GroupNonUniformBroadcastFirst, Capability::GroupNonUniformBallot, args.to_vec())
+            }
             Op::Shuffle => (Spv::GroupNonUniformShuffle, Capability::GroupNonUniformShuffle, args.to_vec()),
             Op::Reduce(combine, scan, 0) => {
                 let operation = match scan {
@@ -54,7 +56,8 @@ impl Writer<'_> {
     fn barrier(&mut self, barrier: Barrier) {
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, barrier.global);
-        semantics.set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, self.job.target.vulkan_memory_model);
+        semantics
+            .set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, self.job.target.vulkan_memory_model);
         let (memory, semantics) = (self.scope(barrier.memory), self.module.u32(semantics.bits()));
         if barrier.execution == Scope::WorkItem {
             self.module.statement(Spv::MemoryBarrier, &[memory, semantics]);

@@ -101,11 +101,13 @@ impl Layout {
             }
             if let Some(uniform) = types.get(&group) {
                 let size = end - base;
-                let uniform = uniform.filter(|ty| ty.bytes() >= 4 || size <= WIDENED_ARRAY_LIMIT * u64::from(ty.bytes()));
+                let uniform =
+                    uniform.filter(|ty| ty.bytes() >= 4 || size <= WIDENED_ARRAY_LIMIT * u64::from(ty.bytes()));
                 array_of_group.insert(group, self.arrays.push(Array { base, size, uniform }));
             }
         }
-        self.array_of = accesses.into_iter().map(|(value, member)| (value, array_of_group[&groups.find(member)])).collect();
+        self.array_of =
+            accesses.into_iter().map(|(value, member)| (value, array_of_group[&groups.find(member)])).collect();
     }
 }
 

@@ -20,7 +20,13 @@ use crate::ir::{
 use crate::parameters::{self, Parameters};
 
 /// Gives the bytes of local memory that the kernel's variables take.
-pub fn run(func: &mut Function, variables: &Variables, kernel: &KernelInfo, target: &Target, parameters: &mut Parameters) -> u64 {
+pub fn run(
+    func: &mut Function,
+    variables: &Variables,
+    kernel: &KernelInfo,
+    target: &Target,
+    parameters: &mut Parameters,
+) -> u64 {
     let layout = Layout::of(func, variables);
     let lowering = Lowering { layout: &layout, target };
     let mut tuples: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
@@ -56,7 +62,13 @@ pub fn run(func: &mut Function, variables: &Variables, kernel: &KernelInfo, targ
     layout.local_bytes
 }
 
-fn lower_pointers(func: &mut Function, variables: &Variables, kernel: &KernelInfo, layout: &Layout, parameters: &mut Parameters) {
+fn lower_pointers(
+    func: &mut Function,
+    variables: &Variables,
+    kernel: &KernelInfo,
+    layout: &Layout,
+    parameters: &mut Parameters,
+) {
     func.replace_leaves(|op, ty| match op {
         Op::Slot(id) => Some((Op::Const(PRIVATE_TAG << 32 | layout.slot_addresses[id]), ty)),
         Op::Variable(id) => layout.local_offsets.get(&id).map(|offset| (Op::Const(LOCAL_TAG << 32 | offset), ty)),
@@ -67,7 +79,8 @@ fn lower_pointers(func: &mut Function, variables: &Variables, kernel: &KernelInf
     let used = order.iter().map(|&block| &func.blocks[block]).flat_map(|data| {
         data.insts.iter().flat_map(|&value| func[value].args.iter().copied()).chain(data.terminator.values())
     });
-    let used: std::collections::BTreeSet<Value> = used.filter(|&value| matches!(func[value].op, Op::Variable(_))).collect();
+    let used: std::collections::BTreeSet<Value> =
+        used.filter(|&value| matches!(func[value].op, Op::Variable(_))).collect();
     let body = std::mem::take(&mut func.blocks[Function::ENTRY].insts);
     let b = Builder::new(std::mem::take(func));
     for value in used {
@@ -81,7 +94,12 @@ fn lower_pointers(func: &mut Function, variables: &Variables, kernel: &KernelInf
     func.rewrite(|b, _, inst| lower_pointer(b, inst, kernel, parameters));
 }
 
-fn lower_pointer<'b>(b: &'b Builder, inst: &Inst, kernel: &KernelInfo, parameters: &mut Parameters) -> Option<Expr<'b>> {
+fn lower_pointer<'b>(
+    b: &'b Builder,
+    inst: &Inst,
+    kernel: &KernelInfo,
+    parameters: &mut Parameters,
+) -> Option<Expr<'b>> {
     Some(match inst.op {
         Op::PtrAdd => b.emit_ids(Op::Add, Ty::I64, &inst.args),
         Op::PrintfBuffer => parameters.system(b, SystemValue::PrintfAddress),
@@ -198,7 +216,8 @@ impl Lowering<'_> {
     fn load<'b>(&self, place: Place<'b>, ty: Ty) -> Expr<'b> {
         let align = place.access.align;
         if align < ty.bytes() {
-            let parts = (0..ty.bytes()).step_by(align as usize).map(|offset| self.load(place.at(offset), Ty::int(align)));
+            let parts =
+                (0..ty.bytes()).step_by(align as usize).map(|offset| self.load(place.at(offset), Ty::int(align)));
             return Expr::join(&parts.collect::<Vec<_>>(), ty);
         }
         match self.direct(place, ty) {

@@ -23,7 +23,9 @@ impl Use {
     pub fn within(&self, start: i64, length: u64) -> impl Iterator<Item = (i64, Ty)> {
         let end = start + length as i64;
         let from_start = self.scalars.range((start as u32, Ty::Void)..).map(|&(offset, ty)| (i64::from(offset), ty));
-        from_start.take_while(move |&(offset, _)| offset < end).filter(move |(offset, ty)| offset + i64::from(ty.bytes()) <= end)
+        from_start
+            .take_while(move |&(offset, _)| offset < end)
+            .filter(move |(offset, ty)| offset + i64::from(ty.bytes()) <= end)
     }
 }
 
@@ -119,10 +121,12 @@ impl Cells {
     pub fn write(&self, start: u32, value: Expr) {
         for (cell, range) in self.overlapping(start, value.ty().bytes()) {
             let new = match range.len() as u32 {
-                length if length < cell.ty.bytes() => pieces(range).fold(cell.get(value.b).bits(), |old, (offset, ty)| {
-                    let shift = (offset - cell.offset) * 8;
-                    old & !(ty.mask() << shift) | value.slice(offset - start, ty).to(old.ty()) << shift
-                }),
+                length if length < cell.ty.bytes() => {
+                    pieces(range).fold(cell.get(value.b).bits(), |old, (offset, ty)| {
+                        let shift = (offset - cell.offset) * 8;
+                        old & !(ty.mask() << shift) | value.slice(offset - start, ty).to(old.ty()) << shift
+                    })
+                }
                 length if length < value.ty().bytes() => value.slice(range.start - start, cell.ty),
                 _ => value,
             };

@@ -53,15 +53,22 @@ fn find_uses(func: &Function) -> IndexVec<SlotId, Option<Use>> {
     let mut copies = Vec::new();
     for data in reverse_postorder(func).into_iter().map(|block| &func.blocks[block]) {
         for inst in data.insts.iter().map(|&value| &func[value]) {
-            for (index, at) in inst.args.iter().enumerate().filter_map(|(index, &arg)| Some((index, place(func, arg)?))) {
+            for (index, at) in inst.args.iter().enumerate().filter_map(|(index, &arg)| Some((index, place(func, arg)?)))
+            {
                 let size = func.slots[at.slot].size;
                 let fits = |bytes: u64| at.offset >= 0 && (at.offset as u64).saturating_add(bytes) <= size.into();
-                let scalar = if let (Op::Store(_), [_, value]) = (inst.op, &inst.args[..]) { func[*value].ty } else { inst.ty };
+                let scalar =
+                    if let (Op::Store(_), [_, value]) = (inst.op, &inst.args[..]) { func[*value].ty } else { inst.ty };
                 let length = inst.args.get(2).and_then(|&length| func.as_constant(length));
                 match (inst.op, index, &mut uses[at.slot]) {
-                    (Op::PtrAdd, 0, _) if func[inst.args[0]].op.is_leaf() && func.as_constant(inst.args[1]).is_some() => {}
-                    (Op::Load(_) | Op::Store(_), 0, Some(slot)) if fits(scalar.bytes().into()) => slot.add(at.offset, scalar),
-                    (Op::Copy(..) | Op::Fill(_), 0 | 1, Some(slot)) if size <= COPIED_SLOT_LIMIT && length.is_some_and(fits) => {
+                    (Op::PtrAdd, 0, _)
+                        if func[inst.args[0]].op.is_leaf() && func.as_constant(inst.args[1]).is_some() => {}
+                    (Op::Load(_) | Op::Store(_), 0, Some(slot)) if fits(scalar.bytes().into()) => {
+                        slot.add(at.offset, scalar)
+                    }
+                    (Op::Copy(..) | Op::Fill(_), 0 | 1, Some(slot))
+                        if size <= COPIED_SLOT_LIMIT && length.is_some_and(fits) =>
+                    {
                         slot.whole = true;
                         copies.extend(place(func, inst.args[1]).filter(|_| index == 0).map(|from| (at, from, length)));
                     }

@@ -141,7 +141,9 @@ impl<'a> Emitter<'a> {
         let is_switch = matches!(terminator, Terminator::Switch(..));
         let inner = Scope { may_break: scope.may_break && !is_switch, ..scope.deeper() };
         let mut order: Vec<usize> = (0..edges.len()).collect();
-        order.sort_by_key(|&index| if self.plan.in_arm[edges[index].to] { self.plan.weight[edges[index].to] } else { 0 });
+        order.sort_by_key(
+            |&index| if self.plan.in_arm[edges[index].to] { self.plan.weight[edges[index].to] } else { 0 },
+        );
         let mut new_terminator = terminator.clone();
         let mut arms: FxHashMap<(Block, &[Value]), Block> = FxHashMap::default();
         let mut awaited = Awaited::new();
@@ -172,9 +174,9 @@ impl<'a> Emitter<'a> {
         for (&param, &arg) in self.old[edge.to].params.iter().zip(&edge.args) {
             b.emit_ids(Op::Set(self.variable(param)), Ty::Void, &[arg]);
         }
-        let is_back_edge = scope.innermost.is_some_and(|open| {
-            self.plan.loops.is_header(edge.to) && self.plan.loops.contains(edge.to, open.header)
-        });
+        let is_back_edge = scope
+            .innermost
+            .is_some_and(|open| self.plan.loops.is_header(edge.to) && self.plan.loops.contains(edge.to, open.header));
         if self.plan.in_arm[edge.to] && !is_back_edge {
             if nest {
                 return self.sequence(Step::Whole(edge.to), scope);
@@ -200,7 +202,8 @@ impl<'a> Emitter<'a> {
         b.func_mut().blocks[top].unroll = self.old[header].unroll;
         b.switch_to(body);
         let open = OpenLoop { header, exit, left_for: Default::default() };
-        let mut awaited = self.sequence(Step::Body(header), Scope { depth: scope.depth + 1, innermost: Some(&open), may_break: true });
+        let mut awaited = self
+            .sequence(Step::Body(header), Scope { depth: scope.depth + 1, innermost: Some(&open), may_break: true });
         awaited.remove(&header);
         if !awaited.is_empty() {
             let (leave, stay) = self.open_if(self.next().ne(header.raw()));
@@ -219,7 +222,11 @@ impl<'a> Emitter<'a> {
     /// Ends the current block with a choice of one arm, and gives the arm and the merge block.
     fn open_if(&self, condition: Expr) -> (Block, Block) {
         let [arm, merge] = [(); 2].map(|()| self.b.add_block());
-        self.head_construct(self.b.block(), Terminator::Branch(condition.id, [arm.into(), merge.into()]), Merge::Selection(merge));
+        self.head_construct(
+            self.b.block(),
+            Terminator::Branch(condition.id, [arm.into(), merge.into()]),
+            Merge::Selection(merge),
+        );
         (arm, merge)
     }
 

@@ -30,7 +30,11 @@ impl Plan {
             in_arm: index_vec![false; count],
             after_choice: index_vec![Blocks::new(); count],
             after_loop: index_vec![Blocks::new(); count],
-            only_returns: func.blocks.iter().map(|data| data.insts.is_empty() && data.terminator.edges().is_empty()).collect(),
+            only_returns: func
+                .blocks
+                .iter()
+                .map(|data| data.insts.is_empty() && data.terminator.edges().is_empty())
+                .collect(),
             weight: cfg.dominated.clone(),
         };
         plan.keep_last_steps_in_loops(func, &cfg);
@@ -53,7 +57,8 @@ impl Plan {
             let data = &func.blocks[block];
             let &[pred] = &cfg.preds[block][..] else { continue };
             let Some(header) = self.loops.innermost[pred].filter(|&header| header != pred) else { continue };
-            let ends_here = cfg.dominated[block] == 1 && matches!(data.terminator, Terminator::Jump(_) | Terminator::Return(_));
+            let ends_here =
+                cfg.dominated[block] == 1 && matches!(data.terminator, Terminator::Jump(_) | Terminator::Return(_));
             let is_latch = func.blocks[pred].terminator.edges().iter().any(|edge| edge.to == header);
             if ends_here && !is_latch && !data.insts.iter().any(|&value| func[value].op.is_convergent()) {
                 self.loops.innermost[block] = Some(header);
