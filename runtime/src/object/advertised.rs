@@ -8,24 +8,6 @@ use clinker_translator::Target;
 use crate::sys::make_version;
 use crate::vk::Capabilities;
 
-/// The names in [`TABLE`] that no device advertises, because kernels cannot use them yet. Neither does it advertise a
-/// row that depends on one of them.
-const NOT_READY: &[&str] = &[
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_program_scope_global_variables",
-    "__opencl_c_subgroups",
-    "__opencl_c_work_group_collective_functions",
-    "cl_ext_float_atomics",
-    "cl_khr_expect_assume",
-    "cl_khr_extended_bit_ops",
-    "cl_khr_fp16",
-    "cl_khr_fp64",
-    "cl_khr_int64_base_atomics",
-    "cl_khr_integer_dot_product",
-    "OpenCL 3.1",
-];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// An extension of the API alone. The compiler does not hear of it, so it does not split the cache.
@@ -150,14 +132,10 @@ const TABLE: &[Row] = {
     ]
 };
 
-fn ready_rows() -> impl Iterator<Item = &'static Row> {
-    TABLE.iter().filter(|row| !NOT_READY.contains(&row.name))
-}
-
 /// The extensions that need nothing of a device.
 pub(super) fn on_every_device() -> impl Iterator<Item = (&'static str, u32)> {
     let universal = |row: &&Row| matches!((row.kind, &row.needs), (Kind::Api | Kind::Language, Needs::Nothing));
-    ready_rows().filter(universal).map(|row| (row.name, row.version))
+    TABLE.iter().filter(universal).map(|row| (row.name, row.version))
 }
 
 /// The rows that hold for one device.
@@ -171,7 +149,7 @@ pub struct Advertised {
 impl Advertised {
     pub(super) fn new(target: &Target, caps: &Capabilities) -> Self {
         let mut rows: Vec<&Row> = Vec::new();
-        for row in ready_rows() {
+        for row in TABLE {
             let holds = match row.needs {
                 Needs::Nothing => true,
                 Needs::Device(has) => has(target, caps),
