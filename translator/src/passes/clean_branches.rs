@@ -136,7 +136,10 @@ impl Cleaner {
         })?;
         self.hoist(outer[inward].to, block);
         self.b.switch_to(block);
-        let takes = |condition: Value, side: usize| self.b.expr(self.b.func().resolve(condition)) ^ side as u64;
+        let takes = |condition: Value, side: usize| {
+            let condition = self.b.func().resolve(condition);
+            self.b.expr(condition) ^ side as u64
+        };
         let enters = takes(first, inward);
         let (enters, passes) = (enters.id, (enters & takes(second, 1 - shared)).id);
         let merged = self.merge_edges(enters, &inner[shared], &outer[1 - inward]);
