@@ -72,7 +72,11 @@ impl Device {
 
     /// A kernel from `shaders/runtime/transfer.cl`.
     pub fn transfer_kernel(&self, name: &str) -> Result<InternalKernel> {
-        InternalKernel::new(self.transfer_kernels.get_or_make(|| internal::link(&self.target))?, name, self.stream()?)
+        InternalKernel::new(
+            self.transfer_kernels.get_or_make(|| internal::link(internal::RUNTIME, &self.target))?,
+            name,
+            self.stream()?,
+        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! The kernels that the runtime itself launches, from `shaders/runtime`.
+//! The kernels that the runtime itself launches, from `shaders`.
 
 use std::sync::Arc;
 
@@ -10,7 +10,8 @@ use crate::error::{ClError, Result, error};
 use crate::stream::{Recorder, Stage, Stream, Use};
 use crate::vk::{Pipeline, Specialisation};
 
-const MODULE: &[u8] = include_bytes!("../../../shaders/runtime.spv");
+pub(super) const RUNTIME: &[u8] = include_bytes!("../../../shaders/runtime.spv");
+pub(super) const DOUBLE_PROBE: &[u8] = include_bytes!("../../../shaders/double_probe.spv");
 const GROUP_SIZE: u32 = 128;
 /// Enough to fill any GPU. The kernels loop over what is left.
 const MAX_GROUPS: u32 = 16384;
@@ -19,8 +20,8 @@ fn untranslatable(error: clinker_translator::Error) -> ClError {
     error!(CL_OUT_OF_RESOURCES, format!("Clinker's own kernels failed to build: {error}"))
 }
 
-pub(super) fn link(target: &Target) -> Result<Linked> {
-    Linked::new(vec![Unit::plain(MODULE.into())], target).map_err(untranslatable)
+pub(super) fn link(module: &[u8], target: &Target) -> Result<Linked> {
+    Linked::new(vec![Unit::plain(module.into())], target).map_err(untranslatable)
 }
 
 /// A one-dimensional kernel whose arguments fit in the push constants.

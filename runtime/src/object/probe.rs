@@ -7,7 +7,7 @@ use clinker_translator::Target;
 use serde::{Deserialize, Serialize};
 
 use super::internal::{self, InternalKernel};
-use crate::compile::Linked;
+
 use crate::compile::cache::Key;
 use crate::config;
 use crate::error::Result;
@@ -33,7 +33,7 @@ pub(super) fn complete_target(
 ) -> Result<Target, String> {
     let key = Key::new("probe", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &caps.driver_identity, &caps.target));
     // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
-    let findings = key.load_or_make(|| Prober::new(open()?)?.findings()).unwrap_or_else(|error| {
+    let findings = key.load_or_make(|| Prober::new(open()?).findings()).unwrap_or_else(|error| {
         config::log(format_args!("cannot probe {:?}: {error}", caps.name));
         Findings::default()
     });
@@ -50,14 +50,15 @@ pub(super) fn complete_target(
 
 struct Prober {
     stream: &'static Stream,
-    program: Linked,
+    /// The device as if it promised everything.
+    hopeful: Target,
 }
 
 impl Prober {
-    fn new(stream: &'static Stream) -> Result<Self> {
+    fn new(stream: &'static Stream) -> Self {
         let mut hopeful = stream.gpu.caps.target.clone();
         (hopeful.fused_fma, hopeful.exact_double_divide_sqrt) = (true, true);
-        Ok(Self { stream, program: internal::link(&hopeful)? })
+        Self { stream, hopeful }
     }
 
     fn findings(&self) -> Result<Findings> {
@@ -68,7 +69,7 @@ impl Prober {
             ..Findings::default()
         };
         if caps.target.double.is_some() {
-            let rows = self.run("probe_double", &double_cases(), &[])?;
+            let rows = self.run(internal::DOUBLE_PROBE, "probe_double", &double_cases(), &[])?;
             let holds = |column: usize, expected: fn(f64, f64, f64) -> f64| {
                 rows.iter().all(|row| {
                     let (got, expected) = (row[column], expected(row[0], row[1], row[2]));
@@ -85,7 +86,10 @@ impl Prober {
 
     fn finishes_long_loops(&self) -> Result<bool> {
         let expected = (0..LOOP_ROUNDS).fold(1u32, |x, _| (x ^ (x >> 7)).wrapping_mul(5).wrapping_add(1));
-        Ok(self.run("probe_loop", &[1u32; 128], &[LOOP_ROUNDS.into()])?.iter().all(|&got| got == expected))
+        Ok(self
+            .run(internal::RUNTIME, "probe_loop", &[1u32; 128], &[LOOP_ROUNDS.into()])?
+            .iter()
+            .all(|&got| got == expected))
     }
 
     fn fuses_singles(&self) -> Result<bool> {
@@ -94,13 +98,13 @@ impl Prober {
             let (a, b) = (1.0 + (at + 1) as f32 / 131.0, 3.0 - at as f32 / 139.0);
             [a, b, -(a * b), 0.0]
         };
-        let rows = self.run("probe_single", &std::array::from_fn::<_, 128, _>(case), &[])?;
+        let rows = self.run(internal::RUNTIME, "probe_single", &std::array::from_fn::<_, 128, _>(case), &[])?;
         Ok(rows.iter().all(|&[a, b, c, got]| got == a.mul_add(b, c)))
     }
 
     /// Runs a work-item on each of `rows`, whose number is a multiple of the work-group size.
-    fn run<Row: Pod>(&self, name: &str, rows: &[Row], more_arguments: &[u64]) -> Result<Vec<Row>> {
-        let kernel = InternalKernel::new(&self.program, name, self.stream)?;
+    fn run<Row: Pod>(&self, module: &[u8], name: &str, rows: &[Row], more_arguments: &[u64]) -> Result<Vec<Row>> {
+        let kernel = InternalKernel::new(&internal::link(module, &self.hopeful)?, name, self.stream)?;
         let memory = Arc::new(Memory::new(self.stream.gpu, size_of_val(rows) as u64, Placement::Host)?);
         let host = memory.host().expect("host memory is mapped");
         host.write(0, bytemuck::cast_slice(rows));

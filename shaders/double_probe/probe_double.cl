@@ -1,4 +1,4 @@
-// See probe.cl.
+// Like ../runtime/probe.cl, but a module of its own, since only a device with doubles can link it.
 
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 
