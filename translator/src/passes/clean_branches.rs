@@ -42,6 +42,10 @@ struct Cleaner {
 
 impl Cleaner {
     fn absorb_successors(&mut self, block: Block) {
+        // A block that was skipped still has its jump, which no longer counts as an entry.
+        if block != Function::ENTRY && self.entries[block] == 0 {
+            return;
+        }
         let mut func = self.b.func_mut();
         while let Terminator::Jump(edge) = &func.blocks[block].terminator
             && self.entries[edge.to] == 1
