@@ -5,8 +5,11 @@ use std::path::Path;
 
 fn main() {
     // The version number does not change between commits, so cache keys name the code that made an entry.
-    fingerprint("CLINKER_FRONTEND_FINGERPRINT", &["../frontend/src"]);
-    fingerprint("CLINKER_TRANSLATOR_FINGERPRINT", &["../translator/src", "../shaders"]);
+    fingerprint("CLINKER_FRONTEND_FINGERPRINT", &["../frontend/src", "src/compile"]);
+    fingerprint(
+        "CLINKER_TRANSLATOR_FINGERPRINT",
+        &["../translator/src", "../shaders", "src/compile", "src/object/probe.rs"],
+    );
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // Our threads outlive `dlclose`, so their code must stay mapped.
         println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");

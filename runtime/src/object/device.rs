@@ -17,6 +17,7 @@ pub struct Device {
     pub header: Header,
     /// What the driver promises, and what the probes add.
     pub target: Target,
+    pub double_denormals: bool,
     pub advertised: Advertised,
     /// Issues the commands that must wait for the device before they can be issued.
     pub worker: Worker,
@@ -33,13 +34,14 @@ impl Device {
     pub(super) fn new(adapter: Adapter) -> Result<Self, String> {
         let stream = Lazy::new();
         let open = || Ok(*stream.get_or_make(|| Stream::open(&adapter))?);
-        let target = probe::complete_target(&adapter.caps, open)?;
+        let (target, double_denormals) = probe::complete_target(&adapter.caps, open)?;
         Ok(Self {
             header: Header::new(Tag::Device),
             advertised: Advertised::new(&target, &adapter.caps),
             worker: Worker::new("clinker-issue"),
             transfer_kernels: Lazy::new(),
             target,
+            double_denormals,
             adapter,
             stream,
         })

@@ -26,11 +26,11 @@ struct Findings {
     exact_double_divide_sqrt: bool,
 }
 
-/// Adds the probes' findings to what the driver promises. Fails if the device cannot be trusted.
+/// Adds the probes' findings to what the driver promises, and says whether doubles keep denormals. Fails if the device cannot be trusted.
 pub(super) fn complete_target(
     caps: &Capabilities,
     open: impl FnOnce() -> Result<&'static Stream>,
-) -> Result<Target, String> {
+) -> Result<(Target, bool), String> {
     let key = Key::new("probe", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &caps.driver_identity, &caps.target));
     // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
     let findings = key.load_or_make(|| Prober::new(open()?).findings()).unwrap_or_else(|error| {
@@ -42,10 +42,10 @@ pub(super) fn complete_target(
     }
     let mut target = caps.target.clone();
     target.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
-    // OpenCL's doubles must keep denormals.
-    target.double = target.double.filter(|_| findings.double_denormals);
+    // OpenCL's doubles must keep denormals, unless the user waives that.
+    target.double = target.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
     target.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.double.is_some();
-    Ok(target)
+    Ok((target, findings.double_denormals))
 }
 
 struct Prober {
@@ -70,15 +70,18 @@ impl Prober {
         };
         if caps.target.double.is_some() {
             let rows = self.run(internal::DOUBLE_PROBE, "probe_double", &double_cases(), &[])?;
-            let holds = |column: usize, expected: fn(f64, f64, f64) -> f64| {
-                rows.iter().all(|row| {
-                    let (got, expected) = (row[column], expected(row[0], row[1], row[2]));
-                    got.to_bits() == expected.to_bits() || (got.is_nan() && expected.is_nan())
+            let holds = |column: usize, with_denormals: bool, expected: fn(f64, f64, f64) -> f64| {
+                rows.iter().all(|row @ &[a, b, c, ..]| {
+                    let (got, expected) = (row[column], expected(a, b, c));
+                    let excused = !with_denormals && [a, b, c, expected].into_iter().any(f64::is_subnormal);
+                    excused || got.to_bits() == expected.to_bits() || (got.is_nan() && expected.is_nan())
                 })
             };
-            findings.fused_fma &= holds(3, f64::mul_add);
-            findings.double_denormals = holds(4, |a, b, _| a * b) && holds(5, |a, _, c| a + c);
-            findings.exact_double_divide_sqrt = holds(6, |a, b, _| a / b) && holds(7, |a, _, _| a.abs().sqrt());
+            let denormals = holds(4, true, |a, b, _| a * b) && holds(5, true, |a, _, c| a + c);
+            findings.double_denormals = denormals;
+            findings.fused_fma &= holds(3, denormals, f64::mul_add);
+            findings.exact_double_divide_sqrt =
+                holds(6, denormals, |a, b, _| a / b) && holds(7, denormals, |a, _, _| a.abs().sqrt());
         }
         config::log(format_args!("probed {:?}: {findings:?}", caps.name));
         Ok(findings)
@@ -141,7 +144,7 @@ fn double_cases() -> Vec<[f64; 8]> {
             2 => (near_one(x), near_one(y)),
             _ => ((near_one(x) * near_one(x)).next_up(), near_one(x)),
         };
-        [a, b, if at < 64 { 5e-324 } else { -(a * b) }, 0.0, 0.0, 0.0, 0.0, 0.0]
+        [a, b, if at < 64 { b } else { -(a * b) }, 0.0, 0.0, 0.0, 0.0, 0.0]
     };
     (0..DOUBLE_ROWS).map(case).collect()
 }

@@ -123,3 +123,19 @@ fn kernels_describe_their_arguments_and_attributes() {
         assert_eq!(get!(u64, clGetKernelWorkGroupInfo(kernel, s.device, CL_KERNEL_LOCAL_MEM_SIZE)), 400);
     });
 }
+
+#[test]
+fn doubles_keep_denormals_exactly_where_the_device_says_so() {
+    let waiver = |value| [("CLINKER_FLUSHED_FP64", value)];
+    in_modes(&[&waiver("0"), &waiver("1")], |s| {
+        let config = get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_DOUBLE_FP_CONFIG));
+        if std::env::var("CLINKER_FLUSHED_FP64").unwrap() == "0" {
+            return assert!(config == 0 || config & CL_FP_DENORM != 0);
+        }
+        let kernel = s.kernel("kernel void k(global double *p) { p[0] *= p[1]; }", "");
+        let numbers = s.buffer(&[f64::MIN_POSITIVE, 0.25]);
+        set(kernel, 0, &numbers);
+        assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+        assert_eq!(s.read::<f64>(numbers)[0], if config & CL_FP_DENORM == 0 { 0.0 } else { f64::MIN_POSITIVE / 4.0 });
+    });
+}
