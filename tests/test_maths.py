@@ -93,7 +93,13 @@ FUNCTIONS = [
 ]
 
 
-def inputs(dtype):
+def flushes(queue, dtype):
+    """Whether the device may take a denormal for zero."""
+    config = queue.device.single_fp_config if dtype == np.float32 else queue.device.double_fp_config
+    return not config & cl.device_fp_config.DENORM
+
+
+def inputs(queue, dtype):
     """Pairs of special values, then of random ones: any bit pattern, moderate sizes, near 1, near multiples of pi."""
     random, info, count = np.random.default_rng(7), np.finfo(dtype), 1024
     special = [0, 0.5, 1, 1.5, 2, 3, 88.7, 709.7, 2.0**info.nmant, info.max, info.tiny, np.inf, np.nan]
@@ -110,8 +116,7 @@ def inputs(dtype):
         ]
         signed = random.permutation(np.concatenate(sizes)) * random.choice([-1, 1], len(sizes) * count)
         values = np.concatenate([column, signed]).astype(dtype)
-        # A device may take a float denormal for zero.
-        columns.append(np.where((np.abs(values) < info.tiny) & (dtype == np.float32), dtype(0) * values, values))
+        columns.append(np.where((np.abs(values) < info.tiny) & flushes(queue, dtype), dtype(0) * values, values))
     return columns
 
 
@@ -126,20 +131,20 @@ def evaluate(queue, type_name, expression, x, y, options=()):
     return arrays[0].get()
 
 
-def errors_in_ulp(got, exact):
+def errors_in_ulp(queue, got, exact):
     info = np.finfo(got.dtype)
     finite = np.clip(got.astype(WIDE), -(WIDE(2) ** info.maxexp), WIDE(2) ** info.maxexp)
     exponent = np.where(exact == 0, info.minexp, np.maximum(np.frexp(exact)[1] - 1, info.minexp))
     errors = np.nan_to_num(np.ldexp(np.abs(finite - exact), info.nmant - exponent), nan=np.inf, posinf=np.inf)
     errors[(np.isnan(got) & np.isnan(exact)) | (np.isinf(got) & (got == exact.astype(got.dtype)))] = 0
-    if got.dtype == np.float32:
+    if flushes(queue, got.dtype):
         errors[(np.abs(exact) < info.tiny) & (got == 0)] = 0
     errors[(exact == 0) & (np.signbit(got) != np.signbit(exact))] = np.inf
     return errors
 
 
-def check(got, exact, bound, x, y):
-    errors = errors_in_ulp(got, exact)
+def check(queue, got, exact, bound, x, y):
+    errors = errors_in_ulp(queue, got, exact)
     worst = errors.argmax()
     assert errors[worst] <= bound, f"x = {x[worst]!r}, y = {y[worst]!r} gave {got[worst]!r}, not {exact[worst]!r}"
 
@@ -153,14 +158,14 @@ def quiet_numpy():
 @pytest.mark.parametrize("type_name", TYPES)
 @pytest.mark.parametrize(("expression", "bound", "reference"), FUNCTIONS, ids=[f[0].split("(")[0] for f in FUNCTIONS])
 def test_accuracy(queue, type_name, expression, bound, reference):
-    x, y = inputs(TYPES[type_name])
+    x, y = inputs(queue, TYPES[type_name])
     operands = [x.astype(WIDE), y.astype(WIDE)] if "y" in expression else [x.astype(WIDE)]
     bound = bound[type_name == "double"] if isinstance(bound, tuple) else bound
-    check(evaluate(queue, type_name, expression, x, y), reference(*operands), bound, x, y)
+    check(queue, evaluate(queue, type_name, expression, x, y), reference(*operands), bound, x, y)
 
 
 @pytest.mark.parametrize(("expression", "reference"), [("x / y", np.divide), ("sqrt(x)", lambda x, _: np.sqrt(x))])
 def test_correct_rounding_on_request(queue, expression, reference):
-    x, y = inputs(np.float32)
+    x, y = inputs(queue, np.float32)
     got = evaluate(queue, "float", expression, x, y, ["-cl-fp32-correctly-rounded-divide-sqrt"])
-    check(got, reference(x.astype(WIDE), y.astype(WIDE)), 0.5, x, y)
+    check(queue, got, reference(x.astype(WIDE), y.astype(WIDE)), 0.5, x, y)

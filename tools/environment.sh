@@ -14,6 +14,8 @@ use_test_drivers() {
     export VK_DRIVER_FILES="${VK_DRIVER_FILES:-$(lavapipe_manifest)}"
     export VK_LAYER_PATH="$CLINKER_DEV_DIR/layers"
     export CLINKER_VALIDATE=1
+    # Lavapipe flushes double denormals, so it would otherwise offer no doubles to test.
+    export CLINKER_FLUSHED_FP64=1
     # A C++ program would otherwise load the system's libstdc++ first, which can be too old for the layers.
     export LD_LIBRARY_PATH="$CLINKER_DEV_DIR/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 }
