@@ -14,10 +14,11 @@ HASHES = {
     "sha512": (1700, hashlib.sha512(PASSWORD.encode()).hexdigest()),
     "bcrypt": (3200, "$2b$04$abcdefghijklmnopqrstuuAdu4476tJc88uRhU4WLxY59WcIhfi02"),
 }
+# bcrypt has only the pure kernel.
+RUNS = [(name, "pure") for name in HASHES] + [(name, "optimized") for name in HASHES if name != "bcrypt"]
 
 
-@pytest.mark.parametrize("kernels", ["pure", "optimized"])
-@pytest.mark.parametrize("algorithm", HASHES)
+@pytest.mark.parametrize(("algorithm", "kernels"), RUNS)
 def test_a_known_password_is_recovered(on_clinker, tmp_path, algorithm, kernels):
     mode, digest = HASHES[algorithm]
     # hashcat keeps its program binaries and its findings under the home folder.

@@ -26,9 +26,12 @@ HELPER real log_slope(real f) {
 
 // Replaces y where x is not positive and finite.
 HELPER real finish_log(real x, real y) {
-    real least = BY_WIDTH(FLT_MIN, 0x1p-1074);
-    if (bits_of(x) - bits_of(least) < bits_of(INFINITY) - bits_of(least)) return y;
-    return pick(fabs(x) < least, -INFINITY, pick(x < 0, NAN, x));
+#if BITS == 32
+    if (bits_of(x) - bits_of(FLT_MIN) < bits_of(INFINITY) - bits_of(FLT_MIN)) return y;
+#else
+    if ((x > 0) & (x < INFINITY)) return y;
+#endif
+    return pick(flush(x) == 0, -INFINITY, pick(x < 0, NAN, x));
 }
 
 real F(log)(real x) {

@@ -18,8 +18,10 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>], ty: Ty) -> Result<
         ("fabs", &[x]) => x.unary(Op::FAbs),
         ("floor", &[x]) => x.unary(Op::Floor),
         ("ceil", &[x]) => x.unary(Op::Ceil),
+        // Lavapipe's Trunc and RoundEven are wrong for doubles.
+        ("trunc", &[x]) if ty == Ty::F64 => copy_sign(x.unary(Op::FAbs).unary(Op::Floor), x),
         ("trunc", &[x]) => x.unary(Op::FTrunc),
-        ("rint", &[x]) => x.unary(Op::Rint),
+        ("rint", &[x]) => round_to_even(x),
         ("fmin" | "min", &[x, y]) => x.binary(Op::FMin, y),
         ("fmax" | "max", &[x, y]) => x.binary(Op::FMax, y),
         ("clamp", &[x, low, high]) => x.binary(Op::FMax, low).binary(Op::FMin, high),
@@ -40,6 +42,16 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>], ty: Ty) -> Result<
         ("sign", &[x]) => x.is_nan().select(x.lit(0.0), copy_sign(x.eq(0.0).select(x.lit(0.0), 1.0), x)),
         _ => return Ok(None),
     }))
+}
+
+pub(super) fn round_to_even(x: Expr<'_>) -> Expr<'_> {
+    if x.ty() != Ty::F64 {
+        return x.unary(Op::Rint);
+    }
+    // Doubles from here on are whole, so adding it rounds.
+    let whole = 2_f64.powi(52);
+    let size = x.unary(Op::FAbs);
+    copy_sign(size.lt(whole).select(size + whole - whole, size), x)
 }
 
 fn copy_sign<'b>(x: Expr<'b>, sign: Expr<'b>) -> Expr<'b> {

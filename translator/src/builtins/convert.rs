@@ -98,7 +98,7 @@ impl Conversion {
 
     fn float_to_integer<'b>(&self, x: Expr<'b>) -> Expr<'b> {
         let x = match self.rounding {
-            Some(Rounding::Nearest) => x.unary(Op::Rint),
+            Some(Rounding::Nearest) => super::common::round_to_even(x),
             Some(Rounding::Up) => x.unary(Op::Ceil),
             Some(Rounding::Down) => x.unary(Op::Floor),
             Some(Rounding::TowardZero) | None => x,

@@ -100,7 +100,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let function = match inst.op {
             _ if combining.is_some() => "",
             Op::GroupAsyncCopy => {
-                return self.built_in("async_work_group_strided_copy", inst.word(0)?, inst.rest(3), |_| false).map(Some);
+                return self
+                    .built_in("async_work_group_strided_copy", inst.word(0)?, inst.rest(3), |_| false)
+                    .map(Some);
             }
             Op::GroupAll | Op::GroupNonUniformAll => "all",
             Op::GroupAny | Op::GroupNonUniformAny => "any",
