@@ -67,6 +67,9 @@ pub struct KernelInfo {
     pub local_size_hint: Option<[u32; 3]>,
     /// The OpenCL C name of the type in `vec_type_hint`.
     pub vector_type_hint: Option<String>,
+    /// The execution modes `SubgroupSize` and `SubgroupsPerWorkgroup`, which the runtime enforces.
+    pub required_sub_group_size: Option<u32>,
+    pub required_sub_groups: Option<u32>,
 }
 
 /// One kernel argument.

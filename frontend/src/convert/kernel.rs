@@ -40,6 +40,16 @@ impl<'a> Converter<'a> {
             if let Some(hint) = self.vector_hint(ty) {
                 self.out.execution_modes.push(Op::ExecutionMode, &[id, ExecutionMode::VecTypeHint as u32, hint]);
             }
+            // The execution mode cannot say that integer lanes are unsigned.
+            at.word();
+            if matches!(self.out.kind(self.out.lane(ty)), Type::Int(_)) && at.list_continues("}")? {
+                at.word();
+                if super::value::parse_integer(&mut at)? == 0 {
+                    let id = self.out.id();
+                    let text = [&b"vec_type_hint_prefix."[..], &name, b".u,"].concat();
+                    self.out.strings.push_parts(Op::String, &[id], &string(&text));
+                }
+            }
         }
 
         for (&parameter, name) in kernel.parameters.iter().zip(self.attached_strings(kernel, "kernel_arg_name")?) {

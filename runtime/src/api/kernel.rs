@@ -86,7 +86,7 @@ fn query_sub_groups(
             info::sizes(size[..dimensions].iter().map(|&size| if possible { size } else { 0 }))
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => info::size(u64::from(caps.max_group_items).div_ceil(width)),
-        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info::size(0),
+        CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info::size(kernel.info().required_sub_groups.unwrap_or(0).into()),
         _ => return Err(info::unknown(name)),
     })
 }

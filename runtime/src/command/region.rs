@@ -112,7 +112,11 @@ impl DeviceCopy {
             ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
         }
         let overlapping = Arc::ptr_eq(&from.memory, &to.memory) && overlap(source, target);
-        ensure!(!overlapping, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+        ensure!(
+            !overlapping,
+            CL_MEM_COPY_OVERLAP,
+            format!("the source, {source:?}, overlaps the destination, {target:?}")
+        );
         let by_kernel =
             source.runs().max(target.runs()) > MAX_ROWS_WITHOUT_KERNEL && source.extent[0] <= MAX_ROW_BYTES_FOR_KERNEL;
         let kernel = by_kernel.then(|| site.device.transfer_kernel("copy_box")).transpose()?;

@@ -114,7 +114,8 @@ const TABLE: &[Row] = {
         row(Feature, "__opencl_c_ext_fp64_local_atomic_min_max", DOUBLE_ATOMICS),
 
         // `cl_khr_subgroups` is left out: it also promises independent forward progress, and Vulkan does not.
-        row(Feature, "__opencl_c_subgroups", Device(|target, _| target.sub_group_size.is_some())).spirv(&[], &[C::Groups]),
+        row(Feature, "__opencl_c_subgroups", Device(|target, _| target.sub_group_size.is_some()))
+            .spirv(&[], &[C::Groups, C::SubgroupDispatch]),
         row(Language, "cl_khr_subgroup_ballot", SUB_GROUPS).spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformBallot]),
         row(Language, "cl_khr_subgroup_clustered_reduce", SUB_GROUPS).spirv(&[], &[C::GroupNonUniformClustered]),
         row(Language, "cl_khr_subgroup_extended_types", SUB_GROUPS),

@@ -33,7 +33,11 @@ pub(super) fn resolve(range: &NdRange, caps: &Capabilities, program: &Linked, ke
         simd_width: caps.simd_width.into(),
         compute_units: caps.compute_units.into(),
     };
-    let local = local.or(required).unwrap_or_else(|| limits.choose(global, program.uniform_work_groups));
+    let sub_groups = program.info.kernels[kernel].required_sub_groups.map(u64::from);
+    let local = local
+        .or(required)
+        .or(sub_groups.map(|count| [count * limits.simd_width, 1, 1]))
+        .unwrap_or_else(|| limits.choose(global, program.uniform_work_groups));
     ensure!(!local.contains(&0), CL_INVALID_WORK_GROUP_SIZE, "a local size is zero");
     ensure!(
         required.is_none_or(|size| size == local),
@@ -44,6 +48,8 @@ pub(super) fn resolve(range: &NdRange, caps: &Capabilities, program: &Linked, ke
     let sizes_fit = (0..3).all(|axis| local[axis] <= limits.sizes[axis]);
     ensure!(sizes_fit, CL_INVALID_WORK_ITEM_SIZE, "a local size is past CL_DEVICE_MAX_WORK_ITEM_SIZES");
     ensure!(items <= limits.items, CL_INVALID_WORK_GROUP_SIZE, "the work-group is past CL_KERNEL_WORK_GROUP_SIZE");
+    let as_required = sub_groups.is_none_or(|count| count == items.div_ceil(limits.simd_width));
+    ensure!(as_required, CL_INVALID_WORK_GROUP_SIZE, "the kernel requires another number of sub-groups");
     let divides = (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));
     ensure!(
         divides || !program.uniform_work_groups,

@@ -117,13 +117,15 @@ fn objects_and_libraries_link() {
 }
 
 /// `kernel void k(global uint *p) { *p = C; }`, where C is the specialisation constant 7 and defaults to 11.
-fn specialisable_module() -> Vec<u32> {
+fn specialisable_module(mode: &[u32]) -> Vec<u32> {
     let [kernel, void, uint, pointer, signature, constant, p, label] = [1, 2, 3, 4, 5, 6, 7, 8];
     let instructions: [(Op, &[u32]); _] = [
         (Op::Capability, &[spirv::Capability::Addresses as u32]),
         (Op::Capability, &[spirv::Capability::Kernel as u32]),
+        (Op::Capability, &[spirv::Capability::SubgroupDispatch as u32]),
         (Op::MemoryModel, &[spirv::AddressingModel::Physical64 as u32, spirv::MemoryModel::OpenCL as u32]),
         (Op::EntryPoint, &[spirv::ExecutionModel::Kernel as u32, kernel, b'k'.into()]),
+        (Op::ExecutionMode, &[&[kernel], mode].concat()),
         (Op::Decorate, &[constant, spirv::Decoration::SpecId as u32, 7]),
         (Op::TypeVoid, &[void]),
         (Op::TypeInt, &[uint, 32, 0]),
@@ -144,7 +146,7 @@ fn specialisable_module() -> Vec<u32> {
 #[test]
 fn il_takes_specialisation_constants() {
     in_modes(&[PLAIN], |s| {
-        let words = specialisable_module();
+        let words = specialisable_module(&[spirv::ExecutionMode::ContractionOff as u32]);
         assert_eq!(create!(clCreateProgramWithIL(s.context, words[1..].as_ptr().cast(), 40)), Err(CL_INVALID_VALUE));
         let program = create!(clCreateProgramWithIL(s.context, words.as_ptr().cast(), 4 * words.len())).unwrap();
         assert_eq!((build(program, ""), s.results(program, 1)), (CL_SUCCESS, vec![11]));
@@ -156,5 +158,28 @@ fn il_takes_specialisation_constants() {
         assert_eq!((build(program, ""), s.results(program, 1)), (CL_SUCCESS, vec![99]));
         let copy = from_binary(s, &binary_of(program)).unwrap();
         assert_eq!((build(copy, ""), s.results(copy, 1)), (CL_SUCCESS, vec![99]));
+    });
+}
+
+#[test]
+fn il_may_require_a_number_or_size_of_sub_groups() {
+    in_modes(&[PLAIN], |s| {
+        let requiring = |mode: spirv::ExecutionMode, value| {
+            let words = specialisable_module(&[mode as u32, value]);
+            create!(clCreateProgramWithIL(s.context, words.as_ptr().cast(), 4 * words.len())).unwrap()
+        };
+        let odd = requiring(spirv::ExecutionMode::SubgroupSize, 3);
+        assert!(build(odd, "") == CL_BUILD_PROGRAM_FAILURE && s.log(odd).contains("sub-groups of 3"));
+
+        let program = requiring(spirv::ExecutionMode::SubgroupsPerWorkgroup, 2);
+        assert_eq!(build(program, ""), CL_SUCCESS);
+        let kernel = create!(clCreateKernel(program, c"k".as_ptr())).unwrap();
+        let count = get!(usize, clGetKernelSubGroupInfo(kernel, s.device, CL_KERNEL_COMPILE_NUM_SUB_GROUPS, 0, null()));
+        let one = [1usize].as_ptr().cast();
+        let width =
+            get!(usize, clGetKernelSubGroupInfo(kernel, s.device, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, 8, one));
+        set(kernel, 0, &s.buffer(&[0u32]));
+        let codes = [1, 2].map(|groups| launch(s.queue, kernel, &[groups * width], Some(&[groups * width])));
+        assert_eq!((count, codes), (2, [CL_INVALID_WORK_GROUP_SIZE, CL_SUCCESS]));
     });
 }

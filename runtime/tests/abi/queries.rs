@@ -97,7 +97,7 @@ fn objects_report_how_they_were_made() {
 #[test]
 fn kernels_describe_their_arguments_and_attributes() {
     in_modes(&[PLAIN], |s| {
-        let source = "__attribute__((reqd_work_group_size(4, 2, 1)))
+        let source = "__attribute__((reqd_work_group_size(4, 2, 1), vec_type_hint(uint4)))
             kernel void k(global const float4 *restrict in, local int *scratch, constant char *table, ulong n) {}";
         let kernel = s.kernel(source, "-cl-kernel-arg-info");
         let describe = |index| {
@@ -118,7 +118,10 @@ fn kernels_describe_their_arguments_and_attributes() {
         assert_eq!(describe(3), ("ulong n".into(), CL_KERNEL_ARG_ADDRESS_PRIVATE));
         let qualifiers = get!(u64, clGetKernelArgInfo(kernel, 0, CL_KERNEL_ARG_TYPE_QUALIFIER));
         assert_eq!(qualifiers, u64::from(CL_KERNEL_ARG_TYPE_CONST | CL_KERNEL_ARG_TYPE_RESTRICT));
-        assert_eq!(text!(clGetKernelInfo(kernel, CL_KERNEL_ATTRIBUTES)), "reqd_work_group_size(4,2,1)");
+        assert_eq!(
+            text!(clGetKernelInfo(kernel, CL_KERNEL_ATTRIBUTES)),
+            "reqd_work_group_size(4,2,1) vec_type_hint(uint4)"
+        );
         ok!(clSetKernelArg(kernel, 1, 400, null()));
         assert_eq!(get!(u64, clGetKernelWorkGroupInfo(kernel, s.device, CL_KERNEL_LOCAL_MEM_SIZE)), 400);
     });

@@ -19,6 +19,9 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
     let unit = &symbols.units[symbol.0];
     let mut info = KernelInfo { name: name.into(), ..KernelInfo::default() };
     read_attributes(unit, symbol.1, &mut info)?;
+    if let Some(hint) = &mut info.vector_type_hint {
+        hint.insert_str(0, &source_strings(unit, &format!("vec_type_hint_prefix.{name}.")).concat());
+    }
     let mut type_names = source_strings(unit, &format!("kernel_arg_type.{name}.")).into_iter();
     let mut qualifiers = source_strings(unit, &format!("kernel_arg_type_qual.{name}.")).into_iter();
     let b = Builder::new(Function::default());
@@ -114,6 +117,10 @@ fn read_attributes(unit: &Unit, id: u32, info: &mut KernelInfo) -> Result<()> {
             }
             Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId) => info.required_local_size = Some(size()?),
             Some(ExecutionMode::LocalSizeHint | ExecutionMode::LocalSizeHintId) => info.local_size_hint = Some(size()?),
+            Some(ExecutionMode::SubgroupSize) => info.required_sub_group_size = Some(extent(2)?),
+            Some(ExecutionMode::SubgroupsPerWorkgroup | ExecutionMode::SubgroupsPerWorkgroupId) => {
+                info.required_sub_groups = Some(extent(2)?);
+            }
             Some(ExecutionMode::VecTypeHint) => {
                 let (scalar, lanes) = (inst.word(2)? & 0xffff, inst.word(2)? >> 16);
                 let name = ["char", "short", "int", "long", "half", "float", "double"].get(scalar as usize);
