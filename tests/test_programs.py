@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import random_kernel
 
 HERE = Path(__file__).parent
 
@@ -56,11 +57,19 @@ def test_clinker_stands_in_for_a_missing_loader(on_clinker, histogram, tmp_path)
     assert result.stdout == "counts right, times right\n"
 
 
-@pytest.mark.parametrize("masked", ["", "all"], ids=["all-features", "no-features"])
-@pytest.mark.parametrize("case", sorted(HERE.glob("cases/*.cl")), ids=lambda path: path.stem)
-def test_a_case_gives_pocls_output(on_pocl, on_clinker, run_case, case, masked):
-    source = case.read_text()
+def compare_with_pocl(on_pocl, on_clinker, run_case, source, masked):
     command = [run_case, "libOpenCL.so.1", source.splitlines()[0].removeprefix("// options:")]
     output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked}))
     assert any(output[:960]) and output[960:] == [0] * 64
     assert output == numbers(on_pocl(*command, input=source))
+
+
+@pytest.mark.parametrize("masked", ["", "all"], ids=["all-features", "no-features"])
+@pytest.mark.parametrize("case", sorted(HERE.glob("cases/*.cl")), ids=lambda path: path.stem)
+def test_a_case_gives_pocls_output(on_pocl, on_clinker, run_case, case, masked):
+    compare_with_pocl(on_pocl, on_clinker, run_case, case.read_text(), masked)
+
+
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(12, 400))])
+def test_a_random_kernel_gives_pocls_output(on_pocl, on_clinker, run_case, seed):
+    compare_with_pocl(on_pocl, on_clinker, run_case, random_kernel.kernel(seed), "all" if seed % 3 == 0 else "")

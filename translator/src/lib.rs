@@ -16,6 +16,8 @@ mod pipeline;
 mod program;
 mod read;
 mod target;
+#[cfg(test)]
+mod tests;
 mod verify;
 mod write;
 

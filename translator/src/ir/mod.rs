@@ -9,6 +9,8 @@ mod expr;
 mod fold;
 mod function;
 mod op;
+#[cfg(test)]
+pub mod parse;
 mod print;
 pub mod signature;
 pub mod ssa;

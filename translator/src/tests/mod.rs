@@ -1,0 +1,5 @@
+//! Tests that need the translator's insides.
+
+mod file_tests;
+mod interpreter;
+mod passes_keep_meaning;
