@@ -127,6 +127,8 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let has = |name| advertised.has(name);
     let bits_if = |name, bits: u64| if has(name) { bits } else { 0 };
     let basic_float = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
+    // Only conversions can ask for a rounding mode, and they have all four.
+    let directed = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
     let fma = if device.target.fused_fma { CL_FP_FMA } else { 0 };
     let denormals = if device.double_denormals { CL_FP_DENORM } else { 0 };
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
@@ -156,7 +158,9 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_SPIRV_EXTENSIONS => addresses(&mut advertised.spirv_extensions()),
         CL_DEVICE_SPIRV_CAPABILITIES => info::array(&advertised.spirv_capabilities()),
         CL_DEVICE_SINGLE_FP_CONFIG => info::ulong(basic_float | fma | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
-        CL_DEVICE_DOUBLE_FP_CONFIG => info::ulong(bits_if("cl_khr_fp64", basic_float | CL_FP_FMA | denormals)),
+        CL_DEVICE_DOUBLE_FP_CONFIG => {
+            info::ulong(bits_if("cl_khr_fp64", basic_float | directed | CL_FP_FMA | denormals))
+        }
         CL_DEVICE_HALF_FP_CONFIG => info::ulong(bits_if("cl_khr_fp16", basic_float)),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => info::ulong(atomics),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => info::ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL),

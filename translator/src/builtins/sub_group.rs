@@ -212,7 +212,7 @@ fn vote<'b>(groups: SubGroups<'b>, name: &str, call: &Call<'_, 'b>) -> Result<Op
     if name == "elect" {
         return Ok(Some(groups.b.emit(Op::Elect, Ty::Bool, &[])));
     }
-    let lanes = &call.arg(0)?.lanes;
+    let (lanes, width) = (&call.arg(0)?.lanes, groups.b.u32(groups.width));
     let bit = |index: Expr<'b>| ((index >> 5).pick(lanes) >> (index & 31) & 1).ne(0);
     Ok(Some(match name {
         "any" => groups.any(lanes[0].ne(0)),
@@ -222,11 +222,11 @@ fn vote<'b>(groups: SubGroups<'b>, name: &str, call: &Call<'_, 'b>) -> Result<Op
         }
         "inverse_ballot" => bit(groups.lane()),
         "ballot_bit_extract" => bit(call.scalar(1)?.to(Ty::I32)),
-        "ballot_bit_count" => groups.count_bits(lanes, groups.size()),
+        "ballot_bit_count" => groups.count_bits(lanes, width),
         "ballot_inclusive_scan" => groups.count_bits(lanes, groups.lane() + 1),
         "ballot_exclusive_scan" => groups.count_bits(lanes, groups.lane()),
-        "ballot_find_lsb" => lowest_bit_of(&groups.masked(lanes, groups.size())),
-        "ballot_find_msb" => highest_bit_of(&groups.masked(lanes, groups.size())),
+        "ballot_find_lsb" => lowest_bit_of(&groups.masked(lanes, width)),
+        "ballot_find_msb" => highest_bit_of(&groups.masked(lanes, width)),
         _ => return Ok(None),
     }))
 }

@@ -8,7 +8,9 @@ use super::{Block, Edge, Function, Lanes, Merge, Op, Slot, SlotId, Terminator, T
 pub fn parse(text: &str) -> Function {
     let mut parser = Parser { func: Function::default(), values: HashMap::new(), blocks: HashMap::new() };
     let mut block = Function::ENTRY;
-    for line in text.lines().map(|line| line.split(';').next().unwrap_or_default().trim()).filter(|line| !line.is_empty()) {
+    for line in
+        text.lines().map(|line| line.split(';').next().unwrap_or_default().trim()).filter(|line| !line.is_empty())
+    {
         let spaced = line.trim_end_matches(':').replace(',', " ").replace('(', " ( ").replace(')', " ) ");
         let words: Vec<&str> = spaced.split_whitespace().collect();
         match words[..] {
@@ -73,7 +75,10 @@ impl Parser {
     /// The first block that is named is the entry.
     fn block(&mut self, name: &str) -> Block {
         let is_first = self.blocks.is_empty();
-        *self.blocks.entry(name.into()).or_insert_with(|| if is_first { Function::ENTRY } else { self.func.add_block() })
+        *self
+            .blocks
+            .entry(name.into())
+            .or_insert_with(|| if is_first { Function::ENTRY } else { self.func.add_block() })
     }
 
     fn header(&mut self, words: &[&str]) -> Block {

@@ -48,7 +48,8 @@ fn check_runs(name: &str, text: &str, func: &Function) {
 #[test]
 fn file_tests() {
     let folder = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("filetests")).unwrap();
-    let files: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "ir").collect();
+    let files: Vec<_> =
+        folder.map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "ir").collect();
     assert!(!files.is_empty());
     for path in files {
         let (name, text) = (path.display().to_string(), std::fs::read_to_string(&path).unwrap());

@@ -128,12 +128,17 @@ impl<'a> Machine<'a> {
         if let Terminator::Return(_) = terminator {
             item.frames.pop();
             match item.frames.last_mut() {
-                Some(caller) => caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands.into(),
+                Some(caller) => {
+                    caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands.into()
+                }
                 None => item.results = operands,
             }
             return;
         }
-        let edge = terminator.edges().get(terminator.taken(operands.first().copied().unwrap_or(0))).expect("reached `unreachable`");
+        let edge = terminator
+            .edges()
+            .get(terminator.taken(operands.first().copied().unwrap_or(0)))
+            .expect("reached `unreachable`");
         let args = self.operands(frame, &edge.args);
         frame.jump(edge.to, &args);
     }
@@ -192,7 +197,9 @@ impl<'a> Machine<'a> {
             Op::Argument(index) => buffer_address(index as usize),
             Op::Parameter(offset) => self.parameter(item, offset) & Ty::I32.mask(),
             Op::WorkItem(which, dimension) => self.work_item(item, which, dimension),
-            Op::Input(which, dimension) => self.work_item(item, which.to_string().parse().expect("no sub-groups"), dimension),
+            Op::Input(which, dimension) => {
+                self.work_item(item, which.to_string().parse().expect("no sub-groups"), dimension)
+            }
             Op::Barrier(_) => 0,
             Op::Load(access) if inst.ty == Ty::Tuple => {
                 return numbers(self.memory(item, local, access, args[0], tuple_load_words(access) * 4), Ty::I32);
@@ -220,7 +227,12 @@ impl<'a> Machine<'a> {
             Op::Atomic(atomic) => {
                 let ty = operand_type(1);
                 let memory = match operand_type(0) {
-                    Ty::I32 => self.element(item, local, Element { space: atomic.space, ty, lanes: 1, ..Element::default() }, args[0]),
+                    Ty::I32 => self.element(
+                        item,
+                        local,
+                        Element { space: atomic.space, ty, lanes: 1, ..Element::default() },
+                        args[0],
+                    ),
                     _ => self.memory(item, local, Access::new(atomic.space, ty.bytes()), args[0], ty.bytes()),
                 };
                 let old = number(memory);
@@ -233,12 +245,21 @@ impl<'a> Machine<'a> {
                 memory.copy_from_slice(&bytes_of(&[new], ty));
                 old
             }
-            op => eval::evaluate(op, inst.ty, operand_type(0), args).unwrap_or_else(|| panic!("cannot interpret `{op}`")),
+            op => {
+                eval::evaluate(op, inst.ty, operand_type(0), args).unwrap_or_else(|| panic!("cannot interpret `{op}`"))
+            }
         };
         vec![single]
     }
 
-    fn memory<'m>(&'m mut self, item: &'m mut Item, local: &'m mut [u8], access: Access, address: u64, size: u32) -> &'m mut [u8] {
+    fn memory<'m>(
+        &'m mut self,
+        item: &'m mut Item,
+        local: &'m mut [u8],
+        access: Access,
+        address: u64,
+        size: u32,
+    ) -> &'m mut [u8] {
         assert!(address.is_multiple_of(access.align.into()), "{access:?} at {address:#x}");
         let (memory, spaces): (&mut [u8], &[Space]) = match address >> 32 {
             PRIVATE_TAG => (&mut item.private, &[Space::Private, Space::Generic]),
@@ -249,7 +270,13 @@ impl<'a> Machine<'a> {
         &mut memory[address as u32 as usize..][..size as usize]
     }
 
-    fn element<'m>(&'m mut self, item: &'m mut Item, local: &'m mut [u8], element: Element, position: u64) -> &'m mut [u8] {
+    fn element<'m>(
+        &'m mut self,
+        item: &'m mut Item,
+        local: &'m mut [u8],
+        element: Element,
+        position: u64,
+    ) -> &'m mut [u8] {
         let size = element.ty.bytes() * u32::from(element.lanes);
         let address = match element.space {
             Space::Local => LOCAL_TAG << 32 | (position * u64::from(size)),

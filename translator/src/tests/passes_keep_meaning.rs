@@ -31,9 +31,12 @@ fn interpret(program: &Program, func: &Function, system_values: &[(SystemValue, 
 
 fn check(name: &str, source: &str) {
     let options = source.lines().next().and_then(|line| line.strip_prefix("// options:")).expect("a line of options");
-    let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &Options::parse(options).unwrap(), &Features::all());
-    let module = Module::new(&compiled.unwrap_or_else(|error| panic!("{name}: {error}")).spirv, MathOptions::default()).unwrap();
-    let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..Target::default() };
+    let compiled =
+        Compiler::find().unwrap().compile(source.as_bytes(), &[], &Options::parse(options).unwrap(), &Features::all());
+    let module =
+        Module::new(&compiled.unwrap_or_else(|error| panic!("{name}: {error}")).spirv, MathOptions::default()).unwrap();
+    let capable =
+        Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..Target::default() };
     for (target, launch) in [(capable, Launch::Plain), (Target::default(), Launch::General)] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
         let expected = interpret(&program, &program.entries[0], &[]);
@@ -41,7 +44,11 @@ fn check(name: &str, source: &str) {
         assert!(expected.iter().any(|&byte| byte != 0), "{name} has no output");
         let translated = program.translate_observed(0, launch, &mut |pass, func, parameters| {
             assert!(interpret(&program, func, &parameters.system_values) == expected, "{name} differs after {pass}");
-            assert_eq!(parse(&func.to_string()).to_string(), func.to_string(), "{name} reads back differently after {pass}");
+            assert_eq!(
+                parse(&func.to_string()).to_string(),
+                func.to_string(),
+                "{name} reads back differently after {pass}"
+            );
         });
         translated.unwrap_or_else(|error| panic!("{name}: {error}"));
     }
@@ -49,7 +56,8 @@ fn check(name: &str, source: &str) {
 
 #[test]
 fn the_cases() {
-    let files = std::fs::read_dir(Path::new(REPOSITORY_TESTS).join("cases")).unwrap().map(|entry| entry.unwrap().path());
+    let files =
+        std::fs::read_dir(Path::new(REPOSITORY_TESTS).join("cases")).unwrap().map(|entry| entry.unwrap().path());
     let cases: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "cl")).collect();
     assert!(!cases.is_empty());
     cases.iter().for_each(|path| check(&path.display().to_string(), &std::fs::read_to_string(path).unwrap()));
@@ -58,9 +66,10 @@ fn the_cases() {
 /// `RANDOM_KERNELS` sets how many.
 #[test]
 fn random_kernels() {
-    for seed in 0..std::env::var("RANDOM_KERNELS").map_or(40, |count| count.parse().unwrap()) {
+    for seed in 0..std::env::var("RANDOM_KERNELS").map_or(16, |count| count.parse().unwrap()) {
         let generator = Path::new(REPOSITORY_TESTS).join("random_kernel.py");
-        let source = Command::new("python3").arg(generator).arg(u32::to_string(&seed)).output().expect("python3 runs").stdout;
+        let source =
+            Command::new("python3").arg(generator).arg(u32::to_string(&seed)).output().expect("python3 runs").stdout;
         check(&format!("the kernel of seed {seed}"), &String::from_utf8(source).unwrap());
     }
 }

@@ -30,7 +30,8 @@ pub fn run(func: &mut Function) -> Result<()> {
     if func.blocks.indices().any(|block| plan.loops.around(block).nth(LOOP_NESTING).is_some()) {
         return Err(Error::Limit(format!("loops nest more than {LOOP_NESTING} deep")));
     }
-    let old = std::mem::replace(&mut func.blocks, Function::default().blocks);
+    let mut old = std::mem::replace(&mut func.blocks, Function::default().blocks);
+    func.blocks[Function::ENTRY].params = std::mem::take(&mut old[Function::ENTRY].params);
     let b = Builder::new(std::mem::take(func));
     let mut emitter = Emitter { b: &b, plan: &plan, old: &old, types: vec![Ty::I32], variables: FxHashMap::default() };
     emitter.sequence(Step::Whole(Function::ENTRY), Scope { depth: 0, innermost: None, may_break: false });
