@@ -71,9 +71,13 @@ real F(fdim)(real x, real y) {
 }
 
 real F(maxmag)(real x, real y) {
+    x = flush(x);
+    y = flush(y);
     return pick(fabs(x) > fabs(y), x, pick(fabs(y) > fabs(x), y, fmax(x, y)));
 }
 
 real F(minmag)(real x, real y) {
+    x = flush(x);
+    y = flush(y);
     return pick(fabs(x) < fabs(y), x, pick(fabs(y) < fabs(x), y, fmin(x, y)));
 }
