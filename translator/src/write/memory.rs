@@ -68,7 +68,7 @@ impl Writer<'_> {
             Op::Write(element) => {
                 let ty = self.module.vector(element.ty, element.lanes.into());
                 let value = match &args[1..] {
-                    [word] if element.ty.bytes() < 4 => self.module.compute(Spv::UConvert, ty, &[*word]),
+                    [word] if element.ty.bytes() < 4 => self.narrowed(*word, element.ty),
                     [value] => *value,
                     lanes => self.module.compute(Spv::CompositeConstruct, ty, lanes),
                 };
@@ -79,6 +79,17 @@ impl Writer<'_> {
             }
             _ => None,
         }
+    }
+
+    /// NVIDIA's driver stores zero when it sees two swapped bytes being cut to 16 bits. It does not see through a field.
+    fn narrowed(&mut self, mut word: u32, to: Ty) -> u32 {
+        let module = &mut self.module;
+        if to == Ty::I16 {
+            let (ty, field) = (module.scalar(Ty::I32), [word, module.u32(0), module.u32(16)]);
+            word = module.compute(Spv::BitFieldUExtract, ty, &field);
+        }
+        let ty = module.scalar(to);
+        module.compute(Spv::UConvert, ty, &[word])
     }
 
     pub(super) fn read(&mut self, element: Element, position: u32) -> u32 {
