@@ -32,7 +32,7 @@ def test_bench_checks_every_row(clinker):
 
 
 def test_bench_compares_with_installed_platforms(clinker):
-    lines = clinker("bench", "--quick", "triad").stdout.splitlines()
+    lines = clinker("bench", "--quick", "triad", "-p", "clinker", "-p", "portable").stdout.splitlines()
     assert any("ratio to Portable Computing Language" in line for line in lines)
     (row,) = [line.split() for line in lines if line.startswith("triad")]
     ours, theirs = [float(row[at - 1]) for at, word in enumerate(row) if word == "GB/s"]

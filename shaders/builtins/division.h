@@ -60,11 +60,9 @@ HELPER real rounded_divide(real a, real b) {
     real remainder = fma(-q, bottom, top);
     real neighbour = from_bits(bits_of(q) + (remainder > 0) - (remainder < 0));
     int move = fabs(fma(-neighbour, bottom, top)) < fabs(remainder);
-#if BITS == 64
     // A denormal is rounded again, and must not meet a false tie: that is an odd q if one bit goes, else an even one.
     int bits_lost = 1 - BIAS - exponent;
     move = select(move, (int)(bits_of(q) & 1) == (bits_lost == 1), bits_lost > 0);
-#endif
     real magnitude = scale(pick(move, neighbour, q), exponent);
 
     real special = pick(isinf(b), 0, pick(b == 0, INFINITY, 1)) * pick(is_ordinary(a), 1, fabs(a));

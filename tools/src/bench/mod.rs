@@ -27,9 +27,9 @@ const COLUMN_WIDTH: usize = 37;
 pub struct Arguments {
     /// The rows to measure; all of them by default
     rows: Vec<Row>,
-    /// Measure only platforms whose name contains this
+    /// Measure only platforms whose name contains this; may be repeated
     #[arg(short, long, value_name = "NAME")]
-    platform: Option<String>,
+    platform: Vec<String>,
     /// Use tiny sizes and few samples: a check of the results, not a measurement
     #[arg(long)]
     quick: bool,
@@ -39,7 +39,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let platforms = find_platforms(arguments.platform.as_deref())?;
+    let platforms = find_platforms(&arguments.platform)?;
     let rows = if arguments.rows.is_empty() { Row::value_variants() } else { &arguments.rows };
     let peers = if platforms[0].name == CLINKER { 1..platforms.len() } else { 0..0 };
     if !arguments.json {
@@ -80,8 +80,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// The Clinker beside this program, then what the loader offers, less any installed Clinker.
-fn find_platforms(filter: Option<&str>) -> Result<Vec<Platform>> {
-    let wanted = |name: &str| filter.is_none_or(|filter| name.to_lowercase().contains(&filter.to_lowercase()));
+fn find_platforms(filters: &[String]) -> Result<Vec<Platform>> {
+    let wanted = |name: &str| {
+        filters.is_empty() || filters.iter().any(|part| name.to_lowercase().contains(&part.to_lowercase()))
+    };
     let mut platforms: Vec<Platform> = Vec::new();
     if wanted(CLINKER) {
         platforms = ask(&mut worker_command(&libraries::clinker()?)?)?;
@@ -92,7 +94,7 @@ fn find_platforms(filter: Option<&str>) -> Result<Vec<Platform>> {
         let others: Vec<Platform> = ask(&mut worker_command(loader)?)?;
         platforms.extend(others.into_iter().filter(|other| other.name != CLINKER && wanted(&other.name)));
     }
-    ensure!(!platforms.is_empty(), "no platform with a device matches `{}`", filter.unwrap_or_default());
+    ensure!(!platforms.is_empty(), "no platform with a device matches `{}`", filters.join("` or `"));
     Ok(platforms)
 }
 
