@@ -155,7 +155,9 @@ class Generator:
             self.action,
             lambda: f"if {self.condition(1)} {{ {body()} }}",
             lambda: f"if {self.condition(1)} {{ {body()} }} else {{ {body()} }}",
-            lambda: f"for (uint {i} = {self.index(3, 1)}; {i} < 3; {i}++) {{ uint_1 += {i}; {body('break', 'continue')} }}",
+            lambda: (
+                f"for (uint {i} = {self.index(3, 1)}; {i} < 3; {i}++) {{ uint_1 += {i}; {body('break', 'continue')} }}"
+            ),
             lambda: f"do {{ {body('break', 'continue')} }} while (fuel && --fuel && {self.condition(1)});",
             lambda: f"if ({self.condition(1)} && fuel && --fuel) goto {self.random.choice(labels)};",
             lambda: f"if {self.condition(1)} {self.random.choice(jumps)};" if jumps else self.action(),
@@ -166,7 +168,9 @@ class Generator:
         """Labelled statements that jump among themselves, so that their loops have several entries."""
         labels = [self.name("label") for _ in range(self.random.randint(1, 4))]
         first = f"if {self.condition(1)} goto {self.random.choice(labels)};"
-        return "\n".join([first, *(f"{label}: {self.statements(self.random.randint(1, 3), labels)}" for label in labels)])
+        return "\n".join(
+            [first, *(f"{label}: {self.statements(self.random.randint(1, 3), labels)}" for label in labels)]
+        )
 
     def phase(self):
         """All work-items reach the barriers, between which they only read each other's local memory."""
@@ -177,7 +181,9 @@ class Generator:
         return self.choose(
             self.tangle,
             lambda: f"{self.tangle()}\n{exchange}",
-            lambda: f"for (uint {rounds} = 0; {rounds} < 1 + get_group_id(0) % 3; {rounds}++) {{\n{self.tangle()}\n{exchange}\n}}",
+            lambda: (
+                f"for (uint {rounds} = 0; {rounds} < 1 + get_group_id(0) % 3; {rounds}++) {{\n{self.tangle()}\n{exchange}\n}}"
+            ),
         )
 
     def kernel(self, size):
