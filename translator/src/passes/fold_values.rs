@@ -72,9 +72,9 @@ impl Folder<'_> {
         let edges = preds.iter().flat_map(|&pred| func.blocks[pred].terminator.edges());
         let edges: Vec<_> = edges.filter(|edge| edge.to == block).collect();
         let sole_value = |index: usize, param: Value| {
-            let incoming = edges.iter().map(|edge| func.resolve(edge.args[index])).filter(|&arg| arg != param);
+            let mut incoming = edges.iter().map(|edge| func.resolve(edge.args[index])).filter(|&arg| arg != param);
             let mut defined = incoming.clone().filter(|&arg| func[arg].op != Op::Undef);
-            let Some(first) = defined.next() else { return incoming.last() };
+            let Some(first) = defined.next() else { return incoming.next_back() };
             // Beside an undefined value, only a leaf is sure to be available.
             let available = func[first].op.is_leaf() || incoming.clone().all(|arg| arg == first);
             (available && defined.all(|arg| arg == first)).then_some(first)
