@@ -37,8 +37,11 @@ const PARAMETER_BYTES: u64 = 4 << 20;
 /// An application that runs further ahead of the device than this is made to wait.
 const MAX_BATCHES_IN_FLIGHT: u64 = 64;
 const MAX_SPARE_BATCHES: usize = 16;
-/// Waking from a sleep in the driver takes tens of microseconds, so a short wait polls for this many nanoseconds.
-const POLL_TIME: u64 = 2_000_000;
+/// Waking from a sleep in the driver can take over 100 µs. A wait polls for this many nanoseconds first, after which
+/// that is under one percent of it.
+const POLL_TIME: u64 = 15_000_000;
+/// After this long, polling gives way to other threads.
+const SPIN_TIME: u64 = 100_000;
 
 pub struct Stream {
     pub gpu: &'static Gpu,
@@ -224,14 +227,16 @@ impl Stream {
     fn wait_for_device(&self, ticket: u64, poll_time: u64) -> vk::Result<()> {
         let reach = || {
             self.health()?;
-            let poll_until = sync::now() + poll_time;
-            while sync::now() < poll_until {
+            let (start, mut waited) = (sync::now(), 0);
+            while waited < poll_time {
                 match self.gpu.reached()? {
                     reached if reached >= ticket => return Ok(reached),
                     // Retiring earlier batches now leaves less to do at the end.
                     reached if !self.has_retired(reached) => self.poll(),
-                    _ => std::hint::spin_loop(),
+                    _ if waited < SPIN_TIME => std::hint::spin_loop(),
+                    _ => std::thread::yield_now(),
                 }
+                waited = sync::now() - start;
             }
             self.gpu.sleep_until(ticket).map(|()| ticket)
         };

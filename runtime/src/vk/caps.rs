@@ -184,11 +184,12 @@ impl Capabilities {
                 instance.get_physical_device_memory_properties(physical),
             )
         };
-        // On NVIDIA, polling a semaphore pays only on the family that also has graphics.
-        let family_with = |flags| families.iter().position(|family| family.queue_flags.contains(flags));
-        let family = family_with(vk::QueueFlags::COMPUTE | vk::QueueFlags::GRAPHICS)
-            .or_else(|| family_with(vk::QueueFlags::COMPUTE))
-            .ok_or("it has no compute queue")?;
+        // A family without graphics leaves the desktop responsive, and on NVIDIA starts work-groups faster.
+        let computing = (0..families.len()).filter(|&at| families[at].queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let drawbacks = |&at: &usize| {
+            (families[at].timestamp_valid_bits == 0, families[at].queue_flags.contains(vk::QueueFlags::GRAPHICS))
+        };
+        let family = computing.min_by_key(drawbacks).ok_or("it has no compute queue")?;
 
         let kind = match core.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => DeviceKind::DiscreteGpu,
