@@ -1,8 +1,9 @@
 //! Small tools for threads and time.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, OnceLock, mpsc};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -48,6 +49,22 @@ impl<T> Lazy<T> {
 
 type Job = Box<dyn FnOnce() + Send>;
 
+/// The jobs of all workers that have not finished.
+static UNFINISHED_JOBS: AtomicUsize = AtomicUsize::new(0);
+
+/// Returns when every worker is idle, or after `patience`.
+pub fn wait_for_workers(patience: Duration) {
+    let start = Instant::now();
+    while UNFINISHED_JOBS.load(SeqCst) > 0 && start.elapsed() < patience {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+fn run(job: Job) {
+    drop(catch_unwind(AssertUnwindSafe(job)));
+    UNFINISHED_JOBS.fetch_sub(1, SeqCst);
+}
+
 /// A thread that starts with its first job, runs jobs in order and sleeps between them.
 pub struct Worker {
     name: &'static str,
@@ -61,14 +78,15 @@ impl Worker {
 
     /// Queues `job`. If the system has no thread to give, the job runs here instead of being lost.
     pub fn post(&self, job: impl FnOnce() + Send + 'static) {
+        UNFINISHED_JOBS.fetch_add(1, SeqCst);
         let started = self.jobs.get_or_make(|| {
             let (sender, receiver) = mpsc::channel::<Job>();
-            let serve = move || receiver.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(job))));
+            let serve = move || receiver.into_iter().for_each(run);
             std::thread::Builder::new().name(self.name.into()).stack_size(8 << 20).spawn(serve).map(|_| sender)
         });
         match started {
-            Ok(sender) => sender.send(Box::new(job)).unwrap_or_else(|unsent| (unsent.0)()),
-            Err(_) => job(),
+            Ok(sender) => sender.send(Box::new(job)).unwrap_or_else(|unsent| run(unsent.0)),
+            Err(_) => run(Box::new(job)),
         }
     }
 }

@@ -7,6 +7,7 @@
 mod batch;
 mod bulk;
 mod clock;
+mod exit;
 mod hazards;
 mod layout;
 mod ring;
@@ -88,7 +89,7 @@ impl Stream {
             gather_time: GATHER_TIMES[0],
             gather_until: 0,
         };
-        Ok(Box::leak(Box::new(Self {
+        let stream = &*Box::leak(Box::new(Self {
             gpu: Gpu::open(adapter)?,
             state: Mutex::new(state),
             retiring: Mutex::default(),
@@ -100,7 +101,9 @@ impl Stream {
             failure: OnceLock::new(),
             watcher: Worker::new("clinker-watch"),
             bulk: bulk::Resources::default(),
-        })))
+        }));
+        exit::drain_at_exit(stream);
+        Ok(stream)
     }
 
     /// Locks the stream to add one command.
@@ -138,6 +141,7 @@ impl Stream {
         if let Err(error) = self.health().and_then(|()| self.gpu.submit(&mut batch.encoder, batch.ticket)) {
             self.failure.get_or_init(|| error);
         }
+        exit::stay_first(batch.ticket);
         self.submitted.store(batch.ticket, Release);
         self.untended.store(true, Relaxed);
         state.in_flight.push_back(batch);

@@ -49,6 +49,18 @@ pub fn adapters() -> Vec<Adapter> {
     devices.into_iter().filter_map(|physical| describe(physical).inspect_err(|why| skip(physical, why)).ok()).collect()
 }
 
+/// Runs `handler` when the process exits, before the exit handlers of the drivers and layers loaded so far.
+pub fn before_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        // SAFETY: C's function of this signature; the library is never unloaded, so `handler` stays valid.
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    // Windows ends the other threads before it calls a library's handlers.
+    if cfg!(unix) {
+        atexit(handler);
+    }
+}
+
 fn create_instance() -> Result<(ash::Entry, ash::Instance), String> {
     // SAFETY: loading the system's Vulkan loader runs only its own initialisers.
     let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("there is no Vulkan loader: {error}"))?;

@@ -68,3 +68,22 @@ fn the_dispatch_table_serves_loaders_of_both_versions() {
         }
     });
 }
+
+#[test]
+fn a_process_may_exit_with_work_in_flight() {
+    if !is_child() {
+        return (0..12).for_each(|launches| drop(rerun(&[("LAUNCHES", &(1 + 20 * launches).to_string())])));
+    }
+    let s = Session::new();
+    let kernel = s.kernel("kernel void k(global uint *p) { p[get_global_id(0)] += 1; }", "");
+    let (buffer, launches) = (s.buffer(&[0u32; 4096]), std::env::var("LAUNCHES").unwrap().parse::<usize>().unwrap());
+    set(kernel, 0, &buffer);
+    for _ in 0..launches {
+        assert_eq!(launch(s.queue, kernel, &[4096], None), CL_SUCCESS);
+        ok!(clFlush(s.queue));
+    }
+    // Releasing the queue sets a thread of ours waiting in the driver.
+    if launches % 40 == 1 {
+        ok!(clReleaseCommandQueue(s.queue));
+    }
+}
