@@ -17,6 +17,7 @@ static STREAMS: Mutex<Vec<(u32, &'static Stream)>> = Mutex::new(Vec::new());
 
 pub(super) fn drain_at_exit(stream: &'static Stream) {
     STREAMS.lock().push((std::process::id(), stream));
+    vk::before_exit(drain);
 }
 
 /// Handlers run newest first, and a driver registers more as it meets new kinds of work. So ours is registered anew
@@ -28,6 +29,7 @@ pub(super) fn stay_first(ticket: u64) {
 }
 
 extern "C" fn drain() {
+    vk::stop_destroying();
     let mut streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
     streams.retain(|&(process, _)| process == std::process::id());
     streams.iter().for_each(|(_, stream)| stream.watch(stream.submitted.load(Acquire)));

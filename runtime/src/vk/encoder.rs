@@ -172,6 +172,9 @@ impl Encoder {
 
 impl Drop for Encoder {
     fn drop(&mut self) {
+        if !super::instance::may_destroy() {
+            return;
+        }
         // SAFETY: the device has finished with both, by this type's contract.
         unsafe {
             self.gpu.device.destroy_query_pool(self.queries, None);

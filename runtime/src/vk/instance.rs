@@ -3,6 +3,7 @@
 //! It is never destroyed: at exit the driver may be gone before the application's last release.
 
 use std::ffi::{CStr, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 
@@ -47,6 +48,18 @@ pub fn adapters() -> Vec<Adapter> {
         config::log(format_args!("skipping {:?}: {reason}", properties.device_name_as_c_str().unwrap_or_default()));
     };
     devices.into_iter().filter_map(|physical| describe(physical).inspect_err(|why| skip(physical, why)).ok()).collect()
+}
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+/// From now on, objects are left to the operating system. An application's own exit handlers may release them after
+/// the driver's have run.
+pub fn stop_destroying() {
+    EXITING.store(true, Relaxed);
+}
+
+pub(super) fn may_destroy() -> bool {
+    !EXITING.load(Relaxed)
 }
 
 /// Runs `handler` when the process exits, before the exit handlers of the drivers and layers loaded so far.

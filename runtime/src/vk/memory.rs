@@ -158,6 +158,9 @@ fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        if !super::instance::may_destroy() {
+            return;
+        }
         // SAFETY: the device has finished with the buffer, since commands keep their memory alive.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
         match std::mem::replace(&mut self.backing, Backing::None) {

@@ -71,6 +71,9 @@ impl Pipeline {
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
+        if !super::instance::may_destroy() {
+            return;
+        }
         // SAFETY: the device has finished with the pipeline, since commands keep it alive.
         unsafe { self.gpu.device.destroy_pipeline(self.handle, None) }
     }

@@ -87,3 +87,27 @@ fn a_process_may_exit_with_work_in_flight() {
         ok!(clReleaseCommandQueue(s.queue));
     }
 }
+
+#[test]
+fn an_exit_handler_may_release_objects_after_the_driver_is_gone() {
+    static OBJECTS: std::sync::OnceLock<[usize; 2]> = std::sync::OnceLock::new();
+    extern "C" fn release() {
+        let [kernel, buffer] = *OBJECTS.get().unwrap();
+        ok!(clReleaseKernel(kernel as cl_kernel));
+        ok!(clReleaseMemObject(buffer as cl_mem));
+        println!("released");
+    }
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    if !is_child() {
+        return assert!(rerun(PLAIN).contains("released\n"));
+    }
+    // Registered before Vulkan is loaded, as a static object's destructor is.
+    atexit(release);
+    let s = Session::new();
+    let (kernel, buffer) = (s.kernel("kernel void k(global uint *p) { *p += 1; }", ""), s.buffer(&[0u32]));
+    set(kernel, 0, &buffer);
+    assert_eq!((launch(s.queue, kernel, &[1], None), s.read::<u32>(buffer)), (CL_SUCCESS, vec![1]));
+    OBJECTS.set([kernel as usize, buffer as usize]).unwrap();
+}
