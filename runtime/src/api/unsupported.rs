@@ -10,7 +10,9 @@ type Pointer = *mut c_void;
 
 /// Each line reads `name(the first handle's type, the other parameters) -> kind = error;`.
 macro_rules! refusals {
-    ($($feature:literal { $($name:ident($object:ty $(, $parameter:ident: $type:ty)*) -> $kind:ident = $code:ident;)* })*) => {
+    ($($feature:literal {
+        $($name:ident($object:ty $(, $parameter:ident: $type:ty)*) -> $kind:ident = $code:ident;)*
+    })*) => {
         $($(entry_points!(
             fn $name(first: Pointer $(, $parameter: $type)*) -> $kind {
                 let _ = ($($parameter,)*);
@@ -22,30 +24,35 @@ macro_rules! refusals {
 
 refusals! {
     "images" {
-        clCreateImage(Context, flags: u64, format: Pointer, shape: Pointer, host: Pointer) -> Created = CL_INVALID_OPERATION;
+        clCreateImage(Context, flags: u64, format: Pointer, shape: Pointer, host: Pointer)
+            -> Created = CL_INVALID_OPERATION;
         clCreateImageWithProperties(Context, list: Pointer, flags: u64, format: Pointer, shape: Pointer, host: Pointer)
             -> Created = CL_INVALID_OPERATION;
         clCreateImage2D(Context, flags: u64, format: Pointer, width: usize, height: usize, row: usize, host: Pointer)
             -> Created = CL_INVALID_OPERATION;
         clCreateImage3D(Context, flags: u64, format: Pointer, width: usize, height: usize, depth: usize, row: usize,
             slice: usize, host: Pointer) -> Created = CL_INVALID_OPERATION;
-        clGetImageInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer) -> Status = CL_INVALID_MEM_OBJECT;
+        clGetImageInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
+            -> Status = CL_INVALID_MEM_OBJECT;
         clCreateSampler(Context, normalised: u32, addressing: u32, filter: u32) -> Created = CL_INVALID_OPERATION;
         clCreateSamplerWithProperties(Context, list: Pointer) -> Created = CL_INVALID_OPERATION;
-        clEnqueueReadImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize, slice: usize,
-            host: Pointer, waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueWriteImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize, slice: usize,
-            host: Pointer, waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
+        clEnqueueReadImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize,
+            slice: usize, host: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
+            -> Status = CL_INVALID_OPERATION;
+        clEnqueueWriteImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize,
+            slice: usize, host: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
+            -> Status = CL_INVALID_OPERATION;
         clEnqueueFillImage(Queue, image: Pointer, colour: Pointer, origin: Pointer, extent: Pointer, waits: u32,
             wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueCopyImage(Queue, source: Pointer, target: Pointer, from: Pointer, to: Pointer, extent: Pointer, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
+        clEnqueueCopyImage(Queue, source: Pointer, target: Pointer, from: Pointer, to: Pointer, extent: Pointer,
+            waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
         clEnqueueCopyImageToBuffer(Queue, source: Pointer, target: Pointer, from: Pointer, extent: Pointer, to: usize,
             waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
         clEnqueueCopyBufferToImage(Queue, source: Pointer, target: Pointer, from: usize, to: Pointer, extent: Pointer,
             waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueMapImage(Queue, image: Pointer, blocking: u32, flags: u64, origin: Pointer, extent: Pointer, row: Pointer,
-            slice: Pointer, waits: u32, wait_list: Pointer, event: Pointer) -> Created = CL_INVALID_OPERATION;
+        clEnqueueMapImage(Queue, image: Pointer, blocking: u32, flags: u64, origin: Pointer, extent: Pointer,
+            row: Pointer, slice: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
+            -> Created = CL_INVALID_OPERATION;
     }
     "shared virtual memory" {
         clSVMAlloc(Context, flags: u64, size: usize, alignment: u32) -> Address = CL_INVALID_OPERATION;
@@ -66,14 +73,17 @@ refusals! {
             wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
     }
     "pipes" {
-        clCreatePipe(Context, flags: u64, packet_size: u32, packets: u32, list: Pointer) -> Created = CL_INVALID_OPERATION;
-        clGetPipeInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer) -> Status = CL_INVALID_MEM_OBJECT;
+        clCreatePipe(Context, flags: u64, packet_size: u32, packets: u32, list: Pointer)
+            -> Created = CL_INVALID_OPERATION;
+        clGetPipeInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
+            -> Status = CL_INVALID_MEM_OBJECT;
     }
     "queues on the device" {
         clSetDefaultDeviceCommandQueue(Context, device: Pointer, queue: Pointer) -> Status = CL_INVALID_OPERATION;
     }
     "partitioning" {
-        clCreateSubDevices(Device, list: Pointer, capacity: u32, devices: Pointer, count: Pointer) -> Status = CL_INVALID_VALUE;
+        clCreateSubDevices(Device, list: Pointer, capacity: u32, devices: Pointer, count: Pointer)
+            -> Status = CL_INVALID_VALUE;
     }
     "native kernels" {
         clEnqueueNativeKernel(Queue, function: Pointer, arguments: Pointer, size: usize, count: u32, buffers: Pointer,
@@ -86,11 +96,14 @@ refusals! {
         clCreateFromGLBuffer(Context, flags: u64, name: u32) -> Created = CL_INVALID_CONTEXT;
         clCreateFromGLRenderbuffer(Context, flags: u64, name: u32) -> Created = CL_INVALID_CONTEXT;
         clCreateFromGLTexture(Context, flags: u64, target: u32, level: i32, name: u32) -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLTexture2D(Context, flags: u64, target: u32, level: i32, name: u32) -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLTexture3D(Context, flags: u64, target: u32, level: i32, name: u32) -> Created = CL_INVALID_CONTEXT;
+        clCreateFromGLTexture2D(Context, flags: u64, target: u32, level: i32, name: u32)
+            -> Created = CL_INVALID_CONTEXT;
+        clCreateFromGLTexture3D(Context, flags: u64, target: u32, level: i32, name: u32)
+            -> Created = CL_INVALID_CONTEXT;
         clCreateEventFromGLsyncKHR(Context, sync: Pointer) -> Created = CL_INVALID_CONTEXT;
         clGetGLObjectInfo(Buffer, kind: Pointer, name: Pointer) -> Status = CL_INVALID_GL_OBJECT;
-        clGetGLTextureInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer) -> Status = CL_INVALID_GL_OBJECT;
+        clGetGLTextureInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
+            -> Status = CL_INVALID_GL_OBJECT;
         clEnqueueAcquireGLObjects(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
             -> Status = CL_INVALID_CONTEXT;
         clEnqueueReleaseGLObjects(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
@@ -100,10 +113,10 @@ refusals! {
         clCreateFromEGLImageKHR(Context, display: Pointer, image: Pointer, flags: u64, list: Pointer)
             -> Created = CL_INVALID_OPERATION;
         clCreateEventFromEGLSyncKHR(Context, sync: Pointer, display: Pointer) -> Created = CL_INVALID_OPERATION;
-        clEnqueueAcquireEGLObjectsKHR(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_OPERATION;
-        clEnqueueReleaseEGLObjectsKHR(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_OPERATION;
+        clEnqueueAcquireEGLObjectsKHR(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer,
+            event: Pointer) -> Status = CL_INVALID_OPERATION;
+        clEnqueueReleaseEGLObjectsKHR(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer,
+            event: Pointer) -> Status = CL_INVALID_OPERATION;
     }
 }
 

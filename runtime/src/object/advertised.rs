@@ -69,7 +69,8 @@ const TABLE: &[Row] = {
         row(Api, "cl_khr_il_program", Nothing),
         row(Api, "cl_khr_pci_bus_info", Device(|_, caps| caps.pci_address.is_some())),
         row(Api, "cl_khr_spirv_linkonce_odr", Nothing).spirv(&[c"SPV_KHR_linkonce_odr"], &[]),
-        row(Api, "cl_khr_spirv_no_integer_wrap_decoration", Nothing).spirv(&[c"SPV_KHR_no_integer_wrap_decoration"], &[]),
+        row(Api, "cl_khr_spirv_no_integer_wrap_decoration", Nothing)
+            .spirv(&[c"SPV_KHR_no_integer_wrap_decoration"], &[]),
         row(Api, "cl_khr_spirv_queries", Nothing),
         row(Api, "cl_khr_suggested_local_work_size", Nothing),
 
@@ -86,7 +87,8 @@ const TABLE: &[Row] = {
         row(Language, "cl_khr_extended_bit_ops", Nothing).spirv(&[c"SPV_KHR_bit_instructions"], &[C::BitInstructions]),
         row(Language, "cl_khr_integer_dot_product", Nothing).version(make_version(2, 0, 0))
             .spirv(&[c"SPV_KHR_integer_dot_product"], &[C::DotProduct]),
-        row(Feature, "__opencl_c_integer_dot_product_input_4x8bit", DOT_PRODUCT).spirv(&[], &[C::DotProductInput4x8Bit]),
+        row(Feature, "__opencl_c_integer_dot_product_input_4x8bit", DOT_PRODUCT)
+            .spirv(&[], &[C::DotProductInput4x8Bit]),
         row(Feature, "__opencl_c_integer_dot_product_input_4x8bit_packed", DOT_PRODUCT)
             .spirv(&[], &[C::DotProductInput4x8BitPacked]),
 
@@ -123,7 +125,8 @@ const TABLE: &[Row] = {
         row(Language, "cl_khr_subgroup_non_uniform_vote", SUB_GROUPS).spirv(&[], &[C::GroupNonUniformVote]),
         row(Language, "cl_khr_subgroup_rotate", SUB_GROUPS)
             .spirv(&[c"SPV_KHR_subgroup_rotate"], &[C::GroupNonUniformRotateKHR]),
-        row(Language, "cl_khr_subgroup_shuffle", SUB_GROUPS).spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformShuffle]),
+        row(Language, "cl_khr_subgroup_shuffle", SUB_GROUPS)
+            .spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformShuffle]),
         row(Language, "cl_khr_subgroup_shuffle_relative", SUB_GROUPS).spirv(&[], &[C::GroupNonUniformShuffleRelative]),
 
         row(Core, "OpenCL 3.1", All(&[

@@ -26,7 +26,8 @@ struct Findings {
     exact_double_divide_sqrt: bool,
 }
 
-/// Adds the probes' findings to what the driver promises, and says whether doubles keep denormals. Fails if the device cannot be trusted.
+/// Adds the probes' findings to what the driver promises, and says whether doubles keep denormals.
+/// Fails if the device cannot be trusted.
 pub(super) fn complete_target(
     caps: &Capabilities,
     open: impl FnOnce() -> Result<&'static Stream>,
