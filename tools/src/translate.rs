@@ -112,6 +112,8 @@ fn desktop_target() -> Target {
     target.single = controls;
     target.double = Some(controls);
     target.fused_fma = true;
+    target.orders_denormals = true;
+    target.accurate_exp2 = true;
     target.int64_atomics = true;
     target.float32_atomic_add = true;
     target.vulkan_memory_model = true;

@@ -29,6 +29,10 @@ pub struct Target {
     pub fused_fma: bool,
     /// The device's own 64-bit division and square root are correctly rounded.
     pub exact_double_divide_sqrt: bool,
+    /// Of two denormal floats, `NMin` and `NMax` give the right one or zero. Otherwise their results are flushed.
+    pub orders_denormals: bool,
+    /// `Exp2` is accurate enough for the exponentials of `-cl-fast-relaxed-math`, which Vulkan only nearly promises.
+    pub accurate_exp2: bool,
     /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
     pub int64_atomics: bool,
     /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.

@@ -22,6 +22,8 @@ const DOUBLE_ROWS: usize = 8192;
 struct Findings {
     cuts_loops_short: bool,
     fused_fma: bool,
+    orders_denormals: bool,
+    accurate_exp2: bool,
     double_denormals: bool,
     exact_double_divide_sqrt: bool,
 }
@@ -43,6 +45,7 @@ pub(super) fn complete_target(
     }
     let mut target = caps.target.clone();
     target.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
+    (target.orders_denormals, target.accurate_exp2) = (findings.orders_denormals, findings.accurate_exp2);
     // OpenCL's doubles must keep denormals, unless the user waives that.
     target.double = target.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
     target.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.double.is_some();
@@ -58,7 +61,7 @@ struct Prober {
 impl Prober {
     fn new(stream: &'static Stream) -> Self {
         let mut hopeful = stream.gpu.caps.target.clone();
-        (hopeful.fused_fma, hopeful.exact_double_divide_sqrt) = (true, true);
+        (hopeful.fused_fma, hopeful.exact_double_divide_sqrt, hopeful.orders_denormals) = (true, true, true);
         Self { stream, hopeful }
     }
 
@@ -66,8 +69,7 @@ impl Prober {
         let caps = &self.stream.gpu.caps;
         let mut findings = Findings {
             cuts_loops_short: caps.kind == DeviceKind::Cpu && !self.finishes_long_loops()?,
-            fused_fma: self.fuses_singles()?,
-            ..Findings::default()
+            ..self.single_precision()?
         };
         if caps.target.double.is_some() {
             let rows = self.run(internal::DOUBLE_PROBE, "probe_double", &double_cases(), &[])?;
@@ -96,14 +98,26 @@ impl Prober {
             .all(|&got| got == expected))
     }
 
-    fn fuses_singles(&self) -> Result<bool> {
-        // Adding the rounded product's negation leaves its rounding error, which an unfused `fma` loses.
-        let case = |at: usize| {
-            let (a, b) = (1.0 + (at + 1) as f32 / 131.0, 3.0 - at as f32 / 139.0);
-            [a, b, -(a * b), 0.0]
+    fn single_precision(&self) -> Result<Findings> {
+        let case = |at: u32| {
+            // Adding the rounded product's negation leaves its rounding error, which an unfused `fma` loses.
+            let (a, b) = (1.0 + (at + 1) as f32 / 1031.0, 3.0 - at as f32 / 1039.0);
+            let [tiny, other] = [at + 1, 1025 - at].map(|bits| f32::from_bits(bits | at << 31));
+            [a, b, -(a * b), 0.0, tiny, other, 0.0, 0.0]
         };
-        let rows = self.run(internal::RUNTIME, "probe_single", &std::array::from_fn::<_, 128, _>(case), &[])?;
-        Ok(rows.iter().all(|&[a, b, c, got]| got == a.mul_add(b, c)))
+        let rows = self.run(internal::RUNTIME, "probe_single", &(0..1024).map(case).collect::<Vec<_>>(), &[])?;
+        // Denormals are compared as bits, since the application may have set this thread to flush them.
+        let ordered = |&[.., x, y, got, _]: &[f32; 8]| {
+            got.abs().to_bits() == 0 || got.to_bits() == std::cmp::max_by(x, y, f32::total_cmp).to_bits()
+        };
+        // The powers lie between 1/2 and 1, where a unit in the last place is half an epsilon.
+        let exp2_error = |&[a, .., got]: &[f32; 8]| (f64::from(got) - f64::from(1.0 - a).exp2()).abs() as f32;
+        Ok(Findings {
+            fused_fma: rows.iter().all(|&[a, b, c, got, ..]| got == a.mul_add(b, c)),
+            orders_denormals: rows.iter().all(ordered),
+            accurate_exp2: rows.iter().all(|row| exp2_error(row) <= 1.125 * f32::EPSILON),
+            ..Findings::default()
+        })
     }
 
     /// Runs a work-item on each of `rows`, whose number is a multiple of the work-group size.

@@ -22,8 +22,8 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>], ty: Ty) -> Result<
         ("trunc", &[x]) if ty == Ty::F64 => copy_sign(x.unary(Op::FAbs).unary(Op::Floor), x),
         ("trunc", &[x]) => x.unary(Op::FTrunc),
         ("rint", &[x]) => round_to_even(x),
-        ("fmin" | "min", &[x, y]) => x.binary(Op::FMin, y),
-        ("fmax" | "max", &[x, y]) => x.binary(Op::FMax, y),
+        ("fmin" | "min", &[x, y]) => extreme(cx, Op::FMin, x, y),
+        ("fmax" | "max", &[x, y]) => extreme(cx, Op::FMax, x, y),
         ("clamp", &[x, low, high]) => x.binary(Op::FMax, low).binary(Op::FMin, high),
         ("mad", &[x, y, z]) => x.ternary(Op::Mad, y, z),
         ("copysign", &[x, sign]) => copy_sign(x, sign),
@@ -52,6 +52,16 @@ pub(super) fn round_to_even(x: Expr<'_>) -> Expr<'_> {
     let whole = 2_f64.powi(52);
     let size = x.unary(Op::FAbs);
     copy_sign(size.lt(whole).select(size + whole - whole, size), x)
+}
+
+/// A device that compares denormals as zeros may return the wrong one of two, unflushed.
+fn extreme<'b>(cx: Context<'b>, op: Op, x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
+    let chosen = x.binary(op, y);
+    if cx.target.orders_denormals || chosen.ty() != Ty::F32 {
+        return chosen;
+    }
+    let bits = chosen.bits();
+    (bits & Ty::F32.infinity()).eq(0).select(bits & Ty::F32.sign_bit(), bits).bitcast(Ty::F32)
 }
 
 fn copy_sign<'b>(x: Expr<'b>, sign: Expr<'b>) -> Expr<'b> {

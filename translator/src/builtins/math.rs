@@ -39,8 +39,9 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>]) -> Result<Option<E
     }
     let plain = name.strip_prefix("native_").or(name.strip_prefix("half_")).unwrap_or(name);
     let exact = cx.math.exact_divide_sqrt && ty == Ty::F32 && matches!(name, "divide" | "sqrt");
+    let relaxed = cx.math.relaxed && !exact && (cx.target.accurate_exp2 || !plain.starts_with("exp"));
     if ty == Ty::F32
-        && (name.starts_with("native_") || cx.math.relaxed && !exact)
+        && (name.starts_with("native_") || relaxed)
         && let Some(result) = native(plain, args)
     {
         return Ok(Some(result));
