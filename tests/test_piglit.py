@@ -5,12 +5,14 @@ import re
 import sysconfig
 from pathlib import Path
 
+import pyopencl as cl
 import pytest
 
 PIGLIT = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "piglit")
 TESTER = PIGLIT / "bin/cl-program-tester"
 # The generated tests repeat a few patterns for every type, so the short run takes one in this many.
 GENERATED_STRIDE = 6
+NEED_DOUBLE_DENORMALS = {"amdgcn-f64-inline-immediates"}
 
 
 def programs(folder):
@@ -32,7 +34,10 @@ def verdict(result):
 
 
 @pytest.mark.parametrize("program", list(parameters()), ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_program(on_clinker, on_pocl, program):
+def test_program(on_clinker, on_pocl, queue, request, program):
+    doubles = queue.device.double_fp_config
+    if program.stem in NEED_DOUBLE_DENORMALS and doubles and not doubles & cl.device_fp_config.DENORM:
+        request.applymarker(pytest.mark.xfail(reason="this device flushes double denormals", strict=True))
     result = on_clinker(TESTER, program, check=False, cwd=program.parent)
     outcome = verdict(result)
     details = f"{result.stdout[-1500:]}\n{result.stderr[-2500:]}"

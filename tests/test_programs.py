@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -61,7 +62,11 @@ def compare_with_pocl(on_pocl, on_clinker, run_case, source, masked):
     command = [run_case, "libOpenCL.so.1", source.splitlines()[0].removeprefix("// options:")]
     output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked}))
     assert any(output[:960]) and output[960:] == [0] * 64
-    assert output == numbers(on_pocl(*command, input=source))
+    # PoCL's compiler overflows its stack on some irreducible loops near barriers, least often with this method.
+    oracle = on_pocl(*command, input=source, check=False, env={"POCL_WORK_GROUP_METHOD": "cbs"})
+    if oracle.returncode == -signal.SIGSEGV:
+        pytest.skip("PoCL crashes on this kernel, so Clinker's output was not compared")
+    assert output == numbers(oracle), oracle.stderr
 
 
 @pytest.mark.parametrize("masked", ["", "all"], ids=["all-features", "no-features"])
