@@ -44,7 +44,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let peers = if platforms[0].name == CLINKER { 1..platforms.len() } else { 0..0 };
     if !arguments.json {
         platforms.iter().for_each(|platform| println!("{}: {}", platform.name, platform.device));
-        println!("\nMedians, with half the interquartile range. A ratio above 1 means that Clinker is faster.\n");
+        let ratio_note = if peers.is_empty() { "" } else { " A ratio above 1 means that Clinker is faster." };
+        println!("\nMedians, with half the interquartile range.{ratio_note}\n");
         let ratios = platforms[peers.clone()].iter().map(|peer| format!("ratio to {}", peer.name));
         print_line("", platforms.iter().map(|platform| platform.name.clone()).chain(ratios));
     }
