@@ -39,8 +39,9 @@ unsafe fn layout(origin: *const usize, region: *const usize, row_pitch: usize, s
     rectangle(origin, extent, row_pitch as u64, slice_pitch as u64)
 }
 
-/// One end of a map.
-fn mapped_copy(site: &Site, direction: Direction, buffer: &Arc<Buffer>, mapping: Mapping) -> Result<Command> {
+/// One end of a map, which moves the mapped bytes in `direction` if it has one.
+fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping) -> Result<Command> {
+    let Some(direction) = direction else { return Ok(Command::Keep(vec![buffer.clone()])) };
     let region = Region::linear(site, buffer.clone(), mapping.offset, mapping.host.len())?;
     Ok(Command::host_copy(site, direction, region, mapping.host, Layout::linear(0, mapping.host.len())))
 }
@@ -222,7 +223,7 @@ entry_points!(
         buffer.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
         // Other drivers take no flags to mean both.
         let mapping = Mapping { host: buffer.host_view(site, offset, size)?, offset, writes: flags != CL_MAP_READ };
-        let command = if discards { Command::Marker } else { mapped_copy(site, Direction::ToHost, &buffer, mapping)? };
+        let command = map_end(site, (!discards).then_some(Direction::ToHost), &buffer, mapping)?;
         enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
         buffer.add_mapping(mapping);
         Ok(mapping.host.pointer())
@@ -239,11 +240,7 @@ entry_points!(
         let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::shared::<Buffer>(buffer)?);
         buffer.check_context(&queue.site)?;
         let mapping = buffer.take_mapping(host.addr() as u64)?;
-        let command = if mapping.writes {
-            mapped_copy(&queue.site, Direction::ToDevice, &buffer, mapping)
-        } else {
-            Ok(Command::Marker)
-        };
+        let command = map_end(&queue.site, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
         let events = Events(waits, wait_list, event);
         let outcome = command.and_then(|command| enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command, false, events));
         outcome.inspect_err(|_| buffer.add_mapping(mapping))
@@ -265,9 +262,7 @@ entry_points!(
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
         let intent =
             if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Intent::Read } else { Intent::Overwrite };
-        let migration = Command::migrate(&queue.site, buffers, intent)?;
-        // Buffers have no home on the host to move to.
-        let command = if flags & CL_MIGRATE_MEM_OBJECT_HOST == 0 { migration } else { Command::Marker };
+        let command = Command::migrate(&queue.site, buffers, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
         enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command, false, Events(waits, wait_list, event))
     }
 );

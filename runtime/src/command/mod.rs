@@ -22,6 +22,8 @@ use crate::vk::HostSpan;
 pub enum Command {
     /// Does nothing, but completes after the commands before it.
     Marker,
+    /// A marker that keeps buffers alive: a map, an unmap or a migration that moves nothing.
+    Keep(Vec<Arc<Buffer>>),
     Dispatch(Snapshot),
     Copy(DeviceCopy),
     Fill(Fill),
@@ -61,12 +63,13 @@ impl Command {
         Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, Self::Fill))
     }
 
-    pub fn migrate(site: &Site, buffers: Vec<Arc<Buffer>>, intent: Intent) -> Result<Self> {
+    pub fn migrate(site: &Site, buffers: Vec<Arc<Buffer>>, intent: Intent, to_host: bool) -> Result<Self> {
         for buffer in &buffers {
             buffer.check_context(site)?;
             buffer.storage.memory(site)?;
         }
-        Ok(Self::Migrate(buffers, intent))
+        // Buffers have no home on the host to move to.
+        Ok(if to_host { Self::Keep(buffers) } else { Self::Migrate(buffers, intent) })
     }
 
     /// Brings the command's buffers to the site's device. Returns false if that needs a wait and may not have one.
@@ -79,7 +82,7 @@ impl Command {
             Ok(so_far && buffer.storage.claim(site, buffer.origin..buffer.origin + buffer.len, intent, may_wait)?)
         };
         match self {
-            Self::Marker => Ok(true),
+            Self::Marker | Self::Keep(_) => Ok(true),
             Self::Dispatch(launch) => launch.buffers.iter().try_fold(true, |so_far, bound| {
                 whole(so_far, &bound.buffer, if bound.writes { Intent::Modify } else { Intent::Read })
             }),
@@ -100,7 +103,7 @@ impl Command {
             Self::Fill(fill) => (0, fill.ring_bytes()),
             Self::HostCopy(copy) if copy.must_wait(recorder) => return Ok(None),
             Self::HostCopy(copy) => (copy.staging_bytes(), 0),
-            Self::Marker | Self::Copy(_) | Self::Migrate(..) => (0, 0),
+            Self::Marker | Self::Keep(_) | Self::Copy(_) | Self::Migrate(..) => (0, 0),
         };
         let mut loans = Loans::default();
         if staging > 0 {
@@ -118,7 +121,7 @@ impl Command {
     #[inline]
     pub fn encode(&self, recorder: &mut Recorder<'_>, loans: Loans) {
         match self {
-            Self::Marker | Self::Migrate(..) => {}
+            Self::Marker | Self::Keep(_) | Self::Migrate(..) => {}
             Self::Dispatch(launch) => dispatch::encode(launch, recorder, loans),
             Self::Copy(copy) => copy.encode(recorder),
             Self::Fill(fill) => fill.encode(recorder, loans.parameters),
@@ -138,7 +141,9 @@ impl Command {
             Self::Copy(copy) => [copy.from, copy.to].into_iter().for_each(|region| region.leave_with(recorder)),
             Self::Fill(fill) => fill.target.leave_with(recorder),
             Self::HostCopy(copy) => copy.leave_with(recorder),
-            Self::Migrate(buffers, _) => buffers.into_iter().for_each(|buffer| recorder.keep(buffer)),
+            Self::Keep(buffers) | Self::Migrate(buffers, _) => {
+                buffers.into_iter().for_each(|buffer| recorder.keep(buffer))
+            }
         }
     }
 

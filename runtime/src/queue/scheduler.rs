@@ -64,7 +64,7 @@ pub fn attempt(
     let start = now();
     let done = match command {
         Command::HostCopy(copy) => copy.run_on_host(site)?,
-        Command::Marker | Command::Migrate(..) => stream.is_idle(),
+        Command::Marker | Command::Keep(_) | Command::Migrate(..) => stream.is_idle(),
         Command::Dispatch(_) | Command::Copy(_) | Command::Fill(_) => false,
     };
     if done {

@@ -11,6 +11,7 @@ mod caching;
 mod events;
 mod graphs;
 mod kernels;
+mod lifetimes;
 mod loading;
 mod programs;
 mod queries;
