@@ -57,9 +57,11 @@ impl HostCopy {
         matches!(self.route, Route::Bulk)
     }
 
-    /// Whether the application may reuse its memory as soon as the command is recorded.
-    pub fn takes_source_at_once(&self) -> bool {
-        matches!(self.route, Route::Staged) && self.direction == Direction::ToDevice
+    /// Whether the command is done with the application's memory, the buffer's own too, as soon as it is recorded.
+    pub fn frees_host_at_once(&self) -> bool {
+        matches!(self.route, Route::Staged)
+            && self.direction == Direction::ToDevice
+            && self.region.buffer.host.is_none()
     }
 
     /// Does the copy on the host, if it is bulk or the idle device need not be involved. Returns whether it did.

@@ -84,7 +84,7 @@ impl Queue {
         let is_barrier = how.command_type == CL_COMMAND_BARRIER;
         let is_fence = is_barrier || properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let after_all = (is_barrier || how.command_type == CL_COMMAND_MARKER) && how.wait_list.is_empty();
-        let hidden = matches!(&command, Command::HostCopy(copy) if copy.takes_source_at_once()) && !how.wants_event;
+        let hidden = matches!(&command, Command::HostCopy(copy) if copy.frees_host_at_once()) && !how.wants_event;
 
         let mut held = self.held.lock();
         let mut implied = Vec::new();

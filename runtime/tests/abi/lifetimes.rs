@@ -24,3 +24,20 @@ fn an_unmap_keeps_the_mapped_memory_for_the_commands_before_it() {
         assert_eq!(s.read::<u8>(target), bytes);
     });
 }
+
+#[test]
+fn the_applications_memory_is_its_own_again_after_a_blocking_write_and_a_release() {
+    #[repr(align(4096))]
+    struct Page([u8; 4096]);
+    in_modes(&[PLAIN, DISCRETE], |s| {
+        let (mut page, other, busy) = (Box::new(Page([0; 4096])), s.other_queue(0), s.buffer(&[0u32; 4]));
+        let host = page.0.as_mut_ptr();
+        let buffer = create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 4096, host.cast())).unwrap();
+        ok!(clEnqueueFillBuffer(other, busy, [1u32].as_ptr().cast(), 4, 0, 16, 0, null(), null_mut()));
+        ok!(clEnqueueWriteBuffer(s.queue, buffer, CL_TRUE, 0, 64, [1u8; 64].as_ptr().cast(), 0, null(), null_mut()));
+        ok!(clReleaseMemObject(buffer));
+        unsafe { host.write_volatile(2) };
+        ok!(clFinish(other));
+        assert_eq!(unsafe { host.read_volatile() }, 2);
+    });
+}
