@@ -23,7 +23,7 @@ entry_points!(
     }
 
     fn clReleaseEvent(event: cl_event) -> Status {
-        handle::release::<Event>(event, |_| ())
+        handle::release(event, Event::abandon)
     }
 
     fn clWaitForEvents(count: cl_uint, events: *const cl_event) -> Status {

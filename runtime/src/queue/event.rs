@@ -42,6 +42,8 @@ struct State {
     dependants: Vec<Arc<Node>>,
     /// Each with the status that it waits for.
     callbacks: Vec<(cl_int, Callback)>,
+    /// The event itself, while commands wait for a user event that the application has released.
+    abandoned: Option<Arc<Event>>,
 }
 
 impl State {
@@ -165,6 +167,7 @@ impl Event {
     /// Releases what waits for an event that has ended, and returns its callbacks.
     fn release_waiters(&self, ready: &mut Ready) -> Vec<(cl_int, Callback)> {
         let state = &mut *self.state.lock();
+        state.abandoned = None;
         let nodes = state.followers.drain(..).chain(state.dependants.drain(..));
         nodes.for_each(|node| node.release(self.status() < CL_COMPLETE, ready));
         state.take_callbacks(CL_COMPLETE)
@@ -196,6 +199,14 @@ impl Event {
         scheduler::run(ready);
         self.call(due);
         Ok(())
+    }
+
+    /// Follows the application's last release. Commands that wait for a user event must go on waiting, not vanish.
+    pub fn abandon(self: &Arc<Self>) {
+        if self.queue.is_none() {
+            let mut state = self.state.lock();
+            state.abandoned = (!state.dependants.is_empty()).then(|| self.clone());
+        }
     }
 
     /// Calls `callback` once the status has reached `awaited`: here, if it already has.

@@ -41,3 +41,15 @@ fn the_applications_memory_is_its_own_again_after_a_blocking_write_and_a_release
         assert_eq!(unsafe { host.read_volatile() }, 2);
     });
 }
+
+#[test]
+fn commands_go_on_waiting_for_a_released_user_event() {
+    in_modes(&[&[("CLINKER_VALIDATE", "0")]], |s| {
+        let (gate, mut last) = (s.user_event(), null_mut());
+        ok!(clEnqueueMarkerWithWaitList(s.queue, 1, &gate, null_mut()));
+        (0..50_000).for_each(|_| ok!(clEnqueueBarrier(s.queue)));
+        ok!(clReleaseEvent(gate));
+        ok!(clEnqueueMarker(s.queue, &mut last));
+        assert_eq!(status(last), CL_QUEUED);
+    });
+}
