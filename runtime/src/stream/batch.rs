@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 
 use super::hazards::{Stage, Use};
 use super::layout::Layout;
-use super::ring::Scratch;
+use super::ring::{Ring, Scratch};
 use super::{State, Stream};
 use crate::ranges::{RangeSet, Span};
 use crate::vk::{self, Encoder, Memory, Stages};
@@ -121,14 +121,19 @@ impl Recorder<'_> {
 
     /// Borrows pinned host memory until the batch retires. `None` means that the stream must drain first.
     pub fn staging(&mut self, len: u64) -> vk::Result<Option<Scratch>> {
-        let (ticket, retired) = (self.batch().ticket, self.stream.retired.load(Acquire));
-        self.state.staging.lend(self.stream.gpu, len, ticket, retired)
+        self.borrow(|state| &mut state.staging, len)
     }
 
     /// Like [`Self::staging`], for memory that the host only writes and kernels read quickly.
     pub fn parameters(&mut self, len: u64) -> vk::Result<Option<Scratch>> {
+        self.borrow(|state| &mut state.parameters, len)
+    }
+
+    fn borrow(&mut self, ring: fn(&mut State) -> &mut Ring, len: u64) -> vk::Result<Option<Scratch>> {
         let (ticket, retired) = (self.batch().ticket, self.stream.retired.load(Acquire));
-        self.state.parameters.lend(self.stream.gpu, len, ticket, retired)
+        let loan = ring(&mut self.state).lend(self.stream.gpu, len, ticket, retired)?;
+        // Draining the stream must bring the loan back even if its command is never recorded.
+        Ok(loan.inspect(|_| self.stream.recorded.store(ticket, Release)))
     }
 
     /// Keeps `resource` alive until the batch retires.

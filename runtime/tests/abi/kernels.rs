@@ -86,6 +86,30 @@ fn large_arguments_are_taken_at_the_enqueue() {
 }
 
 #[test]
+fn launches_that_get_only_part_of_their_ring_memory_give_it_back() {
+    in_modes(&[&[("CLINKER_VALIDATE", "0")]], |s| {
+        let head = "typedef struct { uint v[1000]; } Big; kernel void k(global uint *p, Big big)";
+        let slow = s.kernel(&format!("{head} {{ for (uint i = 0; i < big.v[0]; i++) atomic_inc(p); }}"), "");
+        let printing = s.kernel(&format!("{head} {{ if (big.v[0]) printf(\"never\"); atomic_inc(p); }}"), "");
+        let (count, gates) = (s.buffer(&[0u32]), [s.user_event(), s.user_event()]);
+        for (kernel, rounds) in [(slow, 5000u32), (printing, 0)] {
+            set(kernel, 0, &count);
+            set(kernel, 1, &[rounds; 1000]);
+        }
+        // The slow launches just fill the parameter ring. Each of the others then gets printf memory and nothing else.
+        let (queue, size) = (s.other_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), 1);
+        for (kernel, launches, gate) in [(slow, 1024, gates[0]), (printing, 12, gates[1])] {
+            for _ in 0..launches {
+                ok!(clEnqueueNDRangeKernel(queue, kernel, 1, null(), &size, &size, 1, &gate, null_mut()));
+            }
+        }
+        gates.into_iter().for_each(|gate| ok!(clSetUserEventStatus(gate, CL_COMPLETE)));
+        ok!(clFinish(queue));
+        assert_eq!(s.read::<u32>(count), [1024 * 5000 + 12]);
+    });
+}
+
+#[test]
 fn local_arguments_get_separate_memory() {
     in_modes(&[PLAIN, MASKED], |s| {
         let source = "kernel void k(global uint *out, local uchar *a, local uint4 *b) {
