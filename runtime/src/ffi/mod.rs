@@ -7,17 +7,29 @@ pub mod lists;
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::config;
 use crate::error::{ClError, Result, error};
 use crate::sys::{CL_SUCCESS, cl_int};
+use crate::{config, vk};
 
 /// Runs an entry point's body. A panic becomes an error, and each error's reason goes to the log.
 #[inline]
 pub fn guard<T>(call: &str, body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
+    if vk::is_forked() {
+        return Err(answer_in_fork(call));
+    }
     let outcome = catch_unwind(AssertUnwindSafe(body));
     outcome
         .unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker")))
         .map_err(|error| report(call, &error))
+}
+
+/// Counting references does nothing and succeeds, so that a child's destructors pass.
+#[cold]
+fn answer_in_fork(call: &str) -> cl_int {
+    if call.starts_with("clRetain") || call.starts_with("clRelease") {
+        return CL_SUCCESS;
+    }
+    report(call, &error!(CL_OUT_OF_RESOURCES, "the process was forked after its first use of OpenCL"))
 }
 
 #[cold]

@@ -12,11 +12,10 @@ use crate::{sync, vk};
 /// A kernel or a callback that never ends must not keep the process alive.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Each with the process that opened it: a forked child has neither the device nor our threads.
-static STREAMS: Mutex<Vec<(u32, &'static Stream)>> = Mutex::new(Vec::new());
+static STREAMS: Mutex<Vec<&'static Stream>> = Mutex::new(Vec::new());
 
 pub(super) fn drain_at_exit(stream: &'static Stream) {
-    STREAMS.lock().push((std::process::id(), stream));
+    STREAMS.lock().push(stream);
     vk::before_exit(drain);
 }
 
@@ -29,10 +28,12 @@ pub(super) fn stay_first(ticket: u64) {
 }
 
 extern "C" fn drain() {
+    if vk::is_forked() {
+        return;
+    }
     vk::stop_destroying();
-    let mut streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
-    streams.retain(|&(process, _)| process == std::process::id());
-    streams.iter().for_each(|(_, stream)| stream.watch(stream.submitted.load(Acquire)));
+    let streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
+    streams.iter().for_each(|stream| stream.watch(stream.submitted.load(Acquire)));
     if !streams.is_empty() {
         sync::wait_for_workers(PATIENCE);
     }

@@ -24,6 +24,8 @@ pub struct Adapter {
 
 /// Lists the usable devices. The log says why any other was left out.
 pub fn adapters() -> Vec<Adapter> {
+    #[cfg(unix)]
+    notice_forks();
     let (entry, instance) = match create_instance() {
         Ok(created) => &*Box::leak(Box::new(created)),
         Err(reason) if config::get().validate => {
@@ -48,6 +50,28 @@ pub fn adapters() -> Vec<Adapter> {
         config::log(format_args!("skipping {:?}: {reason}", properties.device_name_as_c_str().unwrap_or_default()));
     };
     devices.into_iter().filter_map(|physical| describe(physical).inspect_err(|why| skip(physical, why)).ok()).collect()
+}
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process is a fork of one that had started Vulkan. It has neither the driver's threads nor ours, and
+/// any lock may be held for ever.
+#[inline]
+pub fn is_forked() -> bool {
+    FORKED.load(Relaxed)
+}
+
+#[cfg(unix)]
+fn notice_forks() {
+    type Handler = Option<extern "C" fn()>;
+    unsafe extern "C" {
+        // SAFETY: POSIX's function of this signature; the library is never unloaded, so the handler stays valid.
+        safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> std::ffi::c_int;
+    }
+    extern "C" fn in_child() {
+        FORKED.store(true, Relaxed);
+    }
+    pthread_atfork(None, None, Some(in_child));
 }
 
 static EXITING: AtomicBool = AtomicBool::new(false);

@@ -16,7 +16,7 @@ pub use caps::{Capabilities, DeviceKind};
 pub use encoder::{CopyRegion, Encoder, Stages};
 pub use gpu::Gpu;
 pub use host::{HostBlock, HostSpan};
-pub use instance::{Adapter, adapters, before_exit, stop_destroying};
+pub use instance::{Adapter, adapters, before_exit, is_forked, stop_destroying};
 pub use memory::{Memory, Placement};
 pub use pipeline::{Pipeline, Specialisation};
 

@@ -111,3 +111,29 @@ fn an_exit_handler_may_release_objects_after_the_driver_is_gone() {
     assert_eq!((launch(s.queue, kernel, &[1], None), s.read::<u32>(buffer)), (CL_SUCCESS, vec![1]));
     OBJECTS.set([kernel as usize, buffer as usize]).unwrap();
 }
+
+#[cfg(unix)]
+#[test]
+fn a_forked_child_gets_errors_and_leaves_its_parent_working() {
+    unsafe extern "C" {
+        fn fork() -> i32;
+        fn waitpid(child: i32, status: *mut i32, options: i32) -> i32;
+        safe fn alarm(seconds: u32) -> u32;
+        safe fn _exit(code: i32) -> !;
+    }
+    in_modes(&[PLAIN], |s| {
+        let (kernel, buffer) = (s.kernel("kernel void k(global uint *p) { *p += 1; }", ""), s.buffer(&[0u32]));
+        set(kernel, 0, &buffer);
+        assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+        let child = unsafe { fork() };
+        if child == 0 {
+            alarm(60);
+            let codes =
+                [launch(s.queue, kernel, &[1], None), cl!(clFinish(s.queue)), cl!(clReleaseCommandQueue(s.queue))];
+            _exit((codes != [CL_OUT_OF_RESOURCES, CL_OUT_OF_RESOURCES, CL_SUCCESS]).into());
+        }
+        let mut status = -1;
+        assert_eq!((unsafe { waitpid(child, &mut status, 0) }, status), (child, 0));
+        assert_eq!(s.read::<u32>(buffer), [1]);
+    });
+}
