@@ -1,6 +1,7 @@
 //! Contexts.
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use super::prelude::*;
 use crate::ffi::Opaque;
@@ -50,11 +51,11 @@ unsafe fn create(
     ensure!(notify.is_some() || data.is_null(), CL_INVALID_VALUE, "there is user data but no callback");
     let data = Opaque::new(data);
     let notify = notify.map(|notify| {
-        Box::new(move |reason: &str| {
+        Arc::new(move |reason: &str| {
             let reason = CString::new(reason).unwrap_or_default();
             // SAFETY: the application gave this callback for the context's life.
             unsafe { notify(reason.as_ptr(), std::ptr::null(), 0, data.get()) }
-        }) as Box<_>
+        }) as Arc<_>
     });
     Ok(handle::publish(Context::new(&devices()?, properties, notify)))
 }

@@ -20,7 +20,7 @@ macro_rules! entry_points {
     };
     (@Status $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> cl_int {
-            crate::ffi::guard(stringify!($name), || -> Result<()> { $body }).err().unwrap_or(CL_SUCCESS)
+            crate::ffi::guard(entry_points!(@call $name $parameters), || -> Result<()> { $body }).err().unwrap_or(CL_SUCCESS)
         });
     };
     (@Created $name:ident $parameters:tt $body:block) => {
@@ -31,18 +31,24 @@ macro_rules! entry_points {
     };
     (@Attempted $name:ident($($parameter:ident: $type:ty),*) $body:block) => {
         entry_points!(@define $name($($parameter: $type,)* errcode_ret: *mut cl_int) -> *mut c_void {
-            crate::ffi::guard_creation(stringify!($name), errcode_ret, || $body)
+            crate::ffi::guard_creation(entry_points!(@call $name($($parameter: $type),*)), errcode_ret, || $body)
         });
     };
     (@Address $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> *mut c_void {
-            crate::ffi::guard(stringify!($name), || $body).unwrap_or(std::ptr::null_mut())
+            crate::ffi::guard(entry_points!(@call $name $parameters), || $body).unwrap_or(std::ptr::null_mut())
         });
     };
     (@Nothing $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> () {
-            crate::ffi::guard(stringify!($name), || $body).unwrap_or(())
+            crate::ffi::guard(entry_points!(@call $name $parameters), || $body).unwrap_or(())
         });
+    };
+    (@call $name:ident()) => {
+        &crate::ffi::Call { name: stringify!($name), listener: None }
+    };
+    (@call $name:ident($first:ident $($rest:tt)*)) => {
+        &crate::ffi::Call { name: stringify!($name), listener: crate::ffi::handle::listener(&$first) }
     };
     (@define $name:ident($($parameter:ident: $type:ty),*) -> $result:ty $body:block) => {
         #[allow(unused_unsafe)]

@@ -156,7 +156,13 @@ entry_points!(
         no_sampler()
     }
 
-    fn clGetGLContextInfoKHR(_list: Pointer, _name: u32, _capacity: usize, _value: Pointer, _size: Pointer) -> Status {
+    fn clGetGLContextInfoKHR(
+        _list: *const isize,
+        _name: u32,
+        _capacity: usize,
+        _value: Pointer,
+        _size: Pointer,
+    ) -> Status {
         Err(error!(CL_INVALID_OPERATION, "no device supports sharing with OpenGL"))
     }
 );

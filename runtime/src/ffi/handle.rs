@@ -1,5 +1,6 @@
 //! Handles. A handle is the address of an object that starts with a [`Header`].
 
+use std::any::Any;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -7,7 +8,7 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use crate::error::{ClError, Result};
-use crate::object::{Buffer, Context, Device, Header, Kernel, Platform, Program, Tag, callbacks};
+use crate::object::{Buffer, Context, Device, Header, Kernel, Notify, Platform, Program, Tag, callbacks};
 use crate::queue::{Event, Queue};
 use crate::sys::*;
 
@@ -68,14 +69,39 @@ pub fn publish<T: Counted>(object: Arc<T>) -> *mut c_void {
 /// `handle` is null or the handle of an object, of any type, that outlives `'a`.
 #[inline]
 pub unsafe fn borrow<'a, T: Object>(handle: *mut c_void) -> Result<&'a T> {
+    // SAFETY: by this function's contract.
+    unsafe { find(handle) }.ok_or_else(invalid::<T>)
+}
+
+/// The error callback of the context that `argument` belongs to, if it is a handle.
+///
+/// # Safety
+/// An `argument` of a handle's type is as for [`borrow`].
+#[inline]
+pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
+    let handle = *argument.downcast_ref()?;
+    // SAFETY: by this function's contract.
+    let context: &Context = unsafe {
+        find(handle)
+            .or_else(|| find(handle).map(|queue: &Queue| &*queue.site.context))
+            .or_else(|| find(handle).map(|kernel: &Kernel| &*kernel.program.context))
+            .or_else(|| find(handle).map(|buffer: &Buffer| &*buffer.context))
+            .or_else(|| find(handle).map(|event: &Event| &*event.context))
+            .or_else(|| find(handle).map(|program: &Program| &*program.context))
+    }?;
+    context.notify.clone()
+}
+
+/// # Safety
+/// As for [`borrow`].
+#[inline]
+unsafe fn find<'a, T: Object>(handle: *mut c_void) -> Option<&'a T> {
     let header = handle.cast::<Header>();
     // SAFETY: every object starts with a header, and only a `T` has this tag.
     unsafe {
-        if header.is_aligned() && !header.is_null() && (*header).tag.load(Relaxed) == T::TAG as u32 {
-            return Ok(&*handle.cast());
-        }
+        let tagged = header.is_aligned() && !header.is_null() && (*header).tag.load(Relaxed) == T::TAG as u32;
+        tagged.then(|| &*handle.cast())
     }
-    Err(invalid::<T>())
 }
 
 #[cold]

@@ -8,12 +8,20 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::error::{ClError, Result, error};
+use crate::object::Notify;
 use crate::sys::{CL_SUCCESS, cl_int};
 use crate::{config, vk};
 
-/// Runs an entry point's body. A panic becomes an error, and each error's reason goes to the log.
+/// A call of an entry point.
+pub struct Call {
+    pub name: &'static str,
+    /// Found before the body runs, which may release the object that leads to it.
+    pub listener: Option<Notify>,
+}
+
+/// Runs an entry point's body. A panic becomes an error, and each error's reason goes to the log and the listener.
 #[inline]
-pub fn guard<T>(call: &str, body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
+pub fn guard<T>(call: &Call, body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
     if vk::is_forked() {
         return Err(answer_in_fork(call));
     }
@@ -25,16 +33,17 @@ pub fn guard<T>(call: &str, body: impl FnOnce() -> Result<T>) -> Result<T, cl_in
 
 /// Counting references does nothing and succeeds, so that a child's destructors pass.
 #[cold]
-fn answer_in_fork(call: &str) -> cl_int {
-    if call.starts_with("clRetain") || call.starts_with("clRelease") {
+fn answer_in_fork(call: &Call) -> cl_int {
+    if call.name.starts_with("clRetain") || call.name.starts_with("clRelease") {
         return CL_SUCCESS;
     }
     report(call, &error!(CL_OUT_OF_RESOURCES, "the process was forked after its first use of OpenCL"))
 }
 
 #[cold]
-fn report(call: &str, error: &ClError) -> cl_int {
-    config::log(format_args!("{call}: {error}"));
+fn report(call: &Call, error: &ClError) -> cl_int {
+    config::log(format_args!("{}: {error}", call.name));
+    call.listener.iter().for_each(|notify| notify(&format!("{}: {error}", call.name)));
     error.code
 }
 
@@ -43,7 +52,7 @@ fn report(call: &str, error: &ClError) -> cl_int {
 /// # Safety
 /// `errcode_ret` is null or writable.
 pub unsafe fn guard_creation(
-    call: &str,
+    call: &Call,
     errcode_ret: *mut cl_int,
     body: impl FnOnce() -> Result<(*mut c_void, Result<()>)>,
 ) -> *mut c_void {

@@ -9,7 +9,8 @@ use crate::error::{ClError, Result, error};
 use crate::stream::Stream;
 use crate::sys::cl_context_properties;
 
-type Notify = Box<dyn Fn(&str) + Send + Sync>;
+/// The application's callback for errors.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[repr(C)]
 pub struct Context {
@@ -17,7 +18,7 @@ pub struct Context {
     pub devices: Vec<&'static Device>,
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
-    notify: Option<Notify>,
+    pub notify: Option<Notify>,
     pub destructors: Destructors,
 }
 

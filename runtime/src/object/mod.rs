@@ -17,7 +17,7 @@ mod work_groups;
 
 pub use advertised::{Advertised, Kind as FeatureKind};
 pub use buffer::{Buffer, Mapping};
-pub use context::{Context, Site};
+pub use context::{Context, Notify, Site};
 pub use device::Device;
 pub use header::{Header, Tag};
 pub use internal::InternalKernel;

@@ -190,3 +190,24 @@ fn kernels_and_ranges() {
         assert_eq!(launch(s.queue, kernel, &[1], None), CL_INVALID_KERNEL_ARGS);
     });
 }
+
+#[test]
+fn the_contexts_callback_hears_why_a_call_failed() {
+    static HEARD: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    unsafe extern "C" fn hear(reason: *const std::ffi::c_char, _: *const c_void, _: usize, _: *mut c_void) {
+        HEARD.lock().unwrap().push(unsafe { CStr::from_ptr(reason) }.to_str().unwrap().to_owned());
+    }
+    in_modes(&[PLAIN], |s| {
+        let context = create!(clCreateContext(null(), 1, &s.device, Some(hear), null_mut())).unwrap();
+        let buffer = create!(clCreateBuffer(context, 0, 256, null_mut())).unwrap();
+        for context in [context, s.context] {
+            assert_eq!(create!(clCreateBuffer(context, 1 << 40, 4, null_mut())), Err(CL_INVALID_VALUE));
+        }
+        assert_eq!(sub_buffer(buffer, 0, 4, 4), Err(CL_MISALIGNED_SUB_BUFFER_OFFSET));
+        let expected = [
+            "clCreateBuffer: unknown memory flags (error -30)",
+            "clCreateSubBuffer: the origin is misaligned (error -13)",
+        ];
+        assert_eq!(*HEARD.lock().unwrap(), expected);
+    });
+}
