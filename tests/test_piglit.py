@@ -10,8 +10,6 @@ import pytest
 
 PIGLIT = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "piglit")
 TESTER = PIGLIT / "bin/cl-program-tester"
-# The generated tests repeat a few patterns for every type, so the short run takes one in this many.
-GENERATED_STRIDE = 6
 NEED_DOUBLE_DENORMALS = {"amdgcn-f64-inline-immediates"}
 
 
@@ -22,18 +20,16 @@ def programs(folder):
     return [path for path in found if "[config]" in path.read_text(errors="replace")]
 
 
-def parameters():
-    yield from programs("tests/cl/program")
-    for index, path in enumerate(programs("generated_tests/cl")):
-        yield pytest.param(path, marks=[pytest.mark.full] if index % GENERATED_STRIDE else [])
-
-
 def verdict(result):
     reports = [json.loads(report) for report in re.findall(r"^PIGLIT: (.*)", result.stdout, re.MULTILINE)]
     return reports[-1].get("result") if reports and result.returncode >= 0 else "crash"
 
 
-@pytest.mark.parametrize("program", list(parameters()), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize(
+    "program",
+    programs("tests/cl/program") + programs("generated_tests/cl"),
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
 def test_program(on_clinker, on_pocl, queue, request, program):
     doubles = queue.device.double_fp_config
     if program.stem in NEED_DOUBLE_DENORMALS and doubles and not doubles & cl.device_fp_config.DENORM:

@@ -63,6 +63,8 @@ def compare_with_pocl(on_pocl, on_clinker, run_case, source, masked):
     output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked}))
     assert any(output[:960]) and output[960:] == [0] * 64
     # PoCL's compiler overflows its stack on some irreducible loops near barriers, least often with this method.
+    # Its optimiser miscompiles a few of them.
+    command[-1] += " -cl-opt-disable"
     oracle = on_pocl(*command, input=source, check=False, env={"POCL_WORK_GROUP_METHOD": "cbs"})
     if oracle.returncode == -signal.SIGSEGV:
         pytest.skip("PoCL crashes on this kernel, so Clinker's output was not compared")

@@ -41,7 +41,8 @@ HELPER real rescale_lane(real lane, real factor, int any_infinite) {
 }
 
 real4 F(normalize)(real x, real y, real z, real w) {
-    real square = sum_of_squares(x, y, z, w);
+    real4 lanes = (real4)(x, y, z, w);
+    real square = sum_of_squares(x, y, z, w), last_factor = 1;
     if (!is_safe(square)) {
         real factor = rescaling(square).x;
         int any_infinite = isinf(x) | isinf(y) | isinf(z) | isinf(w);
@@ -51,7 +52,12 @@ real4 F(normalize)(real x, real y, real z, real w) {
         w = rescale_lane(w, factor, any_infinite);
         square = sum_of_squares(x, y, z, w);
         square = pick(square == 0, 1, square);
+        // Shrinking comes last, or a small lane would lose its bits among the denormals.
+        if (factor < 1 && !any_infinite) {
+            last_factor = factor;
+        } else {
+            lanes = (real4)(x, y, z, w);
+        }
     }
-    real inverse = inverse_root(square);
-    return (real4)(x * inverse, y * inverse, z * inverse, w * inverse);
+    return lanes * inverse_root(square) * last_factor;
 }

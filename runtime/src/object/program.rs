@@ -182,8 +182,12 @@ impl Program {
         [bad_options, failure]: [cl_int; 2],
     ) -> Result<()> {
         let slots = devices.iter().map(|device| self.slot_of(device)).collect::<Result<Vec<_>>>()?;
-        let earlier = self.begin_builds(&slots)?;
         let options = Options::parse(text);
+        // Bad options cost the program nothing that it has. If it has nothing yet, the log gets the reason.
+        if let (Err(error), Ok(_)) = (&options, self.executables()) {
+            return Err(ClError::new(bad_options, error.to_string()));
+        }
+        let earlier = self.begin_builds(&slots)?;
         let mut outcome = Ok(());
         for ((&slot, device), earlier) in slots.iter().zip(devices).zip(earlier) {
             let attempt = std::panic::AssertUnwindSafe(|| {

@@ -183,3 +183,14 @@ fn il_may_require_a_number_or_size_of_sub_groups() {
         assert_eq!((count, codes), (2, [CL_INVALID_WORK_GROUP_SIZE, CL_SUCCESS]));
     });
 }
+
+#[test]
+fn bad_options_leave_a_built_program_as_it_was() {
+    in_modes(&[PLAIN], |s| {
+        let program = s.source("kernel void k(global uint *p) { *p = 1; }");
+        assert_eq!(build(program, ""), CL_SUCCESS);
+        assert_eq!(build(program, "-no-such-option"), CL_INVALID_BUILD_OPTIONS);
+        assert_eq!(get!(i32, clGetProgramBuildInfo(program, s.device, CL_PROGRAM_BUILD_STATUS)), CL_BUILD_SUCCESS);
+        assert_eq!(get!(usize, clGetProgramInfo(program, CL_PROGRAM_NUM_KERNELS)), 1);
+    });
+}

@@ -12,7 +12,8 @@ use crate::ir::{Access, Builder, Expr, Function, Inst, Op, SlotId, Ty, Value, ss
 
 /// The largest slot that is split, and the largest that is split although it is copied or filled as a whole.
 const SLOT_LIMIT: u32 = 1 << 16;
-const COPIED_SLOT_LIMIT: u32 = 2048;
+/// Large enough for any struct that a kernel takes by value.
+const COPIED_SLOT_LIMIT: u32 = 4096;
 
 /// A position in a slot.
 #[derive(Clone, Copy)]
