@@ -128,3 +128,17 @@ fn a_changed_word_is_never_the_translators_fault() {
     }
     assert!(refused > spirv.len() / 4, "only {refused} were refused");
 }
+
+#[test]
+fn a_built_in_variable_must_hold_numbers() {
+    let text = r#"OpCapability Addresses  OpCapability Kernel  OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k" %id  OpDecorate %id BuiltIn GlobalInvocationId
+        %void = OpTypeVoid  %empty = OpTypeStruct  %pointer = OpTypePointer Input %empty  %type = OpTypeFunction %void
+        %id = OpVariable %pointer Input
+        %k = OpFunction %void None %type  %entry = OpLabel  %loaded = OpLoad %empty %id  OpReturn  OpFunctionEnd"#;
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("empty_built_in.spvasm");
+    std::fs::write(&path, text).unwrap();
+    let assembled = std::process::Command::new("spirv-as").arg(path).args(["-o", "-"]).output().expect("spirv-as runs");
+    let found = translate(&[&assembled.stdout], &Target::default()).unwrap_err().to_string();
+    assert!(found.contains("holds no number"), "{found}");
+}

@@ -14,8 +14,16 @@ const SELECTION_LIMIT: usize = 4;
 pub fn run(func: &mut Function) -> bool {
     let order = reverse_postorder(func);
     let mut entries = index_vec![0; func.blocks.len()];
-    order.iter().flat_map(|&block| func.blocks[block].terminator.edges()).for_each(|edge| entries[edge.to] += 1);
-    let mut cleaner = Cleaner { b: Builder::new(std::mem::take(func)), entries, changed: false };
+    let mut passed = index_vec![false; func.blocks.len()];
+    let mut heads_cycle = passed.clone();
+    for &block in &order {
+        passed[block] = true;
+        for edge in func.blocks[block].terminator.edges() {
+            entries[edge.to] += 1;
+            heads_cycle[edge.to] |= passed[edge.to];
+        }
+    }
+    let mut cleaner = Cleaner { b: Builder::new(std::mem::take(func)), entries, heads_cycle, changed: false };
     // Merging goes forwards, so that each instruction moves once; choices collapse from the inside out.
     order.iter().for_each(|&block| cleaner.absorb_successors(block));
     for &block in order.iter().rev() {
@@ -37,6 +45,7 @@ struct Cleaner {
     b: Builder,
     /// The number of edges into each block.
     entries: IndexVec<Block, u32>,
+    heads_cycle: IndexVec<Block, bool>,
     changed: bool,
 }
 
@@ -66,8 +75,9 @@ impl Cleaner {
         let mut terminator = func.take_terminator(block);
         for edge in terminator.edges_mut() {
             let next = &func.blocks[edge.to];
-            if let (Terminator::Jump(onward), [], [], None) =
-                (&next.terminator, &*next.params, &*next.insts, next.unroll)
+            // Skipping a header would make one loop of two, and work-items would not meet after the inner one.
+            if let (Terminator::Jump(onward), [], []) = (&next.terminator, &*next.params, &*next.insts)
+                && !self.heads_cycle[edge.to]
                 && onward.to != edge.to
             {
                 self.entries[edge.to] -= 1;

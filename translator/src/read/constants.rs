@@ -79,6 +79,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             other => unsupported!("the built-in variable {other:?}"),
         };
         let (b, data, scalars) = (self.b, self.unit.types.get(variable.data)?, self.unit.types.scalars(variable.data)?);
+        if scalars.is_empty() {
+            invalid!("the built-in variable {built_in:?} holds no number");
+        }
         let dimensions = Argument::new((0..scalars.len() as u32).map(|dimension| b.u32(dimension)).collect());
         let call =
             Call { name, args: vec![dimensions], ty: self.unit.types.lane_type(variable.data)?, lanes: scalars.len() };

@@ -63,11 +63,11 @@ impl Layout {
         layout
     }
 
-    /// Arrays start on 16 bytes where that wastes nothing, so that the driver can merge accesses to them.
+    /// Arrays start on 16 bytes: kernels cast them to vector pointers, and the driver can merge accesses to them.
     fn place_locals(&mut self, mut locals: Vec<VariableId>, variables: &Variables) {
         let align = |id: VariableId| {
             let variable = &variables.list[id];
-            if variable.size.is_multiple_of(16) { variable.align.max(16) } else { variable.align }
+            if variable.size >= 16 { variable.align.max(16) } else { variable.align }
         };
         locals.sort_by_key(|&id| std::cmp::Reverse(align(id)));
         for id in locals {

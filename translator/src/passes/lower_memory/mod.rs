@@ -150,11 +150,15 @@ impl Lowering<'_> {
         let base = place.array.map_or(0, |array| self.layout.arrays[array].base);
         let constant = constant.wrapping_add(start.wrapping_sub(base) as i64);
         let stride = i64::from(stride);
+        // The undivided terms may pass 32 bits if something else cancels them, and then the shift loses their top.
+        let undivided = terms.iter().filter(|(_, factor)| factor % stride != 0).count();
+        let may_wrap = undivided > 0 && (undivided < terms.len() || constant.unsigned_abs() >= 1 << 24);
         for (term, factor) in terms.into_iter().map(|(term, factor)| (b.expr(term).to(Ty::I32), factor)) {
             if factor % stride == 0 { exact = exact + term * (factor / stride) } else { rest = rest + term * factor }
         }
         let rest = rest + constant.rem_euclid(stride);
-        (exact + rest.shift_right(stride.ilog2(), true) + constant.div_euclid(stride), rest)
+        let index = exact + rest.shift_right(stride.ilog2(), true) + constant.div_euclid(stride);
+        (if may_wrap { index & (u32::MAX >> stride.ilog2()) } else { index }, rest)
     }
 
     /// The type that the device reads or writes to move a naturally aligned `ty` in one piece, if it can.
