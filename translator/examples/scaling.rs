@@ -22,22 +22,35 @@ const SHAPES: [(&str, &str); 7] = [
     ("calls", "x += as_uint(sin(as_float(y))); mix_in(&y, p[N]);"),
 ];
 
-/// The least seconds of a few runs, and the peak MiB, to read the module and translate one kernel.
-fn measure(spirv: &[u8], kernel: usize) -> Option<(String, f64, f64)> {
+struct Cost {
+    kernel: String,
+    seconds: f64,
+    mebibytes: f64,
+}
+
+/// The time and peak memory to read the module and translate one kernel, if it has that one.
+fn measure(spirv: &[u8], kernel: usize) -> Option<Cost> {
     let mut target = Target::default();
-    (target.storage8, target.storage16, target.fused_fma, target.double) =
-        (true, true, true, Some(FloatControls::default()));
-    let (before, mut least, mut name) = (HEAP.current_usage(), f64::MAX, String::new());
+    (target.storage8, target.storage16, target.fused_fma) = (true, true, true);
+    target.double = Some(FloatControls::default());
     HEAP.reset_peak_usage();
-    for _ in 0..3 {
-        let start = Instant::now();
-        let module = Module::new(spirv, MathOptions::default()).expect("a valid module");
-        let program = Program::link(&[module], &target).expect("the module links");
-        name = program.info().kernels.get(kernel)?.name.clone();
-        program.translate(kernel, Launch::Plain).expect("the kernel translates");
-        least = least.min(start.elapsed().as_secs_f64());
-    }
-    Some((name, least, (HEAP.peak_usage() - before) as f64 / f64::from(1 << 20)))
+    let (before, start) = (HEAP.current_usage(), Instant::now());
+    let module = Module::new(spirv, MathOptions::default()).expect("a valid module");
+    let program = Program::link(&[module], &target).expect("the module links");
+    let name = program.info().kernels.get(kernel)?.name.clone();
+    program.translate(kernel, Launch::Plain).expect("the kernel translates");
+    let mebibytes = (HEAP.peak_usage() - before) as f64 / f64::from(1 << 20);
+    Some(Cost { kernel: name, seconds: start.elapsed().as_secs_f64(), mebibytes })
+}
+
+/// The large kernel's cost, and how many times the small one's time and memory that is. Five small runs on each side of
+/// the large one take about as long as it does, so a machine whose speed drifts treats both alike.
+fn compare(small: &[u8], large: &[u8]) -> (Cost, f64, f64) {
+    let mut costs: Vec<Cost> = (0..11).filter_map(|run| measure(if run == 5 { large } else { small }, 0)).collect();
+    let large = costs.remove(5);
+    let time = large.seconds * 10.0 / costs.iter().map(|cost| cost.seconds).sum::<f64>();
+    let memory = large.mebibytes / costs[0].mebibytes;
+    (large, time, memory)
 }
 
 fn kernel_of(statement: &str, repetitions: usize) -> Vec<u8> {
@@ -55,14 +68,17 @@ fn main() {
     let files: Vec<String> = std::env::args().skip(1).collect();
     for file in &files {
         let spirv = std::fs::read(file).expect("the file can be read");
-        for (name, seconds, mebibytes) in (0..).map_while(|kernel| measure(&spirv, kernel)) {
-            println!("{name:24} {seconds:6.3} s {mebibytes:6.1} MiB");
+        for Cost { kernel, seconds, mebibytes } in (0..).map_while(|kernel| measure(&spirv, kernel)) {
+            println!("{kernel:24} {seconds:6.3} s {mebibytes:6.1} MiB");
         }
     }
     for (shape, statement) in SHAPES.iter().filter(|_| files.is_empty()) {
-        let [small, large] =
-            [500, 5000].map(|repetitions| measure(&kernel_of(statement, repetitions), 0).expect("a kernel"));
-        let (time, memory) = (large.1 / small.1, large.2 / small.2);
-        println!("{shape:12} {:6.3} s {:6.1} MiB; a tenth of it takes 1/{time:.1} and 1/{memory:.1}", large.1, large.2);
+        let [small, large] = [500, 5000].map(|repetitions| kernel_of(statement, repetitions));
+        let mut rounds = [(); 5].map(|()| compare(&small, &large));
+        rounds.sort_by(|x, y| x.1.total_cmp(&y.1));
+        let [(_, least, _), _, (Cost { seconds, mebibytes, .. }, time, memory), _, (_, most, _)] = rounds;
+        println!(
+            "{shape:12} {seconds:6.3} s {mebibytes:6.1} MiB; time {time:.1}x ({least:.1} to {most:.1}), memory {memory:.1}x"
+        );
     }
 }
