@@ -226,6 +226,13 @@ impl Function {
         reverse_postorder(self).into_iter().flat_map(|block| self.blocks[block].insts.iter().copied())
     }
 
+    /// Every use of a value, by an instruction or a terminator of a reached block.
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        reverse_postorder(self).into_iter().map(|block| &self.blocks[block]).flat_map(|data| {
+            data.insts.iter().flat_map(|&value| self[value].args.iter().copied()).chain(data.terminator.values())
+        })
+    }
+
     /// One entry per call.
     pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
         self.instructions().filter_map(|value| if let Op::Call(id) = self[value].op { Some(id) } else { None })

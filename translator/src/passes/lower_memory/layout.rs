@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::cfg::reverse_postorder;
 use crate::analysis::origins::{Origin, Origins};
 use crate::ir::{Function, Op, Slot, SlotId, Space, Ty, Value, VariableId, Variables};
 
@@ -48,14 +47,11 @@ impl Layout {
             array_of: FxHashMap::default(),
         };
         let (mut locals, mut slots) = (BTreeSet::new(), BTreeSet::new());
-        for data in reverse_postorder(func).into_iter().map(|block| &func.blocks[block]) {
-            let args = data.insts.iter().flat_map(|&value| func[value].args.iter().copied());
-            for value in args.chain(data.terminator.values()) {
-                match func[value].op {
-                    Op::Variable(id) if variables.list[id].space == Space::Local => drop(locals.insert(id)),
-                    Op::Slot(id) => drop(slots.insert(id.index())),
-                    _ => {}
-                }
+        for value in func.uses() {
+            match func[value].op {
+                Op::Variable(id) if variables.list[id].space == Space::Local => drop(locals.insert(id)),
+                Op::Slot(id) => drop(slots.insert(id.index())),
+                _ => {}
             }
         }
         layout.place_locals(locals.into_iter().collect(), variables);

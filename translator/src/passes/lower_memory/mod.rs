@@ -75,12 +75,8 @@ fn lower_pointers(
         _ => None,
     });
     // The addresses of program-scope variables are computed once, ahead of all their uses.
-    let order = crate::analysis::cfg::reverse_postorder(func);
-    let used = order.iter().map(|&block| &func.blocks[block]).flat_map(|data| {
-        data.insts.iter().flat_map(|&value| func[value].args.iter().copied()).chain(data.terminator.values())
-    });
     let used: std::collections::BTreeSet<Value> =
-        used.filter(|&value| matches!(func[value].op, Op::Variable(_))).collect();
+        func.uses().filter(|&value| matches!(func[value].op, Op::Variable(_))).collect();
     let body = std::mem::take(&mut func.blocks[Function::ENTRY].insts);
     let b = Builder::new(std::mem::take(func));
     for value in used {
