@@ -101,7 +101,109 @@ pub enum ArgumentKind {
     Constant,
     /// A `local` pointer: a `u32` offset into the local arena, past [`Shader::local_bytes`] and a multiple of `align`.
     Local { align: u32 },
+    /// An image. It takes no bytes: see [`Shader::images`] and [`SystemValue::Image`].
+    Image { shape: ImageShape, access: Access },
+    /// A sampler: a `u32` of [`sampler`] bits.
+    Sampler,
 }
+
+/// OpenCL C's `CLK_*` bits, of which a sampler is made.
+pub mod sampler {
+    pub const NORMALIZED: u32 = 1;
+    pub const ADDRESS_MASK: u32 = 0xe;
+    pub const ADDRESS_NONE: u32 = 0;
+    pub const ADDRESS_CLAMP_TO_EDGE: u32 = 2;
+    pub const ADDRESS_CLAMP: u32 = 4;
+    pub const ADDRESS_REPEAT: u32 = 6;
+    pub const ADDRESS_MIRRORED_REPEAT: u32 = 8;
+    pub const FILTER_NEAREST: u32 = 0x10;
+    pub const FILTER_LINEAR: u32 = 0x20;
+}
+
+/// The type of an image, and of its Vulkan view. A depth image is one with a single channel.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum ImageShape {
+    #[default]
+    Line,
+    /// A 1D image over a buffer: a texel buffer.
+    Buffer,
+    LineArray,
+    Plane,
+    PlaneArray,
+    Volume,
+}
+
+/// One descriptor of set 0. Images are in the general layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ImageBinding {
+    /// The index of the image argument.
+    pub argument: u32,
+    pub usage: ImageUsage,
+}
+
+/// The kind of a descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum ImageUsage {
+    /// A combined image sampler. Vulkan has unnormalised samplers only for [`ImageShape::Line`] and
+    /// [`ImageShape::Plane`]: for other shapes the sampler must be the normalised twin, and the shader rescales.
+    Sampled(SamplerSource),
+    /// A sampled image, or a uniform texel buffer.
+    Fetched,
+    /// A storage image or texel buffer, read and written without a format.
+    Stored,
+}
+
+/// Where a sampler's bits are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum SamplerSource {
+    Literal(u32),
+    /// In the argument with this index.
+    Argument(u32),
+}
+
+/// A `u32` that describes an image.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum ImageValue {
+    #[default]
+    Width,
+    Height,
+    Depth,
+    Layers,
+    /// The `cl_channel_order`.
+    ChannelOrder,
+    /// The `cl_channel_type`.
+    ChannelType,
+    /// The bits of one channel, 1 to 32, to which integer writes saturate.
+    ChannelBits,
+    /// Turns a texel of a storage image or texel buffer, whose views cannot swizzle, into a colour. Byte `n` picks
+    /// lane `n` of the result: 0 to 3 for that lane of the texel, 4 for zero, 5 for one. See [`IDENTITY_SWIZZLE`].
+    ReadSwizzle,
+    /// Turns a colour into a texel, in the same way.
+    WriteSwizzle,
+}
+
+/// The swizzle that changes nothing, and costs least.
+pub const IDENTITY_SWIZZLE: u32 = 0x0302_0100;
 
 /// Which dispatches a shader serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -132,13 +234,15 @@ pub enum SystemValue {
     FirstGroup(u8),
     /// The size of the range's full work-groups.
     EnqueuedLocalSize(u8),
+    /// A fact about the image argument with this index.
+    Image(u32, ImageValue),
 }
 
 impl SystemValue {
     /// The bytes that the value takes: it is a `u32` or a `u64`.
     pub fn size(self) -> u32 {
         match self {
-            Self::WorkDim | Self::EnqueuedLocalSize(_) => 4,
+            Self::WorkDim | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
             _ => 8,
         }
     }
@@ -167,7 +271,9 @@ pub struct Shader {
     pub local_bytes: u32,
     /// The private memory per work-item that could not become plain values.
     pub private_bytes: u32,
-    /// What the kernel does through each argument.
+    /// The descriptors of set 0; each one's binding is its index. An image may have several, or none.
+    pub images: Vec<ImageBinding>,
+    /// What the kernel does through each pointer argument, and to each image.
     pub argument_access: Vec<Access>,
     /// What it does to the program's [`Globals`].
     pub globals_access: Access,

@@ -44,6 +44,8 @@ pub struct Target {
     /// The size of a sub-group in compute pipelines, if they have the basic, ballot, arithmetic, shuffle and
     /// clustered operations and `shaderSubgroupExtendedTypes`.
     pub sub_group_size: Option<u32>,
+    /// The device cannot filter every format linearly. The shader does it then, and all samplers must be nearest.
+    pub filters_in_shader: bool,
 }
 
 /// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.
