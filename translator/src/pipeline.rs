@@ -82,12 +82,14 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         };
     }
     pass!(Inlined, "inline", ());
+    let images;
+    pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
     pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
     pass!(Inlined, "lower-copies", lower_copies::run(&mut func));
     pass!(Inlined, "resolve-generic", resolve_generic::run(&mut func, variables, kernel));
     pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));
-    let effects = Effects::of(&func, kernel.arguments.len());
+    let effects = Effects::of(&func, kernel.arguments.len(), &images);
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
     pass!(Inlined, "coalesce", coalesce::run(&mut func));
     let local_bytes;
@@ -115,6 +117,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         system_values: parameters.system_values,
         local_bytes: local_bytes as u32,
         private_bytes: private_bytes as u32,
+        images,
         argument_access: effects.arguments,
         globals_access: effects.variables,
         unknown_access: effects.unknown,

@@ -66,6 +66,7 @@ pub fn verify(func: &Function, stage: Stage) -> Result<(), String> {
 fn check_stage(op: Op, ty: Ty, stage: Stage) -> Result<(), String> {
     let last_stage = match op {
         Op::Call(_) => Stage::Read,
+        Op::Image(..) | Op::ImageValue(_) => Stage::Inlined,
         Op::Load(_) | Op::Store(_) | Op::Copy(..) | Op::Fill(_) | Op::PtrAdd | Op::WorkItem(..) => Stage::Inlined,
         Op::Slot(_) | Op::Variable(_) | Op::Argument(_) | Op::PrintfBuffer => Stage::Inlined,
         _ if matches!(ty, Ty::I8 | Ty::I16) => Stage::Inlined,

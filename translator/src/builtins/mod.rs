@@ -7,6 +7,7 @@ mod common;
 pub mod convert;
 pub mod demangle;
 mod geometric;
+pub mod image;
 pub mod integer;
 mod intrinsics;
 mod math;
@@ -132,6 +133,7 @@ impl<'b> Context<'b> {
             work_group::expand,
             pointers::expand,
             printf::expand,
+            image::expand,
             math::expand,
         ];
         match families.into_iter().find_map(|family| family(self, call).transpose()) {

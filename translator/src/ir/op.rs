@@ -3,6 +3,7 @@
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{FunctionId, SlotId, Ty, VariableId};
+use crate::abi::ImageValue;
 
 macro_rules! keywords {
     ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $variant:ident),* $(,)? })*) => {$(
@@ -39,6 +40,11 @@ keywords! {
     Combine { Add, Mul, Min, Max, UnsignedMin, UnsignedMax, And, Or, Xor }
 
     Scan { Reduce, Inclusive, Exclusive }
+
+    ImageOp { Read, Sample, Write }
+
+    /// What the four lanes of a colour are: `f32`s or `i32`s.
+    Colour { Float, Signed, Unsigned }
 }
 
 /// A load or store through a pointer.
@@ -208,6 +214,13 @@ pub enum Op {
     Atomic(Atomic),
     Barrier(Barrier),
 
+    /// The image's handle, the sampler's if it samples, three coordinates, and the colour if it writes.
+    Image(ImageOp, Colour),
+    /// The `i32` that describes the image with this handle.
+    ImageValue(ImageValue),
+    /// An image operation as Vulkan has it, on the descriptor with this index: coordinates, then any colour.
+    Texel(ImageOp, Colour, u32),
+
     // Over the sub-group's active work-items.
     Elect,
     /// Four `i32`s.
@@ -229,7 +242,8 @@ impl Op {
 
     /// Whether the result depends on the operands alone, so that the instruction may move or merge with its twin.
     pub fn is_pure(self) -> bool {
-        !self.has_effect() && !self.is_convergent() && !matches!(self, Self::Load(_) | Self::Read(_) | Self::Get(_))
+        let reads = matches!(self, Self::Load(_) | Self::Read(_) | Self::Get(_) | Self::Image(..) | Self::Texel(..));
+        !self.has_effect() && !self.is_convergent() && !reads
     }
 
     /// Whether the instruction must stay even if nothing uses its result.
@@ -240,6 +254,7 @@ impl Op {
             }
             Self::Store(_) | Self::Copy(..) | Self::Fill(_) | Self::Write(_) | Self::Atomic(_) => true,
             Self::Barrier(_) | Self::Call(_) | Self::Set(_) => true,
+            Self::Image(op, _) | Self::Texel(op, ..) => op == ImageOp::Write,
             _ => false,
         }
     }
@@ -268,6 +283,12 @@ impl Op {
 
     pub fn space(mut self) -> Option<Space> {
         self.space_mut().copied()
+    }
+}
+
+impl Colour {
+    pub fn ty(self) -> Ty {
+        if self == Self::Float { Ty::F32 } else { Ty::I32 }
     }
 }
 

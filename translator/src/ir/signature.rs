@@ -1,6 +1,6 @@
 //! The operand and result types that each operation takes.
 
-use super::{AtomicOp, Op, Space, Ty};
+use super::{AtomicOp, Colour, ImageOp, Op, Space, Ty};
 
 /// Whether `op` is arithmetic, and makes a `ty` from `args`.
 pub fn arithmetic_fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
@@ -66,6 +66,12 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
             (op, _) => op != AtomicOp::Load && values == [ty] && matches!(ty, Ty::I32 | Ty::I64),
         },
         (Op::Barrier(_), []) => ty == Ty::Void,
+        (Op::Image(ImageOp::Sample, _), [Ty::I64, Ty::I64, position @ ..]) => {
+            (position == [Ty::F32; 3] || position == [Ty::I32; 3]) && ty == Ty::Tuple
+        }
+        (Op::Image(op, colour), [Ty::I64, rest @ ..]) => op != ImageOp::Sample && texel_fits(op, colour, ty, rest),
+        (Op::ImageValue(_), [Ty::I64]) => ty == Ty::I32,
+        (Op::Texel(op, colour, _), _) => texel_fits(op, colour, ty, args),
         (Op::Elect, []) => ty == Ty::Bool,
         (Op::Ballot, [Ty::Bool]) => ty == Ty::Tuple,
         (Op::BroadcastFirst | Op::Reduce(..), &[value]) | (Op::Shuffle, &[value, Ty::I32]) => {
@@ -75,4 +81,14 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
         (Op::Extract(_), [Ty::Tuple]) => ty.is_scalar(),
         _ => arithmetic_fits(op, ty, args),
     }
+}
+
+fn texel_fits(op: ImageOp, colour: Colour, ty: Ty, args: &[Ty]) -> bool {
+    let (lanes, result) = if op == ImageOp::Write { (4, Ty::Void) } else { (0, Ty::Tuple) };
+    let (position, values) = args.split_at(args.len().saturating_sub(lanes));
+    let coordinate = if op == ImageOp::Sample { Ty::F32 } else { Ty::I32 };
+    ty == result
+        && (1..=3).contains(&position.len())
+        && position.iter().all(|&given| given == coordinate)
+        && values.iter().all(|&given| given == colour.ty())
 }

@@ -1,5 +1,6 @@
 //! Transformations of one function. None uses another: `pipeline` puts them in order.
 
+pub mod bind_images;
 pub mod clean_branches;
 pub mod coalesce;
 pub mod dce;

@@ -171,10 +171,14 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     /// Reads an instruction that does not branch.
     pub fn instruction(&mut self, inst: Instruction) -> Result<()> {
         self.check_size()?;
+        if inst.op == Op::ImageWrite {
+            return self.image_write(inst);
+        }
         if self.statement(inst)?.is_some() || self.synchronising_statement(inst)?.is_some() {
             return Ok(());
         }
-        let readers = [Self::memory, Self::arithmetic, Self::composite, Self::call, Self::atomic, Self::group];
+        let readers =
+            [Self::memory, Self::arithmetic, Self::composite, Self::call, Self::atomic, Self::group, Self::image];
         let mut outcomes = readers.into_iter().map(|read| read(self, inst));
         let Some(lanes) = outcomes.find_map(Result::transpose).transpose()? else {
             unsupported!("the instruction Op{:?}", inst.op)

@@ -71,7 +71,8 @@ impl<'m> Unit<'m> {
                 Op::ConstantFalse | Op::SpecConstantFalse => {
                     Declared::Scalar(specialised().is_some_and(|bits| bits != 0).into())
                 }
-                Op::ConstantNull | Op::ConstantSampler => Declared::Null,
+                Op::ConstantNull => Declared::Null,
+                Op::ConstantSampler => Declared::Scalar(super::image::sampler_bits(inst)?.into()),
                 Op::Undef => Declared::Undef,
                 Op::ConstantComposite | Op::SpecConstantComposite => Declared::Composite(inst.rest(2)),
                 Op::SpecConstantOp => unit.integer_result(inst).map_or(Declared::Computed(inst), Declared::Scalar),

@@ -43,6 +43,9 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
                 };
                 values.extend(unit.types.scalars(ty)?.iter().map(load));
             }
+            ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
+                values.push(b.u64(ir::ARGUMENT_HANDLE | info.arguments.len() as u64));
+            }
             _ => values.push(b.emit(ir::Op::Argument(info.arguments.len() as u32), Ty::I64, &[])),
         }
         let qualifiers = qualifiers.next().unwrap_or_else(|| decorated_qualifiers(unit, id));
@@ -64,8 +67,11 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
 /// How a parameter is passed, and its size and alignment in the parameter block.
 fn classify(unit: &Unit, ty: u32, id: u32) -> Result<(ArgumentKind, u32, u32)> {
     let (declared, decorations) = (unit.types.get(ty)?, unit.index.decorations(id));
-    let Kind::Pointer { space, pointee } = declared.kind else {
-        return Ok((ArgumentKind::Value, declared.size, declared.align.min(8)));
+    let (space, pointee) = match declared.kind {
+        Kind::Pointer { space, pointee } => (space, pointee),
+        Kind::Image { shape, access } => return Ok((ArgumentKind::Image { shape, access }, 0, 1)),
+        Kind::Sampler => return Ok((ArgumentKind::Sampler, 4, 4)),
+        _ => return Ok((ArgumentKind::Value, declared.size, declared.align.min(8))),
     };
     let pointee = pointee.map(|pointee| unit.types.get(pointee)).transpose()?;
     Ok(match (space, pointee) {

@@ -7,6 +7,7 @@ mod calls;
 mod composite;
 mod constants;
 mod declarations;
+mod image;
 mod kernel;
 mod link;
 mod memory;

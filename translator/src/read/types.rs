@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::{Op, StorageClass};
+use spirv::{AccessQualifier, Dim, Op, StorageClass};
 
 use super::binary::Instruction;
+use crate::abi::{Access, ImageShape};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{Space, Ty};
 use crate::limits;
@@ -17,6 +18,13 @@ pub enum Kind {
         space: Space,
         pointee: Option<u32>,
     },
+    Image {
+        shape: ImageShape,
+        access: Access,
+    },
+    Sampler,
+    /// An image's handle, then a sampler's.
+    SampledImage,
     /// A vector or an array.
     Sequence {
         element: u32,
@@ -78,6 +86,26 @@ pub fn space(storage_class: u32) -> Result<Space> {
     })
 }
 
+fn image(operands: &[u32]) -> Kind {
+    let &[_, dimension, _, arrayed, 0, _, _, ref qualifier @ ..] = operands else {
+        return Kind::Unusable("multi-sample images".into());
+    };
+    let shape = match (Dim::from_u32(dimension), arrayed) {
+        (Some(Dim::Dim1D), 0) => ImageShape::Line,
+        (Some(Dim::Dim1D), _) => ImageShape::LineArray,
+        (Some(Dim::Dim2D), 0) => ImageShape::Plane,
+        (Some(Dim::Dim2D), _) => ImageShape::PlaneArray,
+        (Some(Dim::Dim3D), 0) => ImageShape::Volume,
+        (Some(Dim::DimBuffer), 0) => ImageShape::Buffer,
+        _ => return Kind::Unusable("images of a kind that OpenCL does not have".into()),
+    };
+    let qualifier = qualifier.first().and_then(|&word| AccessQualifier::from_u32(word));
+    let qualifier = qualifier.unwrap_or(AccessQualifier::ReadOnly);
+    let access =
+        Access { reads: qualifier != AccessQualifier::WriteOnly, writes: qualifier != AccessQualifier::ReadOnly };
+    Kind::Image { shape, access }
+}
+
 #[derive(Default)]
 pub struct Types(FxHashMap<u32, Type>);
 
@@ -97,7 +125,9 @@ impl Types {
             (Op::TypeInt | Op::TypeFloat, _) => unusable(format!("{}-bit numbers of this kind", inst.word(1)?)),
             // Asynchronous copies finish at once, so their events carry nothing.
             (Op::TypeEvent, _) => scalar(Ty::I64),
-            (Op::TypeImage | Op::TypeSampler | Op::TypeSampledImage, _) => unusable("images and samplers".into()),
+            (Op::TypeImage, operands) => Type::simple(image(operands), 8),
+            (Op::TypeSampler, _) => Type::simple(Kind::Sampler, 8),
+            (Op::TypeSampledImage, _) => Type { lanes: 2, ..Type::simple(Kind::SampledImage, 16) },
             (Op::TypePipe | Op::TypeReserveId | Op::TypePipeStorage, _) => unusable("pipes".into()),
             (Op::TypeQueue | Op::TypeDeviceEvent, _) => unusable("device-side enqueue".into()),
             (Op::TypeOpaque | Op::TypeNamedBarrier, _) => unusable("values of an opaque type".into()),
@@ -187,7 +217,8 @@ impl Types {
             match &ty.kind {
                 _ if ty.lanes == 0 => {}
                 Kind::Scalar(scalar) => scalars.push((offset, *scalar)),
-                Kind::Pointer { .. } => scalars.push((offset, Ty::I64)),
+                Kind::Pointer { .. } | Kind::Image { .. } | Kind::Sampler => scalars.push((offset, Ty::I64)),
+                Kind::SampledImage => scalars.extend([(offset, Ty::I64), (offset + 8, Ty::I64)]),
                 &Kind::Sequence { element, count } => {
                     let stride = self.get(element)?.size;
                     work.extend((0..count).rev().map(|index| (element, offset + index * stride)));

@@ -1,6 +1,7 @@
 //! Structured, lowered IR to Vulkan SPIR-V: the entry point and the control flow.
 
 mod arithmetic;
+mod images;
 mod inputs;
 mod memory;
 mod module;
@@ -30,6 +31,7 @@ struct Writer<'a> {
     labels: IndexVec<Block, u32>,
     inputs: inputs::Inputs,
     memory: memory::Memory,
+    images: images::Images,
 }
 
 /// Fills in the shader's code. The rest of `shader` is final.
@@ -44,6 +46,7 @@ pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
         labels: func.blocks.iter().map(|_| module.id()).collect(),
         inputs: inputs::Inputs::new(&mut module, func, shader),
         memory: memory::Memory::new(func, job, shader),
+        images: images::Images::new(job, shader),
         module,
     };
     writer.body()?;
@@ -103,7 +106,8 @@ impl Writer<'_> {
                 let args: smallvec::SmallVec<[u32; 5]> = inst.args.iter().map(|&arg| self.id(arg)).collect();
                 let result =
                     self.arithmetic(inst, &args).or_else(|| self.input(inst)).or_else(|| self.access(inst, &args));
-                let Some(id) = result.or_else(|| self.synchronisation(inst, &args)) else {
+                let Some(id) = result.or_else(|| self.synchronisation(inst, &args)).or_else(|| self.texel(inst, &args))
+                else {
                     return Err(Error::Internal(format!("`{}` was not lowered", inst.op)));
                 };
                 self.ids[value] = id;

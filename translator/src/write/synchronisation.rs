@@ -56,6 +56,7 @@ impl Writer<'_> {
     fn barrier(&mut self, barrier: Barrier) {
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, barrier.global);
+        semantics.set(MemorySemantics::IMAGE_MEMORY, barrier.global && self.images.any_shared());
         semantics
             .set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, self.job.target.vulkan_memory_model);
         let (memory, semantics) = (self.scope(barrier.memory), self.module.u32(semantics.bits()));

@@ -1,0 +1,73 @@
+//! The image functions. They stay whole until `bind_images` knows which image and sampler each one uses.
+
+use super::{Argument, Call, Context, Expansion};
+use crate::abi::ImageValue;
+use crate::error::{Result, invalid, unsupported};
+use crate::ir::{Builder, Colour, Expr, ImageOp, Op, Ty};
+
+pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
+    let b = cx.b;
+    let colour = |suffix: &str| match suffix {
+        "f" | "h" => Some(Colour::Float),
+        "i" => Some(Colour::Signed),
+        "ui" => Some(Colour::Unsigned),
+        _ => None,
+    };
+    if let Some(colour) = call.name.strip_prefix("read_image").and_then(colour) {
+        let [handles @ .., position] = &call.args[..] else { invalid!("`{}` needs more arguments", call.name) };
+        let handles: Vec<Expr> = handles.iter().map(|handle| handle.lane(0)).collect();
+        return read(b, &handles, position, colour, call.ty, call.lanes).map(Some);
+    }
+    if let Some(colour) = call.name.strip_prefix("write_image").and_then(colour) {
+        let [image, position, value] = &call.args[..] else { unsupported!("writes to a level of an image") };
+        write(b, image.lane(0), position, value, colour);
+        return Ok(Some(Vec::new()));
+    }
+    let values: &[ImageValue] = match call.name {
+        "__translate_sampler_initializer" => return Ok(Some(vec![call.scalar(0)?.to(Ty::I64)])),
+        "get_image_width" => &[ImageValue::Width],
+        "get_image_height" => &[ImageValue::Height],
+        "get_image_depth" => &[ImageValue::Depth],
+        "get_image_array_size" => &[ImageValue::Layers],
+        "get_image_channel_order" => &[ImageValue::ChannelOrder],
+        "get_image_channel_data_type" => &[ImageValue::ChannelType],
+        "get_image_dim" => &[ImageValue::Width, ImageValue::Height, ImageValue::Depth],
+        _ => return Ok(None),
+    };
+    Ok(Some(query(call.scalar(0)?, values, call.ty, call.lanes)))
+}
+
+/// `lanes` numbers of type `ty`: the image's `values`, then zeros.
+pub fn query<'b>(image: Expr<'b>, values: &[ImageValue], ty: Ty, lanes: usize) -> Vec<Expr<'b>> {
+    let value = |which: &ImageValue| image.cast(Op::ImageValue(*which), Ty::I32);
+    (0..lanes).map(|lane| values.get(lane).map_or(image.b.u32(0), value).to(ty)).collect()
+}
+
+fn coordinates<'b>(position: &Argument<'b>) -> [Expr<'b>; 3] {
+    [0, 1, 2].map(|axis| position.lane(axis))
+}
+
+/// `handles` are the image's and, if there is one, the sampler's.
+pub fn read<'b>(
+    b: &'b Builder,
+    handles: &[Expr<'b>],
+    position: &Argument<'b>,
+    colour: Colour,
+    ty: Ty,
+    lanes: usize,
+) -> Result<Vec<Expr<'b>>> {
+    let op = match handles.len() {
+        1 if lanes <= 4 => ImageOp::Read,
+        2 if lanes <= 4 => ImageOp::Sample,
+        _ => unsupported!("this form of image read"),
+    };
+    let texel = b.emit(Op::Image(op, colour), Ty::Tuple, &[handles, &coordinates(position)].concat());
+    let lanes = (0..lanes as u32).map(|lane| texel.extract(lane, colour.ty()));
+    Ok(lanes.map(|lane| if ty == Ty::F16 { lane.cast(Op::FConvert, ty) } else { lane }).collect())
+}
+
+pub fn write<'b>(b: &'b Builder, image: Expr<'b>, position: &Argument<'b>, value: &Argument<'b>, colour: Colour) {
+    let widened = |lane: Expr<'b>| if lane.ty() == Ty::F16 { lane.cast(Op::FConvert, Ty::F32) } else { lane };
+    let value = [0, 1, 2, 3].map(|lane| widened(value.lane(lane)));
+    b.emit(Op::Image(ImageOp::Write, colour), Ty::Void, &[&[image][..], &coordinates(position), &value].concat());
+}
