@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod bench;
+mod conformance;
 mod libraries;
 #[allow(unsafe_code)]
 mod opencl;
@@ -33,6 +34,12 @@ enum Command {
     #[command(after_help = "Examples:\n  clinker translate blur.cl --options \"-DRADIUS=3\" --output shaders\n  \
                             clinker translate blur.spv --kernel blur --print-after all")]
     Translate(translate::Arguments),
+    /// Run prebuilt programs of the Khronos CTS, and compare their results with a baseline
+    #[command(after_help = "Examples:\n  clinker conformance cts/build --baseline tests/conformance/lavapipe.txt\n  \
+                            clinker conformance cts/build events 'basic/vload_*' --deadline 60 --resume\n  \
+                            clinker conformance --merge conformance-results/results.txt --baseline mine.txt\n\n\
+                            Exits with 1 for an unexpected result, and with 3 if the deadline left tests to run.")]
+    Conformance(conformance::Arguments),
     /// One measurement for `bench`, in a process of its own
     #[command(hide = true)]
     BenchWorker(bench::worker::Arguments),
@@ -43,6 +50,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),
+        Command::Conformance(arguments) => conformance::run(&arguments),
         Command::BenchWorker(arguments) => bench::worker::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {

@@ -20,8 +20,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let library = libraries::clinker()?;
     let mut command = Command::new(&arguments.command[0]);
-    // ocl-icd takes a library in the first variable. Khronos's loader finds no folder there, and loads the second.
-    command.args(&arguments.command[1..]).env("OCL_ICD_VENDORS", &library).env("OCL_ICD_FILENAMES", &library);
+    select_platform(command.args(&arguments.command[1..]), &library);
     let has_loader = Api::open(Path::new(libraries::LOADER)).is_ok();
     let outcome = if has_loader { replace_process(&mut command) } else { run_without_loader(&mut command, &library) };
     Ok(outcome.unwrap_or_else(|error| {
@@ -29,6 +28,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         // A shell's codes for the same faults.
         ExitCode::from(if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 })
     }))
+}
+
+/// Makes `library` the only driver that the command's ICD loader offers.
+pub fn select_platform(command: &mut Command, library: &Path) {
+    // ocl-icd takes a library in the first variable. Khronos's loader finds no folder there, and loads the second.
+    command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library);
 }
 
 /// Clinker exports the whole API, so a copy under the loader's name stands in for it.
