@@ -3,7 +3,7 @@
 use crate::abi::{KernelInfo, Launch, Shader};
 use crate::analysis::effects::Effects;
 use crate::error::{Error, Result};
-use crate::ir::{Function, FunctionId, Variables};
+use crate::ir::{Function, FunctionId, Op, Variables};
 use crate::parameters::Parameters;
 use crate::passes::*;
 use crate::verify::{Stage, verify};
@@ -21,21 +21,42 @@ pub fn optimise<'c>(
     variables: &Variables,
     callee: impl Fn(FunctionId) -> &'c Function,
 ) -> Result<Function> {
+    let mut func = promoted(original);
+    // Clang wraps each kernel in a function that only passes its arguments on, which leaves nothing new to find.
+    let only_forwards = func.instructions().all(|value| match func[value].op {
+        Op::Call(_) => func[value].args[..] == func.blocks[Function::ENTRY].params[..],
+        op => matches!(op, Op::Extract(_)),
+    }) && func.callees().count() == 1;
+    inline_calls(&mut func, callee)?;
+    if !only_forwards {
+        simplify_and_promote(&mut func, variables);
+        check("simplify", &func, Stage::Inlined)?;
+        func.compact();
+    }
+    Ok(func)
+}
+
+/// Promoting before inlining shows the inliner which arguments are constants.
+pub fn promoted(original: &Function) -> Function {
     let mut func = original.clone();
-    // Promoting first shows the inliner which arguments are constants.
     promote_slots::run(&mut func);
+    func.compact();
+    func
+}
+
+pub fn inline_calls<'c>(func: &mut Function, callee: impl Fn(FunctionId) -> &'c Function) -> Result<()> {
     if func.callees().map(|id| callee(id).values.len()).sum::<usize>() > limits::INSTRUCTIONS {
         return Err(Error::Limit(format!("inlining gives more than {} instructions", limits::INSTRUCTIONS)));
     }
-    inline::run(&mut func, callee);
-    check("inline", &func, Stage::Inlined)?;
-    simplify_and_promote(&mut func, variables);
-    check("simplify", &func, Stage::Inlined)?;
-    Ok(inline::compact(&func))
+    inline::run(func, callee);
+    check("inline", func, Stage::Inlined)
 }
 
 fn simplify(func: &mut Function, variables: &Variables) {
     for _ in 0..ROUNDS {
+        if func.is_sparse() {
+            func.compact();
+        }
         let folded = fold_values::run(func, variables);
         dce::run(func);
         if !(clean_branches::run(func) | folded) {
@@ -70,7 +91,7 @@ pub struct Job<'a> {
     pub target: &'a Target,
 }
 
-/// Lowers and emits a kernel's optimised entry function.
+/// Lowers and emits a kernel's entry function, whose calls are inlined.
 pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader> {
     let &Job { kernel, launch, variables, target } = job;
     let mut parameters = Parameters::new(kernel.argument_bytes);
@@ -82,10 +103,10 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         };
     }
     pass!(Inlined, "inline", ());
-    let images;
-    pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
     pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
+    let images;
+    pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
     pass!(Inlined, "lower-copies", lower_copies::run(&mut func));
     pass!(Inlined, "resolve-generic", resolve_generic::run(&mut func, variables, kernel));
     pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));

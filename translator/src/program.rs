@@ -66,7 +66,8 @@ impl Program {
                     || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id].unwrap_or(&nothing));
                 done[id] = Some(self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?);
             }
-            let entry = pipeline::optimise(&self.entries[index], &self.variables, |id| done[id].unwrap_or(&nothing))?;
+            let mut entry = pipeline::promoted(&self.entries[index]);
+            pipeline::inline_calls(&mut entry, |id| done[id].unwrap_or(&nothing))?;
             pipeline::lower(entry, &job, observer)
         };
         translate().map_err(|error| error.within(&kernel.name))

@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod cfg;
+pub mod computed;
 pub mod effects;
 pub mod loops;
 pub mod origins;

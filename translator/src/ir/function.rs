@@ -1,28 +1,35 @@
 //! Functions, blocks and instructions.
 
-use index_vec::IndexVec;
+use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
 use super::{Block, Builder, Expr, FunctionId, Lanes, Op, SlotId, Ty, Value};
 use crate::analysis::cfg::reverse_postorder;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
     pub op: Op,
     pub ty: Ty,
     pub args: Lanes,
 }
 
+impl Clone for Inst {
+    /// A `SmallVec` clones one element at a time, which took a seventh of all translation time.
+    fn clone(&self) -> Self {
+        Self { args: Lanes::from_slice(&self.args), ..*self }
+    }
+}
+
 /// A branch's target, with the values for its parameters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub to: Block,
-    pub args: Vec<Value>,
+    pub args: Lanes,
 }
 
 impl From<Block> for Edge {
     fn from(to: Block) -> Self {
-        Self { to, args: Vec::new() }
+        Self { to, args: Lanes::new() }
     }
 }
 
@@ -107,7 +114,7 @@ pub enum Merge {
 
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
-    pub params: Vec<Value>,
+    pub params: Lanes,
     pub insts: Vec<Value>,
     pub terminator: Terminator,
     /// The hint for the loop that this block heads.
@@ -135,7 +142,7 @@ impl Default for Function {
     fn default() -> Self {
         Self {
             values: IndexVec::new(),
-            blocks: index_vec::index_vec![BlockData::default()],
+            blocks: index_vec![BlockData::default()],
             slots: IndexVec::new(),
             leaves: FxHashMap::default(),
         }
@@ -167,7 +174,7 @@ impl Function {
 
     /// Makes an instruction that is in no block yet.
     pub fn create(&mut self, op: Op, ty: Ty, args: &[Value]) -> Value {
-        self.values.push(Inst { op, ty, args: args.into() })
+        self.values.push(Inst { op, ty, args: Lanes::from_slice(args) })
     }
 
     pub fn append(&mut self, block: Block, op: Op, ty: Ty, args: &[Value]) -> Value {
@@ -193,7 +200,7 @@ impl Function {
     }
 
     pub fn resolve(&self, mut value: Value) -> Value {
-        while self[value].op == Op::Alias {
+        while let Op::Alias = self[value].op {
             value = self[value].args[0];
         }
         value
@@ -236,6 +243,40 @@ impl Function {
     /// One entry per call.
     pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
         self.instructions().filter_map(|value| if let Op::Call(id) = self[value].op { Some(id) } else { None })
+    }
+
+    /// Drops the values and blocks that passes have left behind, and numbers the rest in the order that passes visit
+    /// them. Without this, each step of a pass over a large function misses the cache.
+    pub fn compact(&mut self) {
+        let order = reverse_postorder(self);
+        let mut old = std::mem::take(self);
+        let mut blocks: IndexVec<Block, Block> = index_vec![Self::ENTRY; old.blocks.len()];
+        order.iter().enumerate().for_each(|(rank, &block)| blocks[block] = Block::new(rank));
+        let mut values: IndexVec<Value, Option<Value>> = index_vec![None; old.values.len()];
+        self.blocks = IndexVec::with_capacity(order.len());
+        for block in order {
+            let mut data = std::mem::take(&mut old.blocks[block]);
+            let mut moved = |func: &mut Self, value: Value, args: Lanes| {
+                *values[value].get_or_insert_with(|| match old[value] {
+                    Inst { op, ty, .. } if op.is_leaf() => func.leaf(op, ty),
+                    Inst { op, ty, .. } => func.values.push(Inst { op, ty, args }),
+                })
+            };
+            for value in data.params.iter_mut().chain(&mut data.insts) {
+                let args = old[*value].args.iter().map(|&arg| moved(self, arg, Lanes::new())).collect();
+                *value = moved(self, *value, args);
+            }
+            data.terminator.values_mut().for_each(|value| *value = moved(self, *value, Lanes::new()));
+            data.terminator.edges_mut().iter_mut().for_each(|edge| edge.to = blocks[edge.to]);
+            self.blocks.push(data);
+        }
+        self.slots = old.slots;
+    }
+
+    /// Whether most values are no longer in any block.
+    pub fn is_sparse(&self) -> bool {
+        let placed: usize = self.blocks.iter().map(|data| data.params.len() + data.insts.len()).sum();
+        self.values.len() > (placed + self.leaves.len()) * 3 / 2
     }
 
     /// Replaces each leaf for which `new_leaf` gives another.

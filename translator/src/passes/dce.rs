@@ -8,7 +8,7 @@ use crate::ir::{Function, Value};
 pub fn run(func: &mut Function) {
     let order = reverse_postorder(func);
     let incoming = Incoming::of(func, &order);
-    let mut work: Vec<Value> = func.blocks[Function::ENTRY].params.clone();
+    let mut work: Vec<Value> = func.blocks[Function::ENTRY].params.to_vec();
     for data in order.iter().map(|&block| &func.blocks[block]) {
         work.extend(data.insts.iter().filter(|&&value| func[value].op.has_effect()));
         work.extend(data.terminator.operands());
@@ -28,7 +28,7 @@ pub fn run(func: &mut Function) {
         func.blocks[block].terminator = terminator;
     }
     for &block in &order {
-        func.blocks[block].params.retain(|&param| live[param]);
+        func.blocks[block].params.retain(|&mut param| live[param]);
         func.blocks[block].insts.retain(|&value| live[value]);
     }
 }

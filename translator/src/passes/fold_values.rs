@@ -2,10 +2,10 @@
 //! Ensures: what was replaced is unused; `dce` removes it.
 
 use index_vec::{IndexVec, index_vec};
-use rustc_hash::FxHashMap;
 
 use crate::analysis::address::split_constant;
 use crate::analysis::cfg::Cfg;
+use crate::analysis::computed::Computed;
 use crate::ir::{Block, Builder, Function, Inst, Op, Terminator, Ty, Value, Variables};
 
 /// Tells whether another round may find more.
@@ -13,7 +13,7 @@ pub fn run(func: &mut Function, variables: &Variables) -> bool {
     let cfg = Cfg::of(func);
     let mut folder = Folder {
         reached: index_vec![false; func.blocks.len()],
-        computed: FxHashMap::default(),
+        computed: Computed::new(func),
         b: Builder::new(std::mem::take(func)),
         cfg: &cfg,
         variables,
@@ -33,7 +33,7 @@ struct Folder<'a> {
     cfg: &'a Cfg,
     variables: &'a Variables,
     reached: IndexVec<Block, bool>,
-    computed: FxHashMap<Inst, (Value, Block)>,
+    computed: Computed,
     changed: bool,
 }
 
@@ -94,15 +94,11 @@ impl Folder<'_> {
         let inst = self.b.func()[value].clone();
         let simpler = self.constant_load(&inst).or_else(|| Some(self.b.simplify(inst.op, inst.ty, &inst.args)?.id));
         self.changed |= simpler.is_some();
-        let twin = || self.computed.get(&inst).filter(|(_, home)| self.cfg.dominates(*home, block)).map(|twin| twin.0);
+        let dominates = |home: Block| self.cfg.dominates(home, block);
+        let twin = || self.computed.share(&self.b.func(), value, block, dominates);
         match simpler.or_else(|| inst.op.is_pure().then(twin).flatten()) {
             Some(replacement) => self.b.func_mut().alias(value, replacement),
-            None => {
-                self.b.place(value);
-                if inst.op.is_pure() {
-                    self.computed.insert(inst, (value, block));
-                }
-            }
+            None => self.b.place(value),
         }
     }
 

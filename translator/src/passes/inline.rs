@@ -25,19 +25,6 @@ pub fn run<'c>(func: &mut Function, callee: impl Fn(FunctionId) -> &'c Function)
     });
 }
 
-/// A copy of `func`, which has no calls, without the values and blocks that passes have left behind.
-pub fn compact(func: &Function) -> Function {
-    let b = Builder::new(Function::default());
-    let params = &func.blocks[Function::ENTRY].params;
-    let args: Vec<Value> = params.iter().map(|&param| b.add_param(Function::ENTRY, func[param].ty).id).collect();
-    let mut copier = Copier::new(&b, func);
-    let returns = copier.copy_blocks(&args);
-    for (block, values) in returns {
-        b.func_mut().blocks[block].terminator = Terminator::Return(values);
-    }
-    b.finish()
-}
-
 struct Copier<'a> {
     b: &'a Builder,
     source: &'a Function,
@@ -63,7 +50,7 @@ impl<'a> Copier<'a> {
         let sample = returns.first().map_or(&[][..], |(_, values)| values);
         let results = sample.iter().map(|&value| b.add_param(after, b.expr(value).ty()).id).collect();
         for (block, args) in returns {
-            b.func_mut().blocks[block].terminator = Terminator::Jump(Edge { to: after, args });
+            b.func_mut().blocks[block].terminator = Terminator::Jump(Edge { to: after, args: args.into() });
         }
         results
     }

@@ -107,7 +107,7 @@ impl Graph<'_> {
                     let mut args = blank.clone();
                     args[0] = number;
                     args[first_arg..][..edge.args.len()].copy_from_slice(&edge.args);
-                    *edge = Edge { to: gate, args };
+                    *edge = Edge { to: gate, args: args.into() };
                 }
                 gate_preds.push(pred);
             }

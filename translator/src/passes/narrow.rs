@@ -50,7 +50,7 @@ pub fn run(func: &mut Function) {
 fn find_narrow(func: &Function, order: &[Block]) -> IndexVec<Value, bool> {
     let incoming = Incoming::of(func, order);
     let mut narrowed: IndexVec<Value, bool> = index_vec![false; func.values.len()];
-    let mut wanted_whole: Vec<Value> = func.blocks[Function::ENTRY].params.clone();
+    let mut wanted_whole: Vec<Value> = func.blocks[Function::ENTRY].params.to_vec();
     for data in order.iter().map(|&block| &func.blocks[block]) {
         for &value in data.params.iter().chain(&data.insts) {
             narrowed[value] = works_on_halves(func, &func[value]);

@@ -161,7 +161,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 block
             }
         };
-        let mut args = Vec::new();
+        let mut args = Lanes::new();
         for &input in blocks.phi_inputs.get(&(from, to)).into_iter().flatten() {
             args.extend(self.value(input)?.iter().map(|lane| lane.id));
         }
