@@ -1,7 +1,9 @@
 """The clinker command."""
 
 import json
+import statistics
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -25,10 +27,26 @@ def test_run_passes_arguments_and_status_through(clinker):
     assert result.returncode == 127 and "no-such-program" in result.stderr
 
 
-def test_bench_checks_every_row(clinker):
-    records = json.loads(clinker("bench", "--quick", "--json", "--platform", "clinker").stdout)
-    assert len({record["row"] for record in records}) == 13
-    assert all(record["platform"] == "Clinker" and record["median"] > 0 for record in records)
+def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
+    bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
+    ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
+    assert len(ours) == 32
+    features = clinker("run", "--", "clinfo", "--raw").stdout
+    absent = {row for row, record in ours.items() if not record.get("median", 0) > 0}
+    if "cl_khr_command_buffer" not in features:
+        absent -= {"replay-call-short", "replay-call-long", "record-all", "update-one"}
+    if "CL_DEVICE_IMAGE2D_MAX_WIDTH" not in features:
+        absent -= {"convolution", "image-write", "image-read"}
+    assert not absent
+
+    ratios = {record["row"]: record["ratio"] for record in json.loads(bench_json) if "ratio" in record}
+    kernels = ["triad", "sgemm", "reduction", "scan", "histogram", "stencil", "nbody", "spmv", "maths"]
+    assert ratios["kernel-set-mean"] == pytest.approx(statistics.geometric_mean(ratios[row] for row in kernels))
+    (tmp_path / "bench.json").write_text(bench_json)
+    texts = [
+        shape.text for shape in ElementTree.fromstring(clinker("bench", "--chart", tmp_path / "bench.json").stdout)
+    ]
+    assert all(texts[texts.index(row) + 2] == f"{ratio:.2f}" for row, ratio in ratios.items())
 
 
 def test_bench_compares_with_installed_platforms(clinker):

@@ -2,25 +2,29 @@
 //!
 //! Each measurement runs in a child process, so that no platform's threads, memory or crash disturbs another's.
 
+mod chart;
 mod row;
 pub mod worker;
 mod workloads;
 
+use std::collections::HashMap;
+use std::fs;
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
 use crate::libraries;
 use crate::opencl::Api;
-use row::{Row, Samples};
+use row::{KERNEL_SET, Row, Samples};
 use worker::Platform;
 
 const CLINKER: &str = "Clinker";
+const KERNEL_MEAN: &str = "kernel-set-mean";
 const COLUMN_WIDTH: usize = 37;
 
 #[derive(clap::Args)]
@@ -36,9 +40,41 @@ pub struct Arguments {
     /// Print JSON instead of a table
     #[arg(long)]
     json: bool,
+    /// Measure nothing: print an SVG chart of the ratios in this file from --json
+    #[arg(long, value_name = "FILE", exclusive = true)]
+    chart: Option<PathBuf>,
+}
+
+/// One row on one platform, in the JSON. With neither a figure nor an error, the platform lacks the feature.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    row: String,
+    platform: String,
+    device: String,
+    #[serde(flatten)]
+    figure: Option<Figure>,
+    /// Clinker's speed as a multiple of this platform's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ratio: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Figure {
+    median: f64,
+    quartiles: [f64; 2],
+    unit: String,
+    size: String,
+    samples: usize,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    if let Some(path) = &arguments.chart {
+        let read = || Ok::<Vec<Record>, anyhow::Error>(serde_json::from_slice(&fs::read(path)?)?);
+        print!("{}", chart::draw(&read().with_context(|| format!("cannot read {}", path.display()))?)?);
+        return Ok(ExitCode::SUCCESS);
+    }
     let platforms = find_platforms(&arguments.platform)?;
     let rows = if arguments.rows.is_empty() { Row::value_variants() } else { &arguments.rows };
     let peers = if platforms[0].name == CLINKER { 1..platforms.len() } else { 0..0 };
@@ -49,35 +85,54 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let ratios = platforms[peers.clone()].iter().map(|peer| format!("ratio to {}", peer.name));
         print_line("", platforms.iter().map(|platform| platform.name.clone()).chain(ratios));
     }
-
-    let mut records = Vec::new();
-    let mut failures = Vec::new();
-    for &row in rows {
-        let mut results = Vec::new();
-        for platform in &platforms {
-            let outcome = measure(row, platform, arguments.quick);
-            records.push(record(row, platform, &outcome));
-            failures
-                .extend(outcome.as_ref().err().map(|error| format!("{} on {}: {error:#}", row.name(), platform.name)));
-            results.push(outcome.ok());
-        }
+    let show = |line: &[Record]| {
         if !arguments.json {
-            let cells =
-                results.iter().map(|samples| samples.as_ref().map_or("failed".into(), |samples| cell(row, samples)));
-            let ratios = results[peers.clone()].iter().map(|peer| match (&results[0], peer) {
-                (Some(ours), Some(peer)) => format!("{:.2}", peer.quantile(0.5) / ours.quantile(0.5)),
-                _ => "-".into(),
-            });
-            print_line(&row.name(), cells.chain(ratios));
+            let ratios =
+                line[peers.clone()].iter().map(|peer| peer.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}")));
+            print_line(&line[0].row, line.iter().map(cell).chain(ratios));
         }
+    };
+
+    let mut records: Vec<Record> = Vec::new();
+    let mut measured = vec![HashMap::new(); platforms.len()];
+    for &row in rows {
+        let mut line = Vec::new();
+        for (platform, known) in platforms.iter().zip(&mut measured) {
+            let mut record = blank_record(&row.name(), platform);
+            if !known.contains_key(&row) && (row != Row::VulkanWait || platform.name == CLINKER) {
+                match measure(row, platform, arguments.quick) {
+                    Ok(samples) => known.extend(samples),
+                    Err(error) => record.error = Some(format!("{error:#}")),
+                }
+            }
+            line.push(Record { figure: known.get(&row).map(|samples| figure(row, samples)), ..record });
+        }
+        peers.clone().for_each(|peer| line[peer].ratio = mean_ratio(&[row], &measured[0], &measured[peer]));
+        show(&line);
+        records.extend(line);
     }
+    let mut means: Vec<Record> = platforms.iter().map(|platform| blank_record(KERNEL_MEAN, platform)).collect();
+    peers.clone().for_each(|peer| means[peer].ratio = mean_ratio(&KERNEL_SET, &measured[0], &measured[peer]));
+    if means.iter().any(|mean| mean.ratio.is_some()) {
+        show(&means);
+        records.extend(means.into_iter().filter(|mean| mean.ratio.is_some()));
+    }
+
+    let describe = |record: &Record| Some(format!("{} on {}: {}", record.row, record.platform, record.error.as_ref()?));
+    let failures: Vec<String> = records.iter().filter_map(describe).collect();
     if arguments.json {
-        println!("{:#}", json!(records));
+        println!("{}", serde_json::to_string_pretty(&records)?);
     } else if failures.is_empty() {
         println!("\nAll results were checked and are right.");
     }
     failures.iter().for_each(|failure| eprintln!("clinker: {failure}"));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The geometric mean of our speed over theirs, if both have all the rows.
+fn mean_ratio(rows: &[Row], ours: &HashMap<Row, Samples>, theirs: &HashMap<Row, Samples>) -> Option<f64> {
+    let ratios = rows.iter().map(|row| Some(theirs.get(row)?.quantile(0.5) / ours.get(row)?.quantile(0.5)));
+    Some(ratios.product::<Option<f64>>()?.powf(1.0 / rows.len() as f64))
 }
 
 /// The Clinker beside this program, then what the loader offers, less any installed Clinker.
@@ -99,11 +154,11 @@ fn find_platforms(filters: &[String]) -> Result<Vec<Platform>> {
     Ok(platforms)
 }
 
-fn measure(row: Row, platform: &Platform, quick: bool) -> Result<Samples> {
+fn measure(row: Row, platform: &Platform, quick: bool) -> Result<Vec<(Row, Samples)>> {
     let new_variant = || RandomState::new().hash_one(()) as u32 >> 2;
     let shared_variant = new_variant();
-    let run_once = || -> Result<Samples> {
-        let variant = if row == Row::BuildCold { new_variant() } else { shared_variant };
+    let run_once = || -> Result<Vec<(Row, Samples)>> {
+        let variant = if row.needs_new_source() { new_variant() } else { shared_variant };
         let mut command = worker_command(&platform.library)?;
         command.args([
             "--row",
@@ -115,15 +170,15 @@ fn measure(row: Row, platform: &Platform, quick: bool) -> Result<Samples> {
         ]);
         ask(command.args(quick.then_some("--quick")))
     };
-    let mut samples = run_once()?;
+    let mut rows = run_once()?;
     if row.needs_process_per_sample() {
         // The first process only loads the files and fills the caches.
-        samples.seconds.clear();
+        rows.iter_mut().for_each(|(_, samples)| samples.seconds.clear());
         for _ in 0..if quick { 1 } else { 5 } {
-            samples.seconds.extend(run_once()?.seconds);
+            rows.iter_mut().zip(run_once()?).for_each(|((_, samples), (_, more))| samples.seconds.extend(more.seconds));
         }
     }
-    Ok(samples)
+    Ok(rows)
 }
 
 fn worker_command(library: &Path) -> Result<Command> {
@@ -141,29 +196,28 @@ fn ask<T: DeserializeOwned>(worker: &mut Command) -> Result<T> {
     text.lines().rev().find_map(|line| serde_json::from_str(line).ok()).context("the measurement gave no answer")
 }
 
-fn record(row: Row, platform: &Platform, outcome: &Result<Samples>) -> serde_json::Value {
-    let mut record = json!({ "row": row.name(), "platform": platform.name, "device": platform.device });
-    match outcome {
-        Ok(samples) => {
-            let (median, unit) = row.figure(samples.quantile(0.5));
-            record["median"] = json!(median);
-            record["quartiles"] = json!([0.25, 0.75].map(|share| row.figure(samples.quantile(share)).0));
-            record["unit"] = json!(unit);
-            record["size"] = json!(samples.size);
-            record["samples"] = json!(samples.seconds.len());
-        }
-        Err(error) => record["error"] = json!(format!("{error:#}")),
-    }
-    record
+fn blank_record(row: &str, platform: &Platform) -> Record {
+    Record { row: row.into(), platform: platform.name.clone(), device: platform.device.clone(), ..Record::default() }
 }
 
-fn cell(row: Row, samples: &Samples) -> String {
-    let median = samples.quantile(0.5);
-    let (figure, unit) = row.figure(median);
-    let spread = 50.0 * (samples.quantile(0.75) - samples.quantile(0.25)) / median;
-    let decimals = (2.0 - figure.log10().floor()).clamp(0.0, 4.0) as usize;
-    let size = if samples.size.is_empty() { String::new() } else { format!(" ({})", samples.size) };
-    format!("{figure:.decimals$} {unit} ±{spread:.0}%{size}")
+fn figure(row: Row, samples: &Samples) -> Figure {
+    let (median, unit) = row.figure(samples.quantile(0.5));
+    let quartiles = [0.25, 0.75].map(|share| row.figure(samples.quantile(share)).0);
+    Figure { median, quartiles, unit: unit.into(), size: samples.size.clone(), samples: samples.seconds.len() }
+}
+
+fn cell(record: &Record) -> String {
+    let Some(Figure { median, quartiles, unit, size, .. }) = &record.figure else {
+        return match record.error {
+            Some(_) => "failed".into(),
+            None if record.row == KERNEL_MEAN => String::new(),
+            None => "absent".into(),
+        };
+    };
+    let spread = 50.0 * (quartiles[1] - quartiles[0]).abs() / median;
+    let decimals = (2.0 - median.log10().floor()).clamp(0.0, 4.0) as usize;
+    let size = if size.is_empty() { String::new() } else { format!(" ({size})") };
+    format!("{median:.decimals$} {unit} ±{spread:.0}%{size}")
 }
 
 fn print_line(title: &str, cells: impl Iterator<Item = String>) {

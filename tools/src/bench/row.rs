@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 pub enum Row {
     /// From opening the library to a usable queue
     Startup,
@@ -11,18 +11,54 @@ pub enum Row {
     BuildCold,
     /// The same in a later process
     BuildCached,
+    /// Start-up, buffers, that build and reading a result, with nothing cached
+    FirstResultCold,
+    /// The same in a later process
+    FirstResultWarm,
     /// One small launch and clFinish
     LaunchWait,
+    /// The same in plain Vulkan on Clinker's device: its lower bound
+    VulkanWait,
     /// A launch among many on one buffer
     LaunchChained,
     /// A launch among many, each with its own buffer set as the argument
     LaunchIndependent,
+    /// A launch among many on one buffer, replayed from a command buffer where there are any
+    ReplayChained,
+    /// The same, each with its own buffer
+    ReplayIndependent,
+    /// The host's time in clEnqueueCommandBufferKHR, with 10 commands
+    ReplayCallShort,
+    /// The same with 1,000
+    ReplayCallLong,
+    /// Recording, finalising and enqueueing 1,000 mutable commands
+    RecordAll,
+    /// Changing an argument of one of them, and enqueueing
+    UpdateOne,
     /// a = b + 3 c on floats
     Triad,
     /// A tiled matrix product
     Sgemm,
+    /// Sums of floats, by a tree in local memory
+    Reduction,
+    /// A prefix sum of integers
+    Scan,
+    /// A histogram of bytes, with local and global atomics
+    Histogram,
+    /// A five-point stencil
+    Stencil,
+    /// Gravity between all pairs of bodies
+    Nbody,
+    /// A sparse matrix times a vector
+    Spmv,
     /// Eight rounds of accurate sin, exp, log, sqrt and a division
     Maths,
+    /// A 5 x 5 filter on a sampled RGBA8 image
+    Convolution,
+    /// A blocking write of a large image, and clFinish
+    ImageWrite,
+    /// A blocking read of a large image
+    ImageRead,
     /// A large blocking write from ordinary memory, and clFinish
     Write,
     /// A large blocking read into ordinary memory
@@ -31,10 +67,25 @@ pub enum Row {
     WriteSmall,
     /// A blocking read of 4 KiB
     ReadSmall,
+    /// Creating and releasing a buffer of 1 MiB
+    BufferCreate,
 }
 
+/// The rows whose ratios have a geometric mean.
+pub const KERNEL_SET: [Row; 9] = [
+    Row::Triad,
+    Row::Sgemm,
+    Row::Reduction,
+    Row::Scan,
+    Row::Histogram,
+    Row::Stencil,
+    Row::Nbody,
+    Row::Spmv,
+    Row::Maths,
+];
+
 /// The times that the same work took.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Samples {
     /// In the row's own terms: bytes, operations, items or calls.
     pub work: f64,
@@ -44,6 +95,10 @@ pub struct Samples {
 }
 
 impl Samples {
+    pub fn per_call(seconds: Vec<f64>) -> Self {
+        Self { work: 1.0, size: String::new(), seconds }
+    }
+
     /// The time per unit of work that `share` of the samples stay within.
     pub fn quantile(&self, share: f64) -> f64 {
         let mut sorted = self.seconds.clone();
@@ -59,19 +114,28 @@ impl Row {
 
     /// Whether only a fresh process shows what the row measures.
     pub fn needs_process_per_sample(self) -> bool {
-        matches!(self, Self::Startup | Self::BuildCold | Self::BuildCached)
+        self.needs_new_source() || matches!(self, Self::Startup | Self::BuildCached | Self::FirstResultWarm)
+    }
+
+    pub fn needs_new_source(self) -> bool {
+        matches!(self, Self::BuildCold | Self::FirstResultCold)
     }
 
     /// A time per unit of work as the row's figure, with its unit.
     pub fn figure(self, seconds: f64) -> (f64, &'static str) {
+        use Row::*;
         match self {
-            Self::Startup | Self::BuildCold | Self::BuildCached => (seconds * 1e3, "ms"),
-            Self::LaunchWait | Self::LaunchChained | Self::LaunchIndependent | Self::WriteSmall | Self::ReadSmall => {
+            Startup | BuildCold | BuildCached | FirstResultCold | FirstResultWarm => (seconds * 1e3, "ms"),
+            LaunchWait | VulkanWait | LaunchChained | LaunchIndependent | ReplayChained | ReplayIndependent
+            | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne | WriteSmall | ReadSmall | BufferCreate => {
                 (seconds * 1e6, "µs")
             }
-            Self::Triad | Self::Write | Self::Read => (1e-9 / seconds, "GB/s"),
-            Self::Sgemm => (1e-9 / seconds, "GFLOPS"),
-            Self::Maths => (1e-6 / seconds, "M items/s"),
+            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read => {
+                (1e-9 / seconds, "GB/s")
+            }
+            Sgemm | Spmv => (1e-9 / seconds, "GFLOPS"),
+            Nbody => (1e-9 / seconds, "G pairs/s"),
+            Maths | Convolution => (1e-6 / seconds, "M items/s"),
         }
     }
 }

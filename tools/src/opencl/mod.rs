@@ -1,7 +1,10 @@
 //! The little of OpenCL that the benchmarks call, from a library chosen at run time.
 //!
 //! The wrapper crates create an event for every command, which would be most of what a launch benchmark measured.
-//! Objects are never released: each measurement has a process of its own.
+//! Objects are released only where that is measured: each measurement has a process of its own.
+
+mod command_buffer;
+mod image;
 
 use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
@@ -9,6 +12,7 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, bail, ensure};
+use bytemuck::Pod;
 use libloading::Library;
 
 type Handle = *mut c_void;
@@ -60,9 +64,14 @@ api! {
     clCreateKernel(Handle, *const c_char, *mut i32) -> Handle;
     clSetKernelArg(Handle, u32, usize, Address) -> i32;
     clEnqueueNDRangeKernel(Handle, Handle, u32, Address, *const usize, *const usize, u32, Address, Address) -> i32;
-    clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, *const f32, u32, Address, Address) -> i32;
-    clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut f32, u32, Address, Address) -> i32;
+    clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, Address, u32, Address, Address) -> i32;
+    clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut c_void, u32, Address, Address) -> i32;
     clFinish(Handle) -> i32;
+    clReleaseMemObject(Handle) -> i32;
+    clGetExtensionFunctionAddressForPlatform(Handle, *const c_char) -> Address;
+    clCreateImage(Handle, u64, *const [u32; 2], *const image::Description, Address, *mut i32) -> Handle;
+    clEnqueueWriteImage(Handle, Handle, u32, &[usize; 3], &[usize; 3], usize, usize, Address, u32, Address, Address) -> i32;
+    clEnqueueReadImage(Handle, Handle, u32, &[usize; 3], &[usize; 3], usize, usize, *mut c_void, u32, Address, Address) -> i32;
 }
 
 fn check(call: &str, status: i32) -> Result<()> {
@@ -92,6 +101,7 @@ fn text(bytes: &[u8]) -> String {
 /// A platform's first device.
 pub struct Device {
     api: Api,
+    platform: Handle,
     handle: Handle,
     pub platform_name: String,
     pub name: String,
@@ -130,6 +140,7 @@ impl Api {
                 query(|size, to, needed| (self.clGetPlatformInfo)(platform, CL_PLATFORM_NAME, size, to, needed))?;
             Ok(Some(Device {
                 api: *self,
+                platform,
                 handle,
                 platform_name: text(&platform_name),
                 name: text(&info(CL_DEVICE_NAME)?),
@@ -138,6 +149,13 @@ impl Api {
                 largest_buffer_bytes: number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
             }))
         }
+    }
+}
+
+impl Device {
+    fn info(&self, name: u32) -> Result<Vec<u8>> {
+        // SAFETY: the device is live, and the call gets room for as much as it is told.
+        query(|size, to, needed| unsafe { (self.api.clGetDeviceInfo)(self.handle, name, size, to, needed) })
     }
 }
 
@@ -154,6 +172,7 @@ pub struct Kernel(Handle);
 
 pub enum Argument<'a> {
     Buffer(&'a Buffer),
+    Image(&'a image::Image),
     Int(i32),
 }
 
@@ -171,32 +190,42 @@ impl Queue {
         }
     }
 
-    pub fn buffer(&self, contents: &[f32]) -> Result<Buffer> {
-        let buffer = create("clCreateBuffer", |status| {
-            // SAFETY: the context is live, and no host pointer is passed.
-            unsafe {
-                (self.device.api.clCreateBuffer)(self.context, CL_MEM_READ_WRITE, size_of_val(contents), null(), status)
-            }
-        });
-        let buffer = Buffer(buffer?);
+    pub fn empty_buffer(&self, bytes: usize) -> Result<Buffer> {
+        let make = self.device.api.clCreateBuffer;
+        // SAFETY: the context is live, and no host pointer is passed.
+        create("clCreateBuffer", |status| unsafe { make(self.context, CL_MEM_READ_WRITE, bytes, null(), status) })
+            .map(Buffer)
+    }
+
+    pub fn buffer<T: Pod>(&self, contents: &[T]) -> Result<Buffer> {
+        let buffer = self.empty_buffer(size_of_val(contents))?;
         self.write(&buffer, contents)?;
         Ok(buffer)
     }
 
-    pub fn write(&self, buffer: &Buffer, from: &[f32]) -> Result<()> {
-        let write = self.device.api.clEnqueueWriteBuffer;
-        // SAFETY: the call blocks, so the slice outlives its use.
-        let status =
-            unsafe { write(self.handle, buffer.0, CL_TRUE, 0, size_of_val(from), from.as_ptr(), 0, null(), null()) };
-        check("clEnqueueWriteBuffer", status)
+    pub fn release(&self, buffer: Buffer) -> Result<()> {
+        // SAFETY: the buffer is live, and is given up.
+        check("clReleaseMemObject", unsafe { (self.device.api.clReleaseMemObject)(buffer.0) })
     }
 
-    pub fn read(&self, buffer: &Buffer, to: &mut [f32]) -> Result<()> {
-        let read = self.device.api.clEnqueueReadBuffer;
+    pub fn write<T: Pod>(&self, buffer: &Buffer, from: &[T]) -> Result<()> {
+        let (write, bytes, from) = (self.device.api.clEnqueueWriteBuffer, size_of_val(from), from.as_ptr().cast());
         // SAFETY: the call blocks, so the slice outlives its use.
-        let status =
-            unsafe { read(self.handle, buffer.0, CL_TRUE, 0, size_of_val(to), to.as_mut_ptr(), 0, null(), null()) };
-        check("clEnqueueReadBuffer", status)
+        check("clEnqueueWriteBuffer", unsafe {
+            write(self.handle, buffer.0, CL_TRUE, 0, bytes, from, 0, null(), null())
+        })
+    }
+
+    pub fn read<T: Pod>(&self, buffer: &Buffer, to: &mut [T]) -> Result<()> {
+        let (read, bytes, to) = (self.device.api.clEnqueueReadBuffer, size_of_val(to), to.as_mut_ptr().cast());
+        // SAFETY: the call blocks, so the slice outlives its use.
+        check("clEnqueueReadBuffer", unsafe { read(self.handle, buffer.0, CL_TRUE, 0, bytes, to, 0, null(), null()) })
+    }
+
+    pub fn contents<T: Pod>(&self, buffer: &Buffer, length: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); length];
+        self.read(buffer, &mut values)?;
+        Ok(values)
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
@@ -233,6 +262,7 @@ impl Queue {
     pub fn set_argument(&self, kernel: &Kernel, index: u32, argument: &Argument<'_>) -> Result<()> {
         let (size, value): (usize, Address) = match argument {
             Argument::Buffer(buffer) => (size_of::<Handle>(), (&raw const buffer.0).cast()),
+            Argument::Image(image) => (size_of::<Handle>(), (&raw const image.handle).cast()),
             Argument::Int(number) => (size_of::<i32>(), std::ptr::from_ref(number).cast()),
         };
         // SAFETY: `value` points at `size` bytes, which the call copies.
