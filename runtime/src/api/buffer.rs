@@ -1,10 +1,10 @@
-//! Buffer objects.
+//! Buffers, and the calls that take any memory object.
 
 use std::sync::Arc;
 
 use super::context::{ObjectCallback, bind};
 use super::prelude::*;
-use crate::object::Buffer;
+use crate::object::{Buffer, Image};
 use crate::vk::HostSpan;
 
 entry_points!(
@@ -37,38 +37,55 @@ entry_points!(
         buffer.sub_buffer(flags, region.origin as u64, region.size as u64).map(handle::publish)
     }
 
-    fn clRetainMemObject(buffer: cl_mem) -> Status {
-        handle::retain::<Buffer>(buffer)
+    fn clRetainMemObject(object: cl_mem) -> Status {
+        match handle::find::<Image>(object) {
+            Some(_) => handle::retain::<Image>(object),
+            None => handle::retain::<Buffer>(object),
+        }
     }
 
-    fn clReleaseMemObject(buffer: cl_mem) -> Status {
-        handle::release::<Buffer>(buffer, |buffer| {
-            // The application may wait for the callback and do nothing else.
-            if Arc::strong_count(buffer) > 1 && buffer.has_destructors() {
-                buffer.context.watch_devices();
-            }
-        })
+    fn clReleaseMemObject(object: cl_mem) -> Status {
+        // The application may wait for a destructor callback and do nothing else.
+        match handle::find::<Image>(object) {
+            Some(_) => handle::release::<Image>(object, |image| {
+                if image.has_destructors() {
+                    image.context.watch_devices();
+                }
+            }),
+            None => handle::release::<Buffer>(object, |buffer| {
+                if Arc::strong_count(buffer) > 1 && buffer.has_destructors() {
+                    buffer.context.watch_devices();
+                }
+            }),
+        }
     }
 
-    fn clSetMemObjectDestructorCallback(buffer: cl_mem, callback: ObjectCallback, data: *mut c_void) -> Status {
-        handle::borrow::<Buffer>(buffer)?.destructors.push(bind(callback, buffer, data)?);
+    fn clSetMemObjectDestructorCallback(object: cl_mem, callback: ObjectCallback, data: *mut c_void) -> Status {
+        let destructors = match handle::find::<Image>(object) {
+            Some(image) => &image.destructors,
+            None => &handle::borrow::<Buffer>(object)?.destructors,
+        };
+        destructors.push(bind(callback, object, data)?);
         Ok(())
     }
 
     fn clGetMemObjectInfo(
-        buffer: cl_mem,
+        object: cl_mem,
         name: cl_mem_info,
         capacity: usize,
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let buffer = handle::borrow::<Buffer>(buffer)?;
+        if let Some(image) = handle::find(object) {
+            return super::image::query_memory(image, name)?.write(capacity, value, size);
+        }
+        let buffer = handle::borrow::<Buffer>(object)?;
         let answer = match name {
             CL_MEM_TYPE => info::uint(CL_MEM_OBJECT_BUFFER),
             CL_MEM_FLAGS => info::ulong(buffer.flags),
             CL_MEM_SIZE => info::size(buffer.len),
             CL_MEM_HOST_PTR => info::pointer(buffer.host.map_or(std::ptr::null_mut(), HostSpan::pointer)),
-            CL_MEM_MAP_COUNT => info::uint(buffer.map_count()),
+            CL_MEM_MAP_COUNT => info::uint(buffer.mappings.count()),
             CL_MEM_REFERENCE_COUNT => info::uint(buffer.header.reference_count()),
             CL_MEM_CONTEXT => info::object(Some(&*buffer.context)),
             CL_MEM_ASSOCIATED_MEMOBJECT => info::object(buffer.parent.as_deref()),

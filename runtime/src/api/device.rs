@@ -2,10 +2,10 @@
 
 use super::platform::{self, version_number};
 use super::prelude::*;
-use crate::object::{Buffer, Device, FeatureKind, Platform};
+use crate::object::{Buffer, Device, FeatureKind, Image, Platform};
 use crate::queue::Queue;
 use crate::sync;
-use crate::vk::DeviceKind;
+use crate::vk::{DeviceKind, ImageCapabilities};
 
 /// From `cl_ext_float_atomics`, which `opencl-sys` lacks.
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
@@ -189,20 +189,35 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     })
 }
 
+fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
+    let limit = |of: fn(&ImageCapabilities) -> u32| device.images().map_or(0, of);
+    Some(match name {
+        CL_DEVICE_IMAGE_SUPPORT => info::boolean(device.images().is_some()),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => info::uint(limit(|_| Image::MAX_READ_ARGUMENTS)),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info::uint(limit(|_| Image::MAX_WRITE_ARGUMENTS)),
+        CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+            info::uint(limit(|can| if can.reads_stored { Image::MAX_WRITE_ARGUMENTS } else { 0 }))
+        }
+        CL_DEVICE_MAX_SAMPLERS => info::uint(limit(|can| can.max_samplers.min(32))),
+        // In texels: an image over a buffer may have any pitch and start anywhere.
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => info::uint(limit(|_| 1)),
+        CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => info::size(limit(|can| can.max_side).into()),
+        CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            info::size(limit(|can| can.max_volume_side).into())
+        }
+        CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => info::size(limit(|can| can.max_buffer_texels).into()),
+        CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => info::size(limit(|can| can.max_layers).into()),
+        _ => return None,
+    })
+}
+
 /// The answers for what no device has.
 fn absent(name: cl_device_info) -> Option<info::Info> {
     Some(match name {
-        CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT
+        CL_DEVICE_PIPE_SUPPORT
         | CL_DEVICE_ERROR_CORRECTION_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info::boolean(false),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_MAX_PIPE_ARGS
+        CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
@@ -210,14 +225,7 @@ fn absent(name: cl_device_info) -> Option<info::Info> {
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info::uint(0),
-        CL_DEVICE_IMAGE2D_MAX_WIDTH
-        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_WIDTH
-        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
-        | CL_DEVICE_PARTITION_PROPERTIES => info::size(0),
+        CL_DEVICE_PARTITION_PROPERTIES => info::size(0),
         CL_DEVICE_SVM_CAPABILITIES
         | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
@@ -262,8 +270,10 @@ entry_points!(
         size: *mut usize,
     ) -> Status {
         let device = handle::borrow::<Device>(device)?;
-        let answer =
-            [identity, hardware, language].iter().find_map(|group| group(device, name)).or_else(|| absent(name));
+        let answer = [identity, hardware, language, images]
+            .iter()
+            .find_map(|group| group(device, name))
+            .or_else(|| absent(name));
         answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size)
     }
 

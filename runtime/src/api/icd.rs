@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
-    buffer::*, context::*, device::*, event::*, kernel::*, launch::*, platform::*, program::*, queue::*, transfer::*,
-    unsupported::*,
+    buffer::*, context::*, device::*, event::*, image::*, image_transfer::*, kernel::*, launch::*, platform::*,
+    program::*, queue::*, sampler::*, transfer::*, unsupported::*,
 };
 use crate::object::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};

@@ -27,12 +27,17 @@ fn query_argument(argument: &Argument, name: cl_kernel_arg_info) -> Result<info:
     };
     Ok(match name {
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => info::uint(match argument.kind {
-            ArgumentKind::Global => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            ArgumentKind::Global | ArgumentKind::Image { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
             ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgumentKind::Local { .. } => CL_KERNEL_ARG_ADDRESS_LOCAL,
             _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
         }),
-        CL_KERNEL_ARG_ACCESS_QUALIFIER => info::uint(CL_KERNEL_ARG_ACCESS_NONE),
+        CL_KERNEL_ARG_ACCESS_QUALIFIER => info::uint(match argument.kind {
+            ArgumentKind::Image { access, .. } if !access.writes => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            ArgumentKind::Image { access, .. } if !access.reads => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+            ArgumentKind::Image { .. } => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+            _ => CL_KERNEL_ARG_ACCESS_NONE,
+        }),
         CL_KERNEL_ARG_TYPE_NAME => info::string(argument.type_name.as_ref().ok_or_else(missing)?),
         CL_KERNEL_ARG_TYPE_QUALIFIER => {
             info::ulong(argument.qualifiers.split(' ').map(qualifier).fold(0, |bits, bit| bits | u64::from(bit)))
@@ -146,6 +151,19 @@ entry_points!(
                     if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
                 let buffer = (!buffer.is_null()).then(|| handle::shared::<Buffer>(buffer)).transpose()?;
                 kernel.set_argument(index, Value::Buffer(buffer.as_deref()))
+            }
+            ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
+                ensure!(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE, "the size is not that of a handle");
+                let object = (!value.is_null()).then(|| value.cast::<*mut c_void>().read_unaligned());
+                match argument.kind {
+                    ArgumentKind::Sampler => {
+                        kernel.set_argument(index, Value::Sampler(handle::borrow(object.unwrap_or_default())?))
+                    }
+                    _ => {
+                        let image = object.ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value is null"))?;
+                        kernel.set_argument(index, Value::Image(&*handle::shared(image)?))
+                    }
+                }
             }
             ArgumentKind::Local { .. } => {
                 ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "a local argument takes no value");

@@ -73,11 +73,14 @@ mod context;
 mod device;
 mod event;
 mod icd;
+mod image;
+mod image_transfer;
 mod kernel;
 mod launch;
 mod platform;
 mod program;
 mod queue;
+mod sampler;
 mod transfer;
 mod unsupported;
 

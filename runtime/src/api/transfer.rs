@@ -2,20 +2,23 @@
 
 use std::sync::Arc;
 
+use super::image_transfer;
 use super::prelude::*;
 use super::queue::{Events, enqueue};
-use crate::command::{Command, Region, rectangle};
-use crate::object::{Buffer, Intent, Mapping, Site};
+use crate::command::{Area, Command, Region, rectangle};
+use crate::object::{Buffer, Intent, Mapping, MemoryObject, Site, check_host_access};
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
 use crate::vk::HostSpan;
 
+/// `flags` are those of the memory object.
+///
 /// # Safety
 /// `host` is null, or the bytes of `layout` in it stay valid until the command completes.
-unsafe fn host_copy(
+pub(super) unsafe fn host_copy(
     site: &Site,
     direction: Direction,
-    region: Region,
+    (area, flags): (Area, cl_mem_flags),
     host: *const c_void,
     layout: Layout,
 ) -> Result<Command> {
@@ -25,10 +28,23 @@ unsafe fn host_copy(
         CL_INVALID_VALUE,
         "the host region overflows"
     );
-    region.buffer.check_host_access(direction == Direction::ToHost, direction == Direction::ToDevice)?;
+    check_host_access(flags, direction == Direction::ToHost, direction == Direction::ToDevice)?;
     // SAFETY: by this function's contract.
     let host = unsafe { HostSpan::new(host, layout.span().end as usize) };
-    Ok(Command::host_copy(site, direction, region, host, layout))
+    Ok(Command::host_copy(site, direction, area, host, layout))
+}
+
+fn with_flags(region: Region) -> (Area, cl_mem_flags) {
+    let flags = region.buffer.flags;
+    (Area::Bytes(region), flags)
+}
+
+/// Checks a map's flags against its object's, and says which way the map moves data, if it does.
+pub(super) fn map_direction(flags: cl_map_flags, objects: cl_mem_flags) -> Result<Option<Direction>> {
+    let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    ensure!(discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0, CL_INVALID_VALUE, "the map flags are not valid");
+    check_host_access(objects, flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+    Ok((!discards).then_some(Direction::ToHost))
 }
 
 /// # Safety
@@ -40,10 +56,10 @@ unsafe fn layout(origin: *const usize, region: *const usize, row_pitch: usize, s
 }
 
 /// One end of a map, which moves the mapped bytes in `direction` if it has one.
-fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping) -> Result<Command> {
-    let Some(direction) = direction else { return Ok(Command::Keep(vec![buffer.clone()])) };
-    let region = Region::linear(site, buffer.clone(), mapping.offset, mapping.host.len())?;
-    Ok(Command::host_copy(site, direction, region, mapping.host, Layout::linear(0, mapping.host.len())))
+fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping<u64>) -> Result<Command> {
+    let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Buffer(buffer.clone())])) };
+    let region = Region::linear(site, buffer.clone(), mapping.part, mapping.host.len())?;
+    Ok(Command::host_copy(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
 }
 
 entry_points!(
@@ -60,7 +76,8 @@ entry_points!(
     ) -> Status {
         let queue = handle::shared::<Queue>(queue)?;
         let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
-        let command = host_copy(&queue.site, Direction::ToHost, region, host, Layout::linear(0, size as u64))?;
+        let command =
+            host_copy(&queue.site, Direction::ToHost, with_flags(region), host, Layout::linear(0, size as u64))?;
         enqueue(&queue, CL_COMMAND_READ_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
     }
 
@@ -77,7 +94,8 @@ entry_points!(
     ) -> Status {
         let queue = handle::shared::<Queue>(queue)?;
         let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
-        let command = host_copy(&queue.site, Direction::ToDevice, region, host, Layout::linear(0, size as u64))?;
+        let command =
+            host_copy(&queue.site, Direction::ToDevice, with_flags(region), host, Layout::linear(0, size as u64))?;
         enqueue(&queue, CL_COMMAND_WRITE_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
     }
 
@@ -103,7 +121,7 @@ entry_points!(
         let command = host_copy(
             &queue.site,
             Direction::ToHost,
-            region,
+            with_flags(region),
             host,
             layout(host_origin, extent, host_row, host_slice)?,
         )?;
@@ -132,7 +150,7 @@ entry_points!(
         let command = host_copy(
             &queue.site,
             Direction::ToDevice,
-            region,
+            with_flags(region),
             host,
             layout(host_origin, extent, host_row, host_slice)?,
         )?;
@@ -214,55 +232,64 @@ entry_points!(
         buffer.check_context(site)?;
         buffer.check_range(offset, size)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-        ensure!(
-            discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0,
-            CL_INVALID_VALUE,
-            "the map flags are not valid"
-        );
-        buffer.check_host_access(flags & CL_MAP_READ != 0, flags & !CL_MAP_READ != 0)?;
+        let direction = map_direction(flags, buffer.flags)?;
         // Other drivers take no flags to mean both.
-        let mapping = Mapping { host: buffer.host_view(site, offset, size)?, offset, writes: flags != CL_MAP_READ };
-        let command = map_end(site, (!discards).then_some(Direction::ToHost), &buffer, mapping)?;
+        let mapping =
+            Mapping { host: buffer.host_view(site, offset, size)?, part: offset, writes: flags != CL_MAP_READ };
+        let command = map_end(site, direction, &buffer, mapping)?;
         enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
-        buffer.add_mapping(mapping);
+        buffer.mappings.add(mapping);
         Ok(mapping.host.pointer())
     }
 
     fn clEnqueueUnmapMemObject(
         queue: cl_command_queue,
-        buffer: cl_mem,
+        object: cl_mem,
         host: *mut c_void,
         waits: cl_uint,
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::shared::<Buffer>(buffer)?);
-        buffer.check_context(&queue.site)?;
-        let mapping = buffer.take_mapping(host.addr() as u64)?;
-        let command = map_end(&queue.site, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
-        let events = Events(waits, wait_list, event);
-        let outcome = command.and_then(|command| enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command, false, events));
-        outcome.inspect_err(|_| buffer.add_mapping(mapping))
+        let queue = handle::shared::<Queue>(queue)?;
+        let (site, start) = (&queue.site, host.addr() as u64);
+        let unmap =
+            |command| enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command, false, Events(waits, wait_list, event));
+        match handle::memory_object(object)? {
+            MemoryObject::Buffer(buffer) => {
+                buffer.check_context(site)?;
+                let mapping = buffer.mappings.take(start)?;
+                let command = map_end(site, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
+                command.and_then(unmap).inspect_err(|_| buffer.mappings.add(mapping))
+            }
+            MemoryObject::Image(image) => {
+                image.check_site(site)?;
+                let mapping = image.mappings.take(start)?;
+                let command =
+                    image_transfer::map_end(site, mapping.writes.then_some(Direction::ToDevice), &image, mapping);
+                command.and_then(unmap).inspect_err(|_| image.mappings.add(mapping))
+            }
+        }
     }
 
     fn clEnqueueMigrateMemObjects(
         queue: cl_command_queue,
         count: cl_uint,
-        buffers: *const cl_mem,
+        objects: *const cl_mem,
         flags: cl_mem_migration_flags,
         waits: cl_uint,
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
         let queue = handle::shared::<Queue>(queue)?;
-        let buffers =
-            lists::required(count, buffers)?.iter().map(|&buffer| handle::owned(buffer)).collect::<Result<_>>()?;
+        let objects = lists::required(count, objects)?
+            .iter()
+            .map(|&object| handle::memory_object(object))
+            .collect::<Result<_>>()?;
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
         let intent =
             if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Intent::Read } else { Intent::Overwrite };
-        let command = Command::migrate(&queue.site, buffers, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
+        let command = Command::migrate(&queue.site, objects, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
         enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command, false, Events(waits, wait_list, event))
     }
 );

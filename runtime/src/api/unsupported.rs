@@ -23,37 +23,6 @@ macro_rules! refusals {
 }
 
 refusals! {
-    "images" {
-        clCreateImage(Context, flags: u64, format: Pointer, shape: Pointer, host: Pointer)
-            -> Created = CL_INVALID_OPERATION;
-        clCreateImageWithProperties(Context, list: Pointer, flags: u64, format: Pointer, shape: Pointer, host: Pointer)
-            -> Created = CL_INVALID_OPERATION;
-        clCreateImage2D(Context, flags: u64, format: Pointer, width: usize, height: usize, row: usize, host: Pointer)
-            -> Created = CL_INVALID_OPERATION;
-        clCreateImage3D(Context, flags: u64, format: Pointer, width: usize, height: usize, depth: usize, row: usize,
-            slice: usize, host: Pointer) -> Created = CL_INVALID_OPERATION;
-        clGetImageInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
-            -> Status = CL_INVALID_MEM_OBJECT;
-        clCreateSampler(Context, normalised: u32, addressing: u32, filter: u32) -> Created = CL_INVALID_OPERATION;
-        clCreateSamplerWithProperties(Context, list: Pointer) -> Created = CL_INVALID_OPERATION;
-        clEnqueueReadImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize,
-            slice: usize, host: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_OPERATION;
-        clEnqueueWriteImage(Queue, image: Pointer, blocking: u32, origin: Pointer, extent: Pointer, row: usize,
-            slice: usize, host: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_OPERATION;
-        clEnqueueFillImage(Queue, image: Pointer, colour: Pointer, origin: Pointer, extent: Pointer, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueCopyImage(Queue, source: Pointer, target: Pointer, from: Pointer, to: Pointer, extent: Pointer,
-            waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueCopyImageToBuffer(Queue, source: Pointer, target: Pointer, from: Pointer, extent: Pointer, to: usize,
-            waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueCopyBufferToImage(Queue, source: Pointer, target: Pointer, from: usize, to: Pointer, extent: Pointer,
-            waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueMapImage(Queue, image: Pointer, blocking: u32, flags: u64, origin: Pointer, extent: Pointer,
-            row: Pointer, slice: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Created = CL_INVALID_OPERATION;
-    }
     "shared virtual memory" {
         clSVMAlloc(Context, flags: u64, size: usize, alignment: u32) -> Address = CL_INVALID_OPERATION;
         clSVMFree(Context, memory: Pointer) -> Nothing = CL_INVALID_OPERATION;
@@ -120,42 +89,7 @@ refusals! {
     }
 }
 
-fn no_sampler() -> Result<()> {
-    Err(error!(CL_INVALID_SAMPLER, "no device supports samplers"))
-}
-
 entry_points!(
-    fn clGetSupportedImageFormats(
-        context: cl_context,
-        _flags: cl_mem_flags,
-        kind: cl_mem_object_type,
-        capacity: cl_uint,
-        formats: Pointer,
-        count: *mut cl_uint,
-    ) -> Status {
-        handle::borrow::<Context>(context)?;
-        ensure!(
-            (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind),
-            CL_INVALID_VALUE,
-            "unknown image type"
-        );
-        ensure!(capacity > 0 || formats.is_null(), CL_INVALID_VALUE, "there is no room for a format");
-        lists::store(count, 0);
-        Ok(())
-    }
-
-    fn clRetainSampler(_sampler: cl_sampler) -> Status {
-        no_sampler()
-    }
-
-    fn clReleaseSampler(_sampler: cl_sampler) -> Status {
-        no_sampler()
-    }
-
-    fn clGetSamplerInfo(_sampler: cl_sampler, _name: u32, _capacity: usize, _value: Pointer, _size: Pointer) -> Status {
-        no_sampler()
-    }
-
     fn clGetGLContextInfoKHR(
         _list: *const isize,
         _name: u32,

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Loans, printf};
 use crate::compile::Addresses;
 use crate::object::{Device, Plan, Snapshot};
-use crate::stream::{Recorder, Stage, Use};
+use crate::stream::{Direction, Place, Recorder, Stage, Use};
 
 fn spill_stride(plan: &Plan) -> u64 {
     u64::from(plan.code.shader.parameter_bytes).next_multiple_of(16)
@@ -23,10 +23,27 @@ pub fn ring_bytes(plan: &Plan) -> (u64, u64) {
 
 #[inline]
 pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
-    let Snapshot { plan, parameters, buffers } = launch;
+    let Some(bound) = &launch.images else { return encode_kernel(launch, recorder, loans) };
+    let mirror = |recorder: &mut Recorder<'_>, direction| {
+        let images = bound.images.iter().filter(|image| image.writes || direction == Direction::ToDevice);
+        for (texture, memory, layout) in images.filter_map(|image| image.mirror.as_ref()) {
+            recorder.exchange(direction, Place::Texels(texture, texture.whole()), (memory, *layout));
+        }
+    };
+    mirror(recorder, Direction::ToDevice);
+    encode_kernel(launch, recorder, loans);
+    mirror(recorder, Direction::ToHost);
+}
+
+#[inline]
+fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
+    let Snapshot { plan, parameters, buffers, images } = launch;
     let shader = &plan.code.shader;
     let mut uses: SmallVec<[Use; 8]> =
         buffers.iter().map(|bound| Use { addresses: bound.addresses.clone(), writes: bound.writes }).collect();
+    for bound in images.iter().flat_map(|bound| &bound.images) {
+        uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
+    }
     if shader.unknown_access.reads || shader.unknown_access.writes {
         uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes });
     }
@@ -36,6 +53,7 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
     }
     // The ring's memory is this launch's alone until it retires, so it is no hazard.
     let encoder = recorder.prepare(Stage::Compute, &uses, plan.work_items);
+    images.iter().flat_map(|bound| &bound.descriptors).for_each(|descriptors| encoder.bind(descriptors));
     if let (Some((pipeline, groups)), None, None) = (plan.only_dispatch(), &loans.staging, &loans.parameters) {
         return encoder.dispatch(pipeline, parameters, groups);
     }

@@ -1,8 +1,8 @@
-//! Copies between a buffer and host memory: reads, writes, and the two ends of a map.
+//! Copies between a buffer or an image and host memory: reads, writes, and the two ends of a map.
 
 use std::sync::Arc;
 
-use super::Region;
+use super::Area;
 use crate::error::Result;
 use crate::object::Site;
 use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Transfer, copy_on_host};
@@ -11,7 +11,7 @@ use crate::vk::{HostSpan, Memory};
 #[derive(Clone)]
 pub struct HostCopy {
     direction: Direction,
-    region: Region,
+    area: Area,
     /// From the first byte that is copied to the last.
     host: HostSpan,
     host_layout: Layout,
@@ -32,24 +32,28 @@ enum Route {
 
 impl HostCopy {
     /// `host_layout` counts from the start of `host`.
-    pub(super) fn new(site: &Site, direction: Direction, region: Region, host: HostSpan, host_layout: Layout) -> Self {
+    pub(super) fn new(site: &Site, direction: Direction, area: Area, host: HostSpan, host_layout: Layout) -> Self {
         let span = host_layout.span();
         let (host, host_layout) = (host.part(span.start, span.end - span.start), Layout { offset: 0, ..host_layout });
-        let own = region.memory.host().map(|mapped| mapped.addresses().start + region.layout.offset);
-        let route = if own == Some(host.addresses().start) && host_layout == (Layout { offset: 0, ..region.layout }) {
+        let is_host = |(mapped, own): (HostSpan, Layout)| {
+            mapped.addresses().start + own.offset == host.addresses().start
+                && host_layout == (Layout { offset: 0, ..own })
+        };
+        let reachable = |&(_, offset): &(_, u64)| area.place().accepts(Layout { offset, ..host_layout });
+        let route = if area.place().mapped().is_some_and(is_host) {
             Route::InPlace
-        } else if let Some((memory, offset)) = site.stream.find_pinned(host) {
+        } else if let Some((memory, offset)) = site.stream.find_pinned(host).filter(reachable) {
             Route::Pinned(memory, offset)
         } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES {
             Route::Staged
         } else {
             Route::Bulk
         };
-        Self { direction, region, host, host_layout, route }
+        Self { direction, area, host, host_layout, route }
     }
 
     pub(super) fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
-        self.region.claim(site, self.direction == Direction::ToDevice, may_wait)
+        self.area.claim(site, self.direction == Direction::ToDevice, may_wait)
     }
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
@@ -61,21 +65,15 @@ impl HostCopy {
     pub fn frees_host_at_once(&self) -> bool {
         matches!(self.route, Route::Staged)
             && self.direction == Direction::ToDevice
-            && self.region.buffer.host.is_none()
+            && !matches!(&self.area, Area::Bytes(region) if region.buffer.host.is_some())
     }
 
     /// Does the copy on the host, if it is bulk or the idle device need not be involved. Returns whether it did.
     pub fn run_on_host(&self, site: &Site) -> Result<bool> {
-        let Self { direction, region: Region { memory, layout: device_layout, .. }, host, host_layout, route } = self;
-        let transfer = Transfer {
-            direction: *direction,
-            memory,
-            device_layout: *device_layout,
-            host: *host,
-            host_layout: *host_layout,
-        };
+        let Self { direction, area, host, host_layout, route } = self;
+        let transfer = Transfer { direction: *direction, place: area.place(), host: *host, host_layout: *host_layout };
         let fast_view = *direction == Direction::ToDevice || site.device.caps().unified_memory;
-        match (route, memory.host().filter(|_| fast_view)) {
+        match (route, transfer.place.mapped().filter(|_| fast_view)) {
             (Route::Bulk, _) => site.stream.transfer(transfer)?,
             (Route::InPlace, _) if site.stream.is_idle() => {}
             (Route::Staged, Some(mapped)) if site.stream.is_idle() => transfer.copy_directly(mapped),
@@ -105,10 +103,10 @@ impl HostCopy {
         match self.direction {
             Direction::ToDevice => {
                 staged.into_iter().for_each(|staged| copy_on_host(host, staged, host_layout.regions_to(packed)));
-                other.into_iter().for_each(|source| recorder.copy(source, self.region.place()));
+                other.into_iter().for_each(|source| recorder.exchange(self.direction, self.area.place(), source));
             }
             Direction::ToHost => {
-                other.into_iter().for_each(|target| recorder.copy(self.region.place(), target));
+                other.into_iter().for_each(|target| recorder.exchange(self.direction, self.area.place(), target));
                 recorder.writes_host(host.addresses());
                 if let Some(staged) = staged {
                     recorder.then_on_host(move || copy_on_host(staged, host, packed.regions_to(host_layout)));
@@ -118,7 +116,7 @@ impl HostCopy {
     }
 
     pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
-        self.region.leave_with(recorder);
+        self.area.leave_with(recorder);
         if let Route::Pinned(memory, _) = self.route {
             recorder.keep(memory);
         }

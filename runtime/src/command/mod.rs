@@ -1,20 +1,24 @@
 //! Commands as validated data. They know no queue or event, so a command buffer can hold them too.
 
+mod area;
 mod dispatch;
 mod fill;
 mod host_copy;
+mod image;
 mod printf;
 mod region;
 
 use std::sync::Arc;
 
+pub use area::Area;
 use fill::Fill;
 use host_copy::HostCopy;
+use image::{ImageCopy, ImageFill};
 use region::DeviceCopy;
 pub use region::{Region, rectangle};
 
-use crate::error::Result;
-use crate::object::{Buffer, Intent, Kernel, NdRange, Site, Snapshot};
+use crate::error::{Result, ensure};
+use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapshot};
 use crate::stream::{Direction, Layout, Recorder, Scratch};
 use crate::vk::HostSpan;
 
@@ -22,14 +26,16 @@ use crate::vk::HostSpan;
 pub enum Command {
     /// Does nothing, but completes after the commands before it.
     Marker,
-    /// A marker that keeps buffers alive: a map, an unmap or a migration that moves nothing.
-    Keep(Vec<Arc<Buffer>>),
+    /// A marker that keeps memory objects alive: a map, an unmap or a migration that moves nothing.
+    Keep(Vec<MemoryObject>),
     Dispatch(Snapshot),
     Copy(DeviceCopy),
     Fill(Fill),
+    CopyImage(Box<ImageCopy>),
+    FillImage(ImageFill),
     /// A read, a write, a map or an unmap.
     HostCopy(HostCopy),
-    Migrate(Vec<Arc<Buffer>>, Intent),
+    Migrate(Vec<MemoryObject>, Intent),
 }
 
 /// The ring memory that one run of a command has borrowed.
@@ -37,6 +43,11 @@ pub enum Command {
 pub struct Loans {
     staging: Option<Scratch>,
     parameters: Option<Scratch>,
+}
+
+/// Stops at the first claim that fails or must wait.
+fn all_claimed(mut claims: impl Iterator<Item = Result<bool>>) -> Result<bool> {
+    claims.find(|claimed| !matches!(claimed, Ok(true))).unwrap_or(Ok(true))
 }
 
 impl Command {
@@ -47,15 +58,20 @@ impl Command {
     }
 
     pub fn copy(site: &Site, from: Region, to: Region) -> Result<Self> {
+        if Arc::ptr_eq(&from.buffer, &to.buffer) {
+            let agree =
+                from.layout.row_pitch == to.layout.row_pitch && from.layout.slice_pitch == to.layout.slice_pitch;
+            ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
+        }
         if from.is_empty() { Ok(Self::Marker) } else { DeviceCopy::new(site, from, to).map(Self::Copy) }
     }
 
     /// `layout` counts from the start of `host`.
-    pub fn host_copy(site: &Site, direction: Direction, region: Region, host: HostSpan, layout: Layout) -> Self {
-        if region.is_empty() {
+    pub fn host_copy(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
+        if layout.packed_len() == 0 {
             Self::Marker
         } else {
-            Self::HostCopy(HostCopy::new(site, direction, region, host, layout))
+            Self::HostCopy(HostCopy::new(site, direction, area, host, layout))
         }
     }
 
@@ -63,34 +79,36 @@ impl Command {
         Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, Self::Fill))
     }
 
-    pub fn migrate(site: &Site, buffers: Vec<Arc<Buffer>>, intent: Intent, to_host: bool) -> Result<Self> {
-        for buffer in &buffers {
-            buffer.check_context(site)?;
-            buffer.storage.memory(site)?;
-        }
-        // Buffers have no home on the host to move to.
-        Ok(if to_host { Self::Keep(buffers) } else { Self::Migrate(buffers, intent) })
+    pub fn migrate(site: &Site, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
+        objects.iter().try_for_each(|object| object.allocate(site))?;
+        // Memory objects have no home on the host to move to.
+        Ok(if to_host { Self::Keep(objects) } else { Self::Migrate(objects, intent) })
     }
 
-    /// Brings the command's buffers to the site's device. Returns false if that needs a wait and may not have one.
+    /// Brings the command's memory objects to the site's device. Returns false if that needs a wait and may not have one.
     #[inline]
     pub fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
         if site.context.devices.len() == 1 {
             return Ok(true);
         }
-        let whole = |so_far: bool, buffer: &Buffer, intent| -> Result<bool> {
-            Ok(so_far && buffer.storage.claim(site, buffer.origin..buffer.origin + buffer.len, intent, may_wait)?)
-        };
+        let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
             Self::Marker | Self::Keep(_) => Ok(true),
-            Self::Dispatch(launch) => launch.buffers.iter().try_fold(true, |so_far, bound| {
-                whole(so_far, &bound.buffer, if bound.writes { Intent::Modify } else { Intent::Read })
-            }),
+            Self::Dispatch(launch) => {
+                let buffers =
+                    launch.buffers.iter().map(|bound| bound.buffer.claim(site, intent(bound.writes), may_wait));
+                let images = launch.images.iter().flat_map(|bound| &bound.images);
+                all_claimed(buffers.chain(images.map(|bound| bound.image.claim(site, intent(bound.writes), may_wait))))
+            }
             Self::Copy(copy) => Ok(copy.from.claim(site, false, may_wait)? && copy.to.claim(site, true, may_wait)?),
             Self::Fill(fill) => fill.target.claim(site, true, may_wait),
             Self::HostCopy(copy) => copy.claim(site, may_wait),
-            Self::Migrate(buffers, intent) => {
-                buffers.iter().try_fold(true, |so_far, buffer| whole(so_far, buffer, *intent))
+            Self::CopyImage(copy) => {
+                Ok(copy.from.claim(site, false, may_wait)? && copy.to.claim(site, true, may_wait)?)
+            }
+            Self::FillImage(fill) => fill.target.claim(site, true, may_wait),
+            Self::Migrate(objects, intent) => {
+                all_claimed(objects.iter().map(|object| object.claim(site, *intent, may_wait)))
             }
         }
     }
@@ -103,7 +121,12 @@ impl Command {
             Self::Fill(fill) => (0, fill.ring_bytes()),
             Self::HostCopy(copy) if copy.must_wait(recorder) => return Ok(None),
             Self::HostCopy(copy) => (copy.staging_bytes(), 0),
-            Self::Marker | Self::Keep(_) | Self::Copy(_) | Self::Migrate(..) => (0, 0),
+            Self::Marker
+            | Self::Keep(_)
+            | Self::Copy(_)
+            | Self::CopyImage(_)
+            | Self::FillImage(_)
+            | Self::Migrate(..) => (0, 0),
         };
         let mut loans = Loans::default();
         if staging > 0 {
@@ -125,6 +148,8 @@ impl Command {
             Self::Dispatch(launch) => dispatch::encode(launch, recorder, loans),
             Self::Copy(copy) => copy.encode(recorder),
             Self::Fill(fill) => fill.encode(recorder, loans.parameters),
+            Self::CopyImage(copy) => copy.encode(recorder),
+            Self::FillImage(fill) => fill.encode(recorder),
             Self::HostCopy(copy) => copy.encode(recorder, loans.staging),
         }
     }
@@ -137,12 +162,15 @@ impl Command {
             Self::Dispatch(launch) => {
                 recorder.keep(launch.plan);
                 launch.buffers.into_iter().for_each(|bound| recorder.keep(bound.buffer));
+                launch.images.into_iter().for_each(|images| recorder.keep(images));
             }
             Self::Copy(copy) => [copy.from, copy.to].into_iter().for_each(|region| region.leave_with(recorder)),
             Self::Fill(fill) => fill.target.leave_with(recorder),
+            Self::CopyImage(copy) => copy.leave_with(recorder),
+            Self::FillImage(fill) => fill.leave_with(recorder),
             Self::HostCopy(copy) => copy.leave_with(recorder),
-            Self::Keep(buffers) | Self::Migrate(buffers, _) => {
-                buffers.into_iter().for_each(|buffer| recorder.keep(buffer))
+            Self::Keep(objects) | Self::Migrate(objects, _) => {
+                objects.into_iter().for_each(|object| recorder.keep(object.into_any()))
             }
         }
     }

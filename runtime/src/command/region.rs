@@ -107,10 +107,6 @@ pub struct DeviceCopy {
 impl DeviceCopy {
     pub(super) fn new(site: &Site, from: Region, to: Region) -> Result<Self> {
         let (source, target) = (from.layout, to.layout);
-        if Arc::ptr_eq(&from.buffer, &to.buffer) {
-            let agree = source.row_pitch == target.row_pitch && source.slice_pitch == target.slice_pitch;
-            ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
-        }
         let overlapping = Arc::ptr_eq(&from.memory, &to.memory) && overlap(source, target);
         ensure!(
             !overlapping,

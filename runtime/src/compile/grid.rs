@@ -36,6 +36,8 @@ impl Grid {
                 SystemValue::GroupCount(axis) => self.group_count(axis.into()),
                 SystemValue::FirstGroup(axis) => first_group[usize::from(axis)],
                 SystemValue::EnqueuedLocalSize(axis) => self.local[usize::from(axis)].into(),
+                // These come with the arguments.
+                SystemValue::Image(..) => continue,
                 unknown => unreachable!("the runtime does not supply {unknown:?}"),
             };
             let size = name.size() as usize;

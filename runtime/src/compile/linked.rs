@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::{Launch, ProgramInfo, Shader, SystemValue};
+use clinker_translator::abi::{
+    ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
+};
 use clinker_translator::{Error, Program, Target};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -10,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::Unit;
 use super::cache::{Bytes, Key};
 use crate::sync::Lazy;
-use crate::vk::{self, Gpu, Pipeline, Specialisation};
+use crate::vk::{self, DescriptorKind, DescriptorLayout, Gpu, Pipeline, Specialisation};
 
 pub struct Linked {
     pub info: ProgramInfo,
@@ -62,6 +64,14 @@ impl Linked {
             let shader: Shader = key.load_or_make(|| program()?.translate(kernel, launch))?;
             Ok(Arc::new(Code {
                 prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
+                takes_images: !shader.images.is_empty()
+                    || shader.system_values.iter().any(|value| matches!(value.0, SystemValue::Image(..))),
+                descriptor_kinds: shader
+                    .images
+                    .iter()
+                    .map(|one| descriptor_kind(&self.info.kernels[kernel], one))
+                    .collect(),
+                descriptor_layout: Lazy::new(),
                 name: self.info.kernels[kernel].name.clone(),
                 pipelines: Mutex::default(),
                 shader,
@@ -70,15 +80,36 @@ impl Linked {
     }
 }
 
+fn descriptor_kind(kernel: &KernelInfo, binding: &ImageBinding) -> DescriptorKind {
+    let kind = kernel.arguments[binding.argument as usize].kind;
+    match (binding.usage, matches!(kind, ArgumentKind::Image { shape: ImageShape::Buffer, .. })) {
+        (ImageUsage::Sampled(_), _) => DescriptorKind::ImageWithSampler,
+        (ImageUsage::Fetched, false) => DescriptorKind::SampledImage,
+        (ImageUsage::Fetched, true) => DescriptorKind::UniformTexels,
+        (ImageUsage::Stored, false) => DescriptorKind::StorageImage,
+        (ImageUsage::Stored, true) => DescriptorKind::StorageTexels,
+    }
+}
+
 /// A shader with its pipelines, all on one device.
 pub struct Code {
     pub shader: Shader,
     pub prints: bool,
+    /// Whether it uses an image, or asks about one.
+    pub takes_images: bool,
+    descriptor_kinds: Vec<DescriptorKind>,
+    descriptor_layout: Lazy<Arc<DescriptorLayout>>,
     name: String,
     pipelines: Mutex<FxHashMap<Specialisation, Arc<Pipeline>>>,
 }
 
 impl Code {
+    /// The layout that all of the pipelines share, if the shader has descriptors.
+    pub fn descriptor_layout(&self, gpu: &'static Gpu) -> vk::Result<Option<&Arc<DescriptorLayout>>> {
+        let create = || DescriptorLayout::new(gpu, &self.descriptor_kinds).map(Arc::new);
+        (!self.descriptor_kinds.is_empty()).then(|| self.descriptor_layout.get_or_make(create)).transpose()
+    }
+
     pub fn pipeline(&self, gpu: &'static Gpu, specialisation: Specialisation) -> vk::Result<Arc<Pipeline>> {
         let mut pipelines = self.pipelines.lock();
         if let Some(pipeline) = pipelines.get(&specialisation) {
@@ -87,7 +118,8 @@ impl Code {
         let key = Key::new("pipeline", (&gpu.caps.driver_identity, &self.shader.words, specialisation));
         let saved = key.load::<Bytes>();
         let saved = saved.as_ref().map(|bytes| &bytes.0[..]);
-        let (pipeline, to_save) = Pipeline::new(gpu, &self.name, &self.shader, specialisation, saved)?;
+        let (pipeline, to_save) =
+            Pipeline::new(gpu, &self.name, &self.shader, self.descriptor_layout(gpu)?, specialisation, saved)?;
         // A driver that caches nothing still writes its 32-byte header.
         if let Some(bytes) = to_save.filter(|bytes| bytes.len() > 32) {
             key.store(&Bytes(bytes));

@@ -8,7 +8,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use crate::error::{ClError, Result};
-use crate::object::{Buffer, Context, Device, Header, Kernel, Notify, Platform, Program, Tag, callbacks};
+use crate::object::{
+    Buffer, Context, Device, Header, Image, Kernel, MemoryObject, Notify, Platform, Program, Sampler, Tag, callbacks,
+};
 use crate::queue::{Event, Queue};
 use crate::sys::*;
 
@@ -46,6 +48,8 @@ objects! {
     Context => CL_INVALID_CONTEXT, Counted;
     Queue => CL_INVALID_COMMAND_QUEUE, Counted;
     Buffer => CL_INVALID_MEM_OBJECT, Counted;
+    Image => CL_INVALID_MEM_OBJECT, Counted;
+    Sampler => CL_INVALID_SAMPLER, Counted;
     Program => CL_INVALID_PROGRAM, Counted;
     Kernel => CL_INVALID_KERNEL, Counted;
     Event => CL_INVALID_EVENT, Counted;
@@ -88,14 +92,18 @@ pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
             .or_else(|| find(handle).map(|buffer: &Buffer| &*buffer.context))
             .or_else(|| find(handle).map(|event: &Event| &*event.context))
             .or_else(|| find(handle).map(|program: &Program| &*program.context))
+            .or_else(|| find(handle).map(|image: &Image| &*image.context))
+            .or_else(|| find(handle).map(|sampler: &Sampler| &*sampler.context))
     }?;
     context.notify.clone()
 }
 
+/// The object, if it is a `T`.
+///
 /// # Safety
 /// As for [`borrow`].
 #[inline]
-unsafe fn find<'a, T: Object>(handle: *mut c_void) -> Option<&'a T> {
+pub unsafe fn find<'a, T: Object>(handle: *mut c_void) -> Option<&'a T> {
     let header = handle.cast::<Header>();
     // SAFETY: every object starts with a header, and only a `T` has this tag.
     unsafe {
@@ -126,6 +134,20 @@ pub unsafe fn shared<T: Counted>(handle: *mut c_void) -> Result<ManuallyDrop<Arc
 pub unsafe fn owned<T: Counted>(handle: *mut c_void) -> Result<Arc<T>> {
     // SAFETY: by this function's contract.
     unsafe { shared::<T>(handle) }.map(|object| Arc::clone(&object))
+}
+
+/// A reference of our own to a buffer or an image.
+///
+/// # Safety
+/// As for [`borrow`].
+pub unsafe fn memory_object(handle: *mut c_void) -> Result<MemoryObject> {
+    // SAFETY: by this function's contract.
+    unsafe {
+        match find::<Image>(handle) {
+            Some(_) => owned(handle).map(MemoryObject::Image),
+            None => owned(handle).map(MemoryObject::Buffer),
+        }
+    }
 }
 
 /// # Safety

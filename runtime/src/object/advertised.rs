@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use clinker_frontend::{Features, Version};
 use clinker_translator::Target;
 
+use super::image;
 use crate::sys::make_version;
 use crate::vk::Capabilities;
 
@@ -55,6 +56,7 @@ const TABLE: &[Row] = {
     use Kind::*;
     use Needs::*;
     use spirv::Capability as C;
+    const IMAGES: Needs = All(&["__opencl_c_images"]);
     const SUB_GROUPS: Needs = All(&["__opencl_c_subgroups"]);
     const FLOAT_ATOMICS: Needs = All(&["cl_ext_float_atomics"]);
     const DOUBLE_ATOMICS: Needs = All(&["cl_ext_float_atomics", "cl_khr_fp64", "cl_khr_int64_base_atomics"]);
@@ -115,6 +117,16 @@ const TABLE: &[Row] = {
         row(Feature, "__opencl_c_ext_fp64_global_atomic_min_max", DOUBLE_ATOMICS),
         row(Feature, "__opencl_c_ext_fp64_local_atomic_min_max", DOUBLE_ATOMICS),
 
+        row(Feature, "__opencl_c_images", Device(|_, caps| caps.images.as_ref().is_some_and(image::meets_minimums)))
+            .spirv(&[], &[C::ImageBasic, C::LiteralSampler, C::Sampled1D, C::Image1D, C::SampledBuffer, C::ImageBuffer]),
+        row(Feature, "__opencl_c_read_write_images",
+            Device(|_, caps| caps.images.as_ref().is_some_and(|can| image::meets_minimums(can) && can.reads_stored)))
+            .spirv(&[], &[C::ImageReadWrite]),
+        row(Feature, "__opencl_c_3d_image_writes", IMAGES),
+        row(Language, "cl_khr_3d_image_writes", IMAGES),
+        row(Language, "cl_khr_depth_images", IMAGES),
+        row(Api, "cl_khr_image2d_from_buffer", IMAGES),
+
         // `cl_khr_subgroups` is left out: it also promises independent forward progress, and Vulkan does not.
         row(Feature, "__opencl_c_subgroups", Device(|target, _| target.sub_group_size.is_some()))
             .spirv(&[], &[C::Groups, C::SubgroupDispatch]),
@@ -169,7 +181,7 @@ impl Advertised {
             c_versions: languages.into_iter().filter(|language| *language <= version).collect(),
             extensions: names(Kind::Language),
             c_features: names(Kind::Feature),
-            images: false,
+            images: rows.iter().any(|row| row.name == "__opencl_c_images"),
         };
         Self { version, for_compiler, rows }
     }

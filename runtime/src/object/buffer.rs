@@ -2,19 +2,14 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::callbacks::Destructors;
+use super::memory_object::{self, Mappings};
 use super::storage::{Intent, Storage};
 use super::{Context, Header, Site, Tag};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
 use crate::vk::HostSpan;
-
-const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
-const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
-const HOST_POINTER: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
 /// The fields drop in order: the application may free its memory in a destructor, and the context outlives that.
 #[repr(C)]
@@ -28,26 +23,11 @@ pub struct Buffer {
     /// This buffer's part of the memory given with `CL_MEM_USE_HOST_PTR`.
     pub host: Option<HostSpan>,
     pub storage: Arc<Storage>,
-    mappings: Mutex<Vec<Mapping>>,
+    /// Each with its offset.
+    pub mappings: Mappings<u64>,
     pub destructors: Destructors,
     pub parent: Option<Arc<Buffer>>,
     pub context: Arc<Context>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mapping {
-    pub host: HostSpan,
-    pub offset: u64,
-    pub writes: bool,
-}
-
-fn check_flags(flags: cl_mem_flags) -> Result<()> {
-    ensure!(flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0, CL_INVALID_VALUE, "unknown memory flags");
-    let exclusive = (flags & KERNEL_ACCESS).count_ones() <= 1
-        && (flags & HOST_ACCESS).count_ones() <= 1
-        && (flags & CL_MEM_USE_HOST_PTR == 0 || flags & HOST_POINTER == CL_MEM_USE_HOST_PTR);
-    ensure!(exclusive, CL_INVALID_VALUE, "the memory flags contradict each other");
-    Ok(())
 }
 
 impl Buffer {
@@ -61,11 +41,10 @@ impl Buffer {
         len: u64,
         host: Option<HostSpan>,
     ) -> Result<Arc<Self>> {
-        check_flags(flags)?;
+        memory_object::check_flags(flags)?;
         let fits = context.devices.iter().any(|device| len <= device.caps().max_allocation_bytes);
         ensure!(len > 0 && fits, CL_INVALID_BUFFER_SIZE, "the size is zero or past CL_DEVICE_MAX_MEM_ALLOC_SIZE");
-        let takes_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
-        ensure!(host.is_some() == takes_pointer, CL_INVALID_HOST_PTR, "the host pointer does not go with the flags");
+        memory_object::check_host_pointer(flags, host.is_some())?;
 
         let used = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
         let storage = Arc::new(Storage::new(&context, len));
@@ -82,7 +61,7 @@ impl Buffer {
             }
         }
         let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-        let (header, mappings, destructors) = (Header::new(Tag::Buffer), Mutex::default(), Destructors::default());
+        let (header, mappings, destructors) = (Header::new(Tag::Buffer), Mappings::new(), Destructors::default());
         let (origin, host, parent) = (0, used, None);
         Ok(Arc::new(Self {
             header,
@@ -101,27 +80,19 @@ impl Buffer {
 
     pub fn sub_buffer(self: &Arc<Self>, flags: cl_mem_flags, origin: u64, len: u64) -> Result<Arc<Self>> {
         ensure!(self.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot be divided further");
-        check_flags(flags)?;
-        ensure!(flags & HOST_POINTER == 0, CL_INVALID_VALUE, "a sub-buffer inherits the host-pointer flags");
-        let narrows = |group, open, closed| {
-            let (own, parents) = (flags & group, self.flags & group);
-            own == 0 || own == parents || own == closed || parents == 0 || parents == open
-        };
-        let allowed = narrows(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0) && narrows(HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS);
-        ensure!(allowed, CL_INVALID_VALUE, "a sub-buffer cannot allow what its buffer forbids");
+        let flags = memory_object::inherit_flags(flags, self.flags)?;
         ensure!(len > 0, CL_INVALID_BUFFER_SIZE, "the size is zero");
         self.check_range(origin, len)?;
         ensure!(origin.is_multiple_of(Self::ALIGNMENT), CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin is misaligned");
-        let inherited = [KERNEL_ACCESS, HOST_ACCESS, HOST_POINTER].into_iter().filter(|group| flags & group == 0);
         Ok(Arc::new(Self {
             header: Header::new(Tag::Buffer),
-            flags: inherited.fold(flags, |flags, group| flags | self.flags & group),
+            flags,
             properties: Vec::new(),
             origin,
             len,
             host: self.host.map(|host| host.part(origin, len)),
             storage: self.storage.clone(),
-            mappings: Mutex::default(),
+            mappings: Mappings::new(),
             destructors: Destructors::default(),
             parent: Some(self.clone()),
             context: self.context.clone(),
@@ -142,11 +113,9 @@ impl Buffer {
         Ok(())
     }
 
-    pub fn check_host_access(&self, reads: bool, writes: bool) -> Result<()> {
-        let forbids = |only| self.flags & (only | CL_MEM_HOST_NO_ACCESS) != 0;
-        let forbidden = (reads && forbids(CL_MEM_HOST_WRITE_ONLY)) || (writes && forbids(CL_MEM_HOST_READ_ONLY));
-        ensure!(!forbidden, CL_INVALID_OPERATION, "the buffer's flags forbid this access by the host");
-        Ok(())
+    /// Claims all of the buffer in its storage.
+    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
+        self.storage.claim(site, self.origin..self.origin + self.len, intent, may_wait)
     }
 
     /// The host memory that a map of this range returns.
@@ -158,21 +127,5 @@ impl Buffer {
         // Pinning is slow, so it must pay: by request, or because much of the buffer is mapped.
         let pin = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || len >= whole / 4;
         Ok(self.storage.host_view(site, pin)?.part(self.origin + offset, len))
-    }
-
-    pub fn add_mapping(&self, mapping: Mapping) {
-        self.mappings.lock().push(mapping);
-    }
-
-    /// Ends the newest mapping that starts at the host address `start`.
-    pub fn take_mapping(&self, start: u64) -> Result<Mapping> {
-        let mut mappings = self.mappings.lock();
-        let found = mappings.iter().rposition(|mapping| mapping.host.addresses().start == start);
-        Ok(mappings
-            .remove(found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this buffer"))?))
-    }
-
-    pub fn map_count(&self) -> u32 {
-        self.mappings.lock().len() as u32
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::callbacks::{self, Destructors};
 use super::{Device, Header, Tag};
 use crate::config;
-use crate::error::{ClError, Result, error};
+use crate::error::{ClError, Result, ensure, error};
 use crate::stream::Stream;
 use crate::sys::cl_context_properties;
 
@@ -53,6 +53,12 @@ impl Context {
         let slot = self.devices.iter().position(|member| *member == device);
         let slot = slot.ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not in the context"))?;
         Ok(Site { context: self.clone(), device, stream: device.stream()?, slot })
+    }
+
+    pub fn check_image_support(&self) -> Result<()> {
+        let any = self.devices.iter().any(|device| device.images().is_some());
+        ensure!(any, CL_INVALID_OPERATION, "no device of the context has images");
+        Ok(())
     }
 
     /// Tells the application of an error that no call returns.

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::stream::Stream;
 use crate::sync::{Lazy, Worker};
 use crate::sys::*;
-use crate::vk::{Adapter, Capabilities, DeviceKind};
+use crate::vk::{Adapter, Capabilities, DeviceKind, ImageCapabilities};
 
 #[repr(C)]
 pub struct Device {
@@ -49,6 +49,12 @@ impl Device {
 
     pub fn caps(&self) -> &Capabilities {
         &self.adapter.caps
+    }
+
+    /// `None` unless the device advertises images.
+    #[inline]
+    pub fn images(&self) -> Option<&ImageCapabilities> {
+        self.caps().images.as_ref().filter(|_| self.advertised.for_compiler.images)
     }
 
     pub fn stream(&self) -> Result<&'static Stream> {

@@ -15,6 +15,8 @@ pub enum Tag {
     Program,
     Kernel,
     Event,
+    Image,
+    Sampler,
 }
 
 #[repr(C)]

@@ -3,15 +3,17 @@
 use std::sync::atomic::Ordering::AcqRel;
 use std::sync::{Arc, Weak};
 
-use clinker_translator::abi::{Argument, KernelInfo, Launch};
+use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo, Launch};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::image::BoundImages;
 use super::plan::{self, Plan};
-use super::{Buffer, Device, Executable, Header, NdRange, Program, Site, Tag, work_groups};
+use super::{Buffer, Device, Executable, Header, Image, NdRange, Program, Sampler, Site, Tag, work_groups};
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
 use crate::ranges::Span;
+use crate::sys::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY};
 
 #[repr(C)]
 pub struct Kernel {
@@ -29,6 +31,8 @@ struct State {
     slots: Vec<Slot>,
     /// The last launch's plan, which most launches share.
     plan: Option<Arc<Plan>>,
+    /// The last launch's images, while that launch lives and neither its plan nor an image or sampler has changed.
+    images: Weak<BoundImages>,
 }
 
 #[derive(Clone)]
@@ -38,6 +42,7 @@ enum Slot {
     InPlace,
     /// Weak, because an argument does not keep its buffer alive.
     Buffer(Weak<Buffer>),
+    Image(Weak<Image>),
     Local(u64),
 }
 
@@ -45,6 +50,8 @@ enum Slot {
 pub enum Value<'a> {
     Bytes(&'a [u8]),
     Buffer(Option<&'a Arc<Buffer>>),
+    Image(&'a Arc<Image>),
+    Sampler(&'a Sampler),
     /// The size of local memory.
     Local(u64),
 }
@@ -63,6 +70,7 @@ pub struct Snapshot {
     pub plan: Arc<Plan>,
     pub parameters: SmallVec<[u8; 128]>,
     pub buffers: SmallVec<[BoundBuffer; 4]>,
+    pub images: Option<Arc<BoundImages>>,
 }
 
 impl Kernel {
@@ -78,7 +86,7 @@ impl Kernel {
         let agree = instances.len() == executables.len() && signatures.iter().all(|other| shape(other) == shape(first));
         ensure!(agree, CL_INVALID_KERNEL_DEFINITION, "the kernel differs between devices");
         let values = vec![0; first.argument_bytes as usize];
-        let state = State { values, slots: vec![Slot::Unset; first.arguments.len()], plan: None };
+        let state = State { values, slots: vec![Slot::Unset; first.arguments.len()], plan: None, images: Weak::new() };
         Ok(Self::attach(program, instances, state))
     }
 
@@ -117,7 +125,7 @@ impl Kernel {
     #[inline]
     pub fn set_argument(&self, index: u32, value: Value<'_>) -> Result<()> {
         let argument = self.argument(index)?;
-        let State { values, slots, plan } = &mut *self.state.lock();
+        let State { values, slots, plan, images } = &mut *self.state.lock();
         let (slot, place) =
             (&mut slots[index as usize], &mut values[argument.offset as usize..][..argument.size as usize]);
         match value {
@@ -133,6 +141,20 @@ impl Kernel {
                     *slot = Slot::Buffer(Arc::downgrade(buffer));
                 }
             }
+            Value::Image(image) => {
+                if !matches!(slot, Slot::Image(old) if old.as_ptr() == Arc::as_ptr(image)) {
+                    self.check_image(argument, image)?;
+                    (*slot, *images) = (Slot::Image(Arc::downgrade(image)), Weak::new());
+                }
+            }
+            Value::Sampler(sampler) => {
+                let ours = Arc::ptr_eq(&sampler.context, &self.program.context);
+                ensure!(ours, CL_INVALID_SAMPLER, "the sampler is of another context");
+                if *place != sampler.bits.to_le_bytes() {
+                    place.copy_from_slice(&sampler.bits.to_le_bytes());
+                    (*slot, *images) = (Slot::InPlace, Weak::new());
+                }
+            }
             Value::Local(bytes) => {
                 let may_be_empty = || self.program.devices.iter().any(|device| device.advertised.has("OpenCL 3.1"));
                 ensure!(bytes > 0 || may_be_empty(), CL_INVALID_ARG_SIZE, "a local argument's size is zero");
@@ -141,6 +163,17 @@ impl Kernel {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn check_image(&self, argument: &Argument, image: &Image) -> Result<()> {
+        let ours = Arc::ptr_eq(&image.context, &self.program.context);
+        ensure!(ours, CL_INVALID_MEM_OBJECT, "the image is of another context");
+        let ArgumentKind::Image { shape, access } = argument.kind else { unreachable!("the caller knows the kind") };
+        ensure!(shape == image.geometry.shape, CL_INVALID_ARG_VALUE, "the image is not of the argument's type");
+        let forbidding =
+            if access.reads { CL_MEM_WRITE_ONLY } else { 0 } | if access.writes { CL_MEM_READ_ONLY } else { 0 };
+        ensure!(image.flags & forbidding == 0, CL_INVALID_ARG_VALUE, "the image's flags forbid the argument's access");
         Ok(())
     }
 
@@ -198,6 +231,7 @@ impl Kernel {
                 let (executable, index) = self.instance(site.device)?;
                 state.check_all_set()?;
                 let plan = Arc::new(Plan::new(site, executable, index, range, &state.local_sizes())?);
+                state.images = Weak::new();
                 state.plan.insert(plan).clone()
             }
         };
@@ -223,11 +257,30 @@ impl Kernel {
                 buffers.push(BoundBuffer { buffer, addresses, writes });
             }
         }
-        Ok(Snapshot { plan, parameters, buffers })
+        let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan.code)).transpose()?;
+        for &(offset, value) in images.iter().flat_map(|images| &images.values) {
+            parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
+        }
+        Ok(Snapshot { plan, parameters, buffers, images })
     }
 }
 
 impl State {
+    fn bind_images(&mut self, site: &Site, kernel: &KernelInfo, code: &Code) -> Result<Arc<BoundImages>> {
+        if let Some(images) = self.images.upgrade() {
+            return Ok(images);
+        }
+        let image_of =
+            |index: u32| if let Slot::Image(image) = &self.slots[index as usize] { image.upgrade() } else { None };
+        let sampler_of = |index: u32| {
+            let offset = kernel.arguments[index as usize].offset as usize;
+            u32::from_le_bytes(std::array::from_fn(|byte| self.values[offset + byte]))
+        };
+        let images = Arc::new(BoundImages::new(site, code, image_of, sampler_of)?);
+        self.images = Arc::downgrade(&images);
+        Ok(images)
+    }
+
     fn check_all_set(&self) -> Result<()> {
         match self.slots.iter().position(|slot| matches!(slot, Slot::Unset)) {
             Some(index) => Err(error!(CL_INVALID_KERNEL_ARGS, format!("argument {index} is not set"))),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::memory_object::Shadow;
 use super::{Context, Site};
 use crate::error::Result;
 use crate::ranges::{RangeSet, Span};
@@ -14,9 +15,8 @@ use crate::vk::{self, HostBlock, HostSpan, Memory, Placement};
 /// On a discrete GPU, buffers up to this size go where the host can write them without a submission. That window
 /// into device memory may be small.
 const MAX_HOST_WRITABLE_BYTES: u64 = 64 << 10;
-const MAX_PINNED_SHADOW_BYTES: u64 = 1 << 30;
 /// Moving data between devices needs this much host memory.
-const MIGRATION_STEP: u64 = 64 << 20;
+pub(super) const MIGRATION_STEP: u64 = 64 << 20;
 
 /// What a command does to a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,13 +33,7 @@ pub struct Storage {
     copies: Box<[Lazy<Arc<Memory>>]>,
     /// Per device, the bytes of which another device has a newer value. Only with several devices.
     stale: Option<Mutex<Vec<RangeSet>>>,
-    /// What maps point into, where neither the device's memory nor the application's serves.
-    shadow: Lazy<Shadow>,
-}
-
-enum Shadow {
-    Pinned(Arc<Memory>),
-    Heap(HostBlock),
+    shadow: Shadow,
 }
 
 impl Storage {
@@ -49,7 +43,7 @@ impl Storage {
             len,
             copies: (0..devices).map(|_| Lazy::new()).collect(),
             stale: (devices > 1).then(|| Mutex::new(vec![RangeSet::default(); devices])),
-            shadow: Lazy::new(),
+            shadow: Shadow::new(),
         }
     }
 
@@ -78,17 +72,7 @@ impl Storage {
         if self.is_shared_with_host(site) {
             return Ok(self.memory(site)?.host().expect("unified memory is mapped"));
         }
-        let shadow = self.shadow.get_or_make(|| {
-            let pinned = (pin && self.len <= MAX_PINNED_SHADOW_BYTES).then(|| site.stream.allocate_pinned(self.len));
-            match pinned {
-                Some(Ok(memory)) => Ok(Shadow::Pinned(memory)),
-                _ => HostBlock::new(self.len).map(Shadow::Heap),
-            }
-        })?;
-        Ok(match shadow {
-            Shadow::Pinned(memory) => memory.host().expect("host memory is mapped"),
-            Shadow::Heap(block) => block.span(),
-        })
+        self.shadow.span(site, self.len, pin)
     }
 
     /// Brings the site's copy of `span` up to date for a command that is about to be issued. Returns false if that

@@ -65,7 +65,9 @@ pub fn attempt(
     let done = match command {
         Command::HostCopy(copy) => copy.run_on_host(site)?,
         Command::Marker | Command::Keep(_) | Command::Migrate(..) => stream.is_idle(),
-        Command::Dispatch(_) | Command::Copy(_) | Command::Fill(_) => false,
+        Command::Dispatch(_) | Command::Copy(_) | Command::Fill(_) | Command::CopyImage(_) | Command::FillImage(_) => {
+            false
+        }
     };
     if done {
         *slot = None;

@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{Layout, Stream, copy_on_host};
+use super::{Layout, Place, Stream, copy_on_host};
 use crate::ranges::Span;
 use crate::vk::{self, HostSpan, Memory, Placement};
 
@@ -27,8 +27,7 @@ pub enum Direction {
 #[derive(Clone, Copy)]
 pub struct Transfer<'a> {
     pub direction: Direction,
-    pub memory: &'a Arc<Memory>,
-    pub device_layout: Layout,
+    pub place: Place<'a>,
     pub host: HostSpan,
     pub host_layout: Layout,
 }
@@ -44,15 +43,15 @@ pub(super) struct Resources {
 impl<'a> Transfer<'a> {
     /// Between all of `host` and the bytes of `memory` from `offset`.
     pub fn linear(direction: Direction, memory: &'a Arc<Memory>, offset: u64, host: HostSpan) -> Self {
-        let (device_layout, host_layout) = (Layout::linear(offset, host.len()), Layout::linear(0, host.len()));
-        Self { direction, memory, device_layout, host, host_layout }
+        let place = Place::Bytes(memory, Layout::linear(offset, host.len()));
+        Self { direction, place, host, host_layout: Layout::linear(0, host.len()) }
     }
 
-    /// Copies on the host alone. The device must not be using the memory, of which `mapped` is the host's view.
-    pub fn copy_directly(&self, mapped: HostSpan) {
+    /// Copies on the host alone. The device must not be using the place, of which `mapped` is the host's view.
+    pub fn copy_directly(&self, mapped: (HostSpan, Layout)) {
         let [(from, source), (to, target)] = match self.direction {
-            Direction::ToDevice => [(self.host, self.host_layout), (mapped, self.device_layout)],
-            Direction::ToHost => [(mapped, self.device_layout), (self.host, self.host_layout)],
+            Direction::ToDevice => [(self.host, self.host_layout), mapped],
+            Direction::ToHost => [mapped, (self.host, self.host_layout)],
         };
         let chunks = Chunks::of(source.packed_len());
         let _ = chunks.share(|| {
@@ -109,18 +108,19 @@ impl Stream {
 
     /// Uploads into memory that no command has used yet, without waiting for the device if it can.
     pub fn initialise(&self, upload: Transfer<'_>) -> vk::Result<()> {
-        if let Some(mapped) = upload.memory.host() {
+        if let Some(mapped) = upload.place.mapped() {
             upload.copy_directly(mapped);
             return Ok(());
         }
-        if upload.host.len() <= Self::MAX_STAGED_BYTES {
+        let packed = Layout::linear(0, upload.place.packed_len());
+        if packed.packed_len() <= Self::MAX_STAGED_BYTES {
             let mut recorder = self.record()?;
             if !recorder.host_is_stale(&upload.host.addresses())
-                && let Some(staging) = recorder.staging(upload.host.len())?
+                && let Some(staging) = recorder.staging(packed.packed_len())?
             {
-                staging.host.copy_from(upload.host);
-                recorder.copy((&staging.memory, staging.layout()), (upload.memory, upload.device_layout));
-                recorder.keep(upload.memory.clone());
+                copy_on_host(upload.host, staging.host, upload.host_layout.regions_to(packed));
+                recorder.exchange(Direction::ToDevice, upload.place, (&staging.memory, staging.layout()));
+                recorder.keep(upload.place.owner());
                 recorder.end(false);
                 return Ok(());
             }
@@ -133,11 +133,11 @@ impl Stream {
         // Earlier commands may still be writing the host memory, or using the mapped memory.
         self.finish()?;
         let fast_view = transfer.direction == Direction::ToDevice || self.gpu.caps.unified_memory;
-        if let Some(mapped) = transfer.memory.host().filter(|_| fast_view) {
+        if let Some(mapped) = transfer.place.mapped().filter(|_| fast_view) {
             transfer.copy_directly(mapped);
             return Ok(());
         }
-        let chunks = Chunks::of(transfer.device_layout.packed_len());
+        let chunks = Chunks::of(transfer.place.packed_len());
         chunks.share(|| {
             let spare = self.bulk.lanes.lock().pop();
             let lane = match spare {
@@ -164,9 +164,8 @@ impl Stream {
             self.wait(tickets[turn])?;
             copy_on_host(transfer.host, pinned, transfer.host_layout.regions(chunk.clone(), slot, 0));
             let mut recorder = self.record()?;
-            let target = (&**transfer.memory, transfer.device_layout);
-            recorder.copy_part((lane, slot), 0..slot.packed_len(), target, chunk.start);
-            tickets[turn] = self.send(recorder, [lane, transfer.memory]);
+            recorder.exchange_part(Direction::ToDevice, transfer.place, chunk, lane, slot.offset);
+            tickets[turn] = self.send(recorder, lane, transfer.place);
             turn ^= 1;
         }
         self.wait(tickets[turn ^ 1])
@@ -178,9 +177,9 @@ impl Stream {
             let Some(chunk) = chunks.take() else { return Ok(None) };
             let slot = Layout::linear(turn * SLOT_BYTES, chunk.end - chunk.start);
             let mut recorder = self.record()?;
-            recorder.copy_part((transfer.memory, transfer.device_layout), chunk.clone(), (lane, slot), 0);
+            recorder.exchange_part(Direction::ToHost, transfer.place, chunk.clone(), lane, slot.offset);
             recorder.show_to_host();
-            Ok(Some((self.send(recorder, [lane, transfer.memory]), slot, chunk.start)))
+            Ok(Some((self.send(recorder, lane, transfer.place), slot, chunk.start)))
         };
         let (mut arriving, mut turn) = (request(0)?, 0);
         while let Some((ticket, slot, position)) = arriving {
@@ -192,8 +191,9 @@ impl Stream {
         Ok(())
     }
 
-    fn send(&self, mut recorder: super::Recorder<'_>, used: [&Arc<Memory>; 2]) -> u64 {
-        used.into_iter().for_each(|memory| recorder.keep(memory.clone()));
+    fn send(&self, mut recorder: super::Recorder<'_>, lane: &Arc<Memory>, place: Place<'_>) -> u64 {
+        recorder.keep(lane.clone());
+        recorder.keep(place.owner());
         let ticket = recorder.end(false);
         self.flush(ticket);
         ticket

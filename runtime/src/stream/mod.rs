@@ -10,12 +10,13 @@ mod clock;
 mod exit;
 mod hazards;
 mod layout;
+mod place;
 mod ring;
 
 use std::collections::VecDeque;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -26,12 +27,13 @@ use clock::Clock;
 use hazards::Hazards;
 pub use hazards::{Stage, Use};
 pub use layout::{Extent, Layout, copy_on_host};
+pub use place::Place;
 use ring::Ring;
 pub use ring::Scratch;
 
 use crate::ranges::RangeSet;
 use crate::sync::{self, Worker};
-use crate::vk::{self, DeviceKind, Encoder, Gpu, Placement, Stages};
+use crate::vk::{self, DeviceKind, Encoder, Gpu, Placement, Stages, Texture};
 
 const STAGING_BYTES: u64 = 8 << 20;
 const PARAMETER_BYTES: u64 = 4 << 20;
@@ -115,6 +117,16 @@ impl Stream {
             self.open_batch(&mut state)?;
         }
         Ok(Recorder { stream: self, state })
+    }
+
+    /// Makes a new texture ready for all later commands.
+    pub fn adopt(&self, texture: &Arc<Texture>) -> vk::Result<()> {
+        let mut recorder = self.record()?;
+        // The weight bounds the memory that images which were released unused can hold.
+        recorder.prepare(Stage::Transfer, &[], texture.whole().texels() / 4).initialise(texture);
+        recorder.keep(texture.clone());
+        recorder.end(false);
+        Ok(())
     }
 
     fn open_batch(&self, state: &mut State) -> vk::Result<()> {

@@ -3,6 +3,7 @@
 use ash::{amd, ext, khr, nv, vk};
 use clinker_translator::{FloatControls, Target};
 
+use super::ImageCapabilities;
 use super::features::Features;
 use crate::config;
 
@@ -32,6 +33,8 @@ pub struct Capabilities {
     pub compute_units: u32,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
+    /// The largest single allocation that the driver makes.
+    pub(super) max_memory_block_bytes: u64,
     /// Whether the host reads and writes device memory at full speed.
     pub unified_memory: bool,
     /// The alignment at which host memory can be imported.
@@ -47,6 +50,8 @@ pub struct Capabilities {
     pub timestamp_bits: u32,
     /// What the driver promises. Probes of the device add to it.
     pub target: Target,
+    pub images: Option<ImageCapabilities>,
+    pub(super) max_push_descriptors: u32,
     pub(super) queue_family: u32,
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
@@ -63,6 +68,7 @@ struct Properties {
     buffers: vk::PhysicalDeviceMaintenance4Properties<'static>,
     import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
     pci: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
+    push: vk::PhysicalDevicePushDescriptorPropertiesKHR<'static>,
     sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
     nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
@@ -77,6 +83,7 @@ impl Properties {
             (khr::maintenance4::NAME, &mut this.buffers),
             (ext::external_memory_host::NAME, &mut this.import),
             (ext::pci_bus_info::NAME, &mut this.pci),
+            (khr::push_descriptor::NAME, &mut this.push),
             (ext::subgroup_size_control::NAME, &mut this.sizes),
             (nv::shader_sm_builtins::NAME, &mut this.nvidia),
             (amd::shader_core_properties2::NAME, &mut this.amd),
@@ -207,6 +214,9 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
+        let images = ImageCapabilities::query(instance, physical, features, &core.limits);
+        let mut target = properties.target(features);
+        target.filters_in_shader = images.as_ref().is_some_and(|images| !images.filters);
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,
@@ -224,6 +234,7 @@ impl Capabilities {
             compute_units: properties.compute_units(kind),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
+            max_memory_block_bytes: v11.max_memory_allocation_size,
             unified_memory: kind != DeviceKind::DiscreteGpu
                 && memory_types.iter().any(|flags| flags.contains(shared))
                 && !config::get().force_discrete,
@@ -238,7 +249,9 @@ impl Capabilities {
             simd_width: v11.subgroup_size.max(1),
             tick_nanoseconds: core.limits.timestamp_period.into(),
             timestamp_bits: families[family].timestamp_valid_bits,
-            target: properties.target(features),
+            target,
+            images,
+            max_push_descriptors: if features.push_descriptors { properties.push.max_push_descriptors } else { 0 },
             queue_family: family as u32,
             calibrated_timestamps: features.calibrated_timestamps && has_device_clock(entry, instance, physical),
             sub_group_size_varies: features.sub_group_size_control

@@ -21,7 +21,7 @@ impl Stages {
     }
 
     /// The stages with their reads and their writes.
-    fn flags(self) -> (vk::PipelineStageFlags, vk::AccessFlags, vk::AccessFlags) {
+    pub(super) fn flags(self) -> (vk::PipelineStageFlags, vk::AccessFlags, vk::AccessFlags) {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
         let all = [
             (Self::COMPUTE, Stage::COMPUTE_SHADER, Access::SHADER_READ, Access::SHADER_WRITE),
@@ -43,9 +43,9 @@ pub struct CopyRegion {
 /// Records between [`Encoder::begin`] and [`Gpu::submit`]. Its owner begins it again, or drops it, only after the
 /// device has finished with it, and keeps what the commands name alive until then.
 pub struct Encoder {
-    gpu: &'static Gpu,
+    pub(super) gpu: &'static Gpu,
     pool: vk::CommandPool,
-    commands: vk::CommandBuffer,
+    pub(super) commands: vk::CommandBuffer,
     bound: vk::Pipeline,
     queries: vk::QueryPool,
     timestamps: u32,
@@ -94,7 +94,7 @@ impl Encoder {
     }
 
     pub fn dispatch(&mut self, pipeline: &Pipeline, push: &[u8], [x, y, z]: [u32; 3]) {
-        let Gpu { device, layout, journal, .. } = self.gpu;
+        let Gpu { device, journal, .. } = self.gpu;
         if let Some(journal) = journal {
             let bytes: String = push.iter().map(|byte| format!("{byte:02x}")).collect();
             journal.write(format_args!("dispatch {} {bytes}", pipeline.name));
@@ -106,7 +106,7 @@ impl Encoder {
                 device.cmd_bind_pipeline(self.commands, vk::PipelineBindPoint::COMPUTE, pipeline.handle);
             }
             if !push.is_empty() {
-                device.cmd_push_constants(self.commands, *layout, vk::ShaderStageFlags::COMPUTE, 0, push);
+                device.cmd_push_constants(self.commands, pipeline.layout, vk::ShaderStageFlags::COMPUTE, 0, push);
             }
             device.cmd_dispatch(self.commands, x, y, z);
         }

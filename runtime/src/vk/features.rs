@@ -16,6 +16,7 @@ pub(super) struct Features {
     pub float32_atomic_add: bool,
     pub maximal_reconvergence: bool,
     pub sub_group_size_control: bool,
+    pub push_descriptors: bool,
     pub host_import: bool,
     pub calibrated_timestamps: bool,
     /// Every extension of the device, enabled or not.
@@ -85,6 +86,9 @@ impl Features {
             core: vk::PhysicalDeviceFeatures::default()
                 .shader_int64(true)
                 .shader_int16(core.shader_int16 != vk::FALSE)
+                .shader_storage_image_extended_formats(core.shader_storage_image_extended_formats != vk::FALSE)
+                .shader_storage_image_read_without_format(core.shader_storage_image_read_without_format != vk::FALSE)
+                .shader_storage_image_write_without_format(core.shader_storage_image_write_without_format != vk::FALSE)
                 .shader_float64(usable("fp64", core.shader_float64)),
             v11: vk::PhysicalDeviceVulkan11Features::default()
                 .storage_buffer16_bit_access(usable("storage16", v11.storage_buffer16_bit_access)),
@@ -108,6 +112,7 @@ impl Features {
             float32_atomic_add: usable("float32_atomic_add", float_atomics.shader_buffer_float32_atomic_add),
             maximal_reconvergence: usable("maximal_reconvergence", reconvergence.shader_maximal_reconvergence),
             sub_group_size_control: size_control.subgroup_size_control != vk::FALSE,
+            push_descriptors: has(khr::push_descriptor::NAME) && allows("push_descriptors"),
             host_import: has(ext::external_memory_host::NAME) && allows("host_import"),
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME) && allows("calibrated_timestamps"),
             extensions,
@@ -150,6 +155,9 @@ impl Features {
         if self.sub_group_size_control {
             names.push(ext::subgroup_size_control::NAME.as_ptr());
             info = info.push_next(&mut size_control);
+        }
+        if self.push_descriptors {
+            names.push(khr::push_descriptor::NAME.as_ptr());
         }
         if self.host_import {
             names.push(ext::external_memory_host::NAME.as_ptr());

@@ -1,22 +1,27 @@
 //! A logical device with its one queue and that queue's timeline.
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use super::journal::Journal;
-use super::{Adapter, Capabilities, Encoder, Result};
+use super::{Adapter, Capabilities, Encoder, Result, Sampling};
 
 /// Lives as long as the process, like the instance.
 pub struct Gpu {
     pub caps: Capabilities,
     pub(super) device: ash::Device,
     pub(super) allocator: Mutex<Allocator>,
-    /// Every pipeline has this layout: push constants and nothing else.
+    /// The layout of every pipeline without images: push constants and nothing else.
     pub(super) layout: vk::PipelineLayout,
     pub(super) host_import: ext::external_memory_host::Device,
+    pub(super) push_descriptors: khr::push_descriptor::Device,
+    pub(super) samplers: Mutex<FxHashMap<Sampling, vk::Sampler>>,
     pub(super) journal: Option<Journal>,
+    instance: &'static ash::Instance,
+    physical: vk::PhysicalDevice,
     clock: ext::calibrated_timestamps::Device,
     queue: Mutex<vk::Queue>,
     timeline: vk::Semaphore,
@@ -37,16 +42,12 @@ impl Gpu {
                 .with_max_device_memblock_size(256 << 20)
                 .with_max_host_memblock_size(32 << 20),
         })?;
-        let push = [vk::PushConstantRange::default()
-            .stage_flags(vk::ShaderStageFlags::COMPUTE)
-            .size(caps.target.push_constant_bytes)];
-        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&push);
+        let layout = super::pipeline::create_layout(&device, caps, &[])?;
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         // SAFETY: the device was just created with this queue and with timeline semaphores.
-        let (queue, layout, timeline) = unsafe {
+        let (queue, timeline) = unsafe {
             (
                 device.get_device_queue(caps.queue_family, 0),
-                device.create_pipeline_layout(&layout, None)?,
                 device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)?,
             )
         };
@@ -55,6 +56,10 @@ impl Gpu {
             allocator: Mutex::new(allocator),
             layout,
             host_import: ext::external_memory_host::Device::new(instance, &device),
+            push_descriptors: khr::push_descriptor::Device::new(instance, &device),
+            samplers: Mutex::default(),
+            instance,
+            physical: *physical,
             journal: Journal::open(),
             clock: ext::calibrated_timestamps::Device::new(instance, &device),
             queue: Mutex::new(queue),
@@ -106,6 +111,22 @@ impl Gpu {
         let domain = [vk::CalibratedTimestampInfoKHR::default().time_domain(vk::TimeDomainKHR::DEVICE)];
         // SAFETY: the extension is enabled and lists this domain.
         unsafe { self.clock.get_calibrated_timestamps(&domain) }.ok()?.0.first().copied()
+    }
+
+    /// How large an image like that of `info` may be.
+    pub(super) fn image_limits(&self, info: &vk::ImageCreateInfo<'_>) -> Result<vk::ImageFormatProperties> {
+        let vk::ImageCreateInfo { format, image_type, tiling, usage, flags, .. } = *info;
+        // SAFETY: the device belongs to the instance.
+        Ok(unsafe {
+            self.instance.get_physical_device_image_format_properties(
+                self.physical,
+                format,
+                image_type,
+                tiling,
+                usage,
+                flags,
+            )
+        }?)
     }
 
     pub(super) fn note(&self, line: std::fmt::Arguments<'_>) {

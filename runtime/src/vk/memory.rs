@@ -8,7 +8,7 @@ use super::{Error, Gpu, HostSpan, Result};
 use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type.
-const ALIGNMENT: u64 = 128;
+pub(super) const ALIGNMENT: u64 = 128;
 const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +112,12 @@ impl Memory {
 
     fn unbound(gpu: &'static Gpu, len: u64, size: u64, imported: bool) -> Result<Self> {
         use vk::BufferUsageFlags as Usage;
-        let usage = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::UNIFORM_TEXEL_BUFFER
+            | Usage::STORAGE_TEXEL_BUFFER;
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_MEMORY);
         let mut info = vk::BufferCreateInfo::default().size(size.max(1)).usage(usage);
         if imported {

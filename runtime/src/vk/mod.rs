@@ -1,24 +1,32 @@
 //! Safe wrappers for the part of Vulkan that Clinker uses. Nothing here knows of OpenCL.
 
 mod caps;
+mod descriptors;
 mod encoder;
 mod features;
+mod format;
 mod gpu;
 mod host;
 mod instance;
 mod journal;
 mod memory;
 mod pipeline;
+mod texture;
+mod texture_commands;
 
 use ash::vk;
 
 pub use caps::{Capabilities, DeviceKind};
+pub use descriptors::{Addressing, DescriptorKind, DescriptorLayout, Descriptors, Sampling};
 pub use encoder::{CopyRegion, Encoder, Stages};
+pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;
 pub use host::{HostBlock, HostSpan};
 pub use instance::{Adapter, adapters, before_exit, is_forked, stop_destroying};
 pub use memory::{Memory, Placement};
 pub use pipeline::{Pipeline, Specialisation};
+pub use texture::{Block, Texture, View};
+pub use texture_commands::TexelCopy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -26,6 +34,8 @@ pub enum Error {
     OutOfHostMemory,
     #[error("out of device memory")]
     OutOfDeviceMemory,
+    #[error("the kernel uses more images and samplers than the device can bind")]
+    TooManyImages,
     #[error("the Vulkan driver failed with {0:?}")]
     Driver(vk::Result),
 }

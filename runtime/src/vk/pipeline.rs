@@ -1,9 +1,11 @@
 //! Compute pipelines.
 
+use std::sync::Arc;
+
 use ash::vk;
 use clinker_translator::abi::{self, Shader};
 
-use super::{Gpu, Result};
+use super::{Capabilities, DescriptorLayout, Gpu, Result};
 
 /// What turns one shader into one pipeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,7 +18,23 @@ pub struct Specialisation {
 pub struct Pipeline {
     gpu: &'static Gpu,
     pub(super) handle: vk::Pipeline,
+    pub(super) layout: vk::PipelineLayout,
     pub(super) name: String,
+    _descriptors: Option<Arc<DescriptorLayout>>,
+}
+
+/// A layout of all the push constants and of `sets`.
+pub(super) fn create_layout(
+    device: &ash::Device,
+    caps: &Capabilities,
+    sets: &[vk::DescriptorSetLayout],
+) -> Result<vk::PipelineLayout> {
+    let push = [vk::PushConstantRange::default()
+        .stage_flags(vk::ShaderStageFlags::COMPUTE)
+        .size(caps.target.push_constant_bytes)];
+    let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&push).set_layouts(sets);
+    // SAFETY: the range is within the device's limit, and the sets are the device's.
+    Ok(unsafe { device.create_pipeline_layout(&info, None) }?)
 }
 
 impl Pipeline {
@@ -26,10 +44,11 @@ impl Pipeline {
         gpu: &'static Gpu,
         name: &str,
         shader: &Shader,
+        descriptors: Option<&Arc<DescriptorLayout>>,
         specialisation: Specialisation,
         saved: Option<&[u8]>,
     ) -> Result<(Self, Option<Vec<u8>>)> {
-        let device = &gpu.device;
+        let (device, layout) = (&gpu.device, descriptors.map_or(gpu.layout, |descriptors| descriptors.pipeline));
         let Specialisation { local_size: [x, y, z], local_arena_bytes } = specialisation;
         let values = [x, y, z, local_arena_bytes];
         let [x_id, y_id, z_id] = abi::LOCAL_SIZE_SPEC_IDS;
@@ -56,7 +75,7 @@ impl Pipeline {
             let module =
                 device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&shader.words), None)?;
             let cache = device.create_pipeline_cache(&cache, None).unwrap_or_default();
-            let info = vk::ComputePipelineCreateInfo::default().stage(stage.module(module)).layout(gpu.layout);
+            let info = vk::ComputePipelineCreateInfo::default().stage(stage.module(module)).layout(layout);
             let created = device.create_compute_pipelines(cache, &[info], None);
             let fresh = saved.is_none() && cache != vk::PipelineCache::null();
             let to_save = fresh.then(|| device.get_pipeline_cache_data(cache).ok()).flatten();
@@ -65,7 +84,7 @@ impl Pipeline {
             (created, to_save)
         };
         let handle = created.map_err(|(_, result)| result)?[0];
-        Ok((Self { gpu, handle, name: name.to_owned() }, to_save))
+        Ok((Self { gpu, handle, layout, name: name.to_owned(), _descriptors: descriptors.cloned() }, to_save))
     }
 }
 

@@ -1,0 +1,152 @@
+//! What buffers and images have in common: flags, maps, and a name for either.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Buffer, Image, Intent, Site};
+use crate::error::{Result, ensure, error};
+use crate::sync::Lazy;
+use crate::sys::*;
+use crate::vk::{HostBlock, HostSpan, Memory};
+
+const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
+const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
+const HOST_POINTER: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+const MAX_PINNED_SHADOW_BYTES: u64 = 1 << 30;
+
+pub fn check_flags(flags: cl_mem_flags) -> Result<()> {
+    ensure!(flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER) == 0, CL_INVALID_VALUE, "unknown memory flags");
+    let exclusive = (flags & KERNEL_ACCESS).count_ones() <= 1
+        && (flags & HOST_ACCESS).count_ones() <= 1
+        && (flags & CL_MEM_USE_HOST_PTR == 0 || flags & HOST_POINTER == CL_MEM_USE_HOST_PTR);
+    ensure!(exclusive, CL_INVALID_VALUE, "the memory flags contradict each other");
+    Ok(())
+}
+
+pub(super) fn check_host_pointer(flags: cl_mem_flags, given: bool) -> Result<()> {
+    let takes_pointer = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    ensure!(given == takes_pointer, CL_INVALID_HOST_PTR, "the host pointer does not go with the flags");
+    Ok(())
+}
+
+/// The flags of an object that asks for `flags` and shares the memory of one that has `parents`.
+pub(super) fn inherit_flags(flags: cl_mem_flags, parents: cl_mem_flags) -> Result<cl_mem_flags> {
+    check_flags(flags)?;
+    ensure!(flags & HOST_POINTER == 0, CL_INVALID_VALUE, "the host-pointer flags are inherited");
+    let narrows = |group, open, closed| {
+        let (own, parents) = (flags & group, parents & group);
+        own == 0 || own == parents || own == closed || parents == 0 || parents == open
+    };
+    let allowed = narrows(KERNEL_ACCESS, CL_MEM_READ_WRITE, 0) && narrows(HOST_ACCESS, 0, CL_MEM_HOST_NO_ACCESS);
+    ensure!(allowed, CL_INVALID_VALUE, "the flags allow what the underlying memory object forbids");
+    let inherited = [KERNEL_ACCESS, HOST_ACCESS, HOST_POINTER].into_iter().filter(|group| flags & group == 0);
+    Ok(inherited.fold(flags, |flags, group| flags | parents & group))
+}
+
+pub fn check_host_access(flags: cl_mem_flags, reads: bool, writes: bool) -> Result<()> {
+    let forbids = |only| flags & (only | CL_MEM_HOST_NO_ACCESS) != 0;
+    let forbidden = (reads && forbids(CL_MEM_HOST_WRITE_ONLY)) || (writes && forbids(CL_MEM_HOST_READ_ONLY));
+    ensure!(!forbidden, CL_INVALID_OPERATION, "the memory object's flags forbid this access by the host");
+    Ok(())
+}
+
+/// One map, of the `part` of its object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mapping<Part> {
+    pub host: HostSpan,
+    pub part: Part,
+    pub writes: bool,
+}
+
+pub struct Mappings<Part>(Mutex<Vec<Mapping<Part>>>);
+
+impl<Part> Mappings<Part> {
+    pub(super) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub fn add(&self, mapping: Mapping<Part>) {
+        self.0.lock().push(mapping);
+    }
+
+    /// Ends the newest mapping that starts at the host address `start`.
+    pub fn take(&self, start: u64) -> Result<Mapping<Part>> {
+        let mut mappings = self.0.lock();
+        let found = mappings.iter().rposition(|mapping| mapping.host.addresses().start == start);
+        Ok(mappings
+            .remove(found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?))
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.lock().len() as u32
+    }
+}
+
+/// What maps point into, where neither the device's memory nor the application's serves. It is made on first use.
+pub(super) struct Shadow(Lazy<ShadowMemory>);
+
+enum ShadowMemory {
+    Pinned(Arc<Memory>),
+    Heap(HostBlock),
+}
+
+impl Shadow {
+    pub fn new() -> Self {
+        Self(Lazy::new())
+    }
+
+    /// `len` is the same in every call. `pin` asks for memory that the device can reach.
+    pub fn span(&self, site: &Site, len: u64, pin: bool) -> Result<HostSpan> {
+        let memory = self.0.get_or_make(|| {
+            match (pin && len <= MAX_PINNED_SHADOW_BYTES).then(|| site.stream.allocate_pinned(len)) {
+                Some(Ok(memory)) => Ok(ShadowMemory::Pinned(memory)),
+                _ => HostBlock::new(len).map(ShadowMemory::Heap),
+            }
+        })?;
+        Ok(match memory {
+            ShadowMemory::Pinned(memory) => memory.host().expect("host memory is mapped"),
+            ShadowMemory::Heap(block) => block.span(),
+        })
+    }
+}
+
+/// A `cl_mem`.
+#[derive(Clone)]
+pub enum MemoryObject {
+    Buffer(Arc<Buffer>),
+    Image(Arc<Image>),
+}
+
+impl MemoryObject {
+    pub fn has_destructors(&self) -> bool {
+        match self {
+            Self::Buffer(buffer) => buffer.has_destructors(),
+            Self::Image(image) => image.has_destructors(),
+        }
+    }
+
+    /// Checks that the site can use the object, and gives it memory there.
+    pub fn allocate(&self, site: &Site) -> Result<()> {
+        match self {
+            Self::Buffer(buffer) => buffer.check_context(site).and_then(|()| buffer.storage.memory(site)).map(drop),
+            Self::Image(image) => image.check_site(site).and_then(|()| image.view(site)).map(drop),
+        }
+    }
+
+    /// Claims all of the object, as [`super::storage::Storage::claim`] does a range.
+    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
+        match self {
+            Self::Buffer(buffer) => buffer.claim(site, intent, may_wait),
+            Self::Image(image) => image.claim(site, intent, may_wait),
+        }
+    }
+
+    pub fn into_any(self) -> Arc<dyn Any + Send + Sync> {
+        match self {
+            Self::Buffer(buffer) => buffer,
+            Self::Image(image) => image,
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! Texel formats, and what a device can do with images.
+
+use ash::vk;
+
+use super::features::Features;
+use crate::config;
+
+/// How a texel's lanes are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Unorm8,
+    Unorm16,
+    Snorm8,
+    Snorm16,
+    Uint8,
+    Uint16,
+    Uint32,
+    Sint8,
+    Sint16,
+    Sint32,
+    Half,
+    Float,
+    Srgb8,
+    /// Red, green and blue in one word, red highest. They count as one lane.
+    Packed565,
+    Packed555,
+    Packed101010,
+}
+
+/// For each encoding, in their order: the bytes of a lane, and the formats of one, two and four lanes.
+#[rustfmt::skip]
+const FORMATS: [(u8, [vk::Format; 3]); 16] = {
+    use vk::Format as F;
+    [
+        (1, [F::R8_UNORM, F::R8G8_UNORM, F::R8G8B8A8_UNORM]),
+        (2, [F::R16_UNORM, F::R16G16_UNORM, F::R16G16B16A16_UNORM]),
+        (1, [F::R8_SNORM, F::R8G8_SNORM, F::R8G8B8A8_SNORM]),
+        (2, [F::R16_SNORM, F::R16G16_SNORM, F::R16G16B16A16_SNORM]),
+        (1, [F::R8_UINT, F::R8G8_UINT, F::R8G8B8A8_UINT]),
+        (2, [F::R16_UINT, F::R16G16_UINT, F::R16G16B16A16_UINT]),
+        (4, [F::R32_UINT, F::R32G32_UINT, F::R32G32B32A32_UINT]),
+        (1, [F::R8_SINT, F::R8G8_SINT, F::R8G8B8A8_SINT]),
+        (2, [F::R16_SINT, F::R16G16_SINT, F::R16G16B16A16_SINT]),
+        (4, [F::R32_SINT, F::R32G32_SINT, F::R32G32B32A32_SINT]),
+        (2, [F::R16_SFLOAT, F::R16G16_SFLOAT, F::R16G16B16A16_SFLOAT]),
+        (4, [F::R32_SFLOAT, F::R32G32_SFLOAT, F::R32G32B32A32_SFLOAT]),
+        (1, [F::UNDEFINED, F::UNDEFINED, F::R8G8B8A8_SRGB]),
+        (2, [F::R5G6B5_UNORM_PACK16, F::UNDEFINED, F::UNDEFINED]),
+        (2, [F::A1R5G5B5_UNORM_PACK16, F::UNDEFINED, F::UNDEFINED]),
+        (4, [F::A2R10G10B10_UNORM_PACK32, F::UNDEFINED, F::UNDEFINED]),
+    ]
+};
+
+impl Encoding {
+    const INTEGERS: std::ops::RangeInclusive<usize> = Self::Uint8 as usize..=Self::Sint32 as usize;
+
+    pub fn lane_bytes(self) -> u32 {
+        FORMATS[self as usize].0.into()
+    }
+
+    pub fn is_integer(self) -> bool {
+        Self::INTEGERS.contains(&(self as usize))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TexelFormat {
+    pub encoding: Encoding,
+    /// 1, 2 or 4.
+    pub lanes: u32,
+}
+
+impl TexelFormat {
+    /// A power of two.
+    pub fn bytes(self) -> u64 {
+        (self.encoding.lane_bytes() * self.lanes).into()
+    }
+
+    /// The format in which a texture is kept. sRGB is only a way to view it.
+    pub fn linear(self) -> Self {
+        if self.encoding == Encoding::Srgb8 { Self { encoding: Encoding::Unorm8, ..self } } else { self }
+    }
+
+    pub(super) fn raw(self) -> vk::Format {
+        FORMATS[self.encoding as usize].1[self.lanes.ilog2() as usize]
+    }
+}
+
+/// What kernels can do with a format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Abilities {
+    pub read: bool,
+    pub write: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ImageCapabilities {
+    /// Of a line or a plane, along each axis.
+    pub max_side: u32,
+    pub max_volume_side: u32,
+    pub max_layers: u32,
+    pub max_buffer_texels: u32,
+    /// Per kernel.
+    pub max_samplers: u32,
+    pub max_sampled: u32,
+    pub max_stored: u32,
+    pub(super) max_descriptors: u32,
+    /// Whether kernels can read storage images without naming their format.
+    pub reads_stored: bool,
+    /// Whether samplers interpolate every format that is not of integers.
+    pub filters: bool,
+    /// As [`FORMATS`]: for textures, and for texel buffers.
+    abilities: Vec<[[Abilities; 2]; 3]>,
+}
+
+impl ImageCapabilities {
+    /// `None` if the device lacks what every use of images needs.
+    pub(super) fn query(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        features: &Features,
+        limits: &vk::PhysicalDeviceLimits,
+    ) -> Option<Self> {
+        use vk::FormatFeatureFlags as Can;
+        if features.core.shader_storage_image_write_without_format == vk::FALSE
+            || limits.min_texel_buffer_offset_alignment > super::memory::ALIGNMENT
+        {
+            return None;
+        }
+        let mut filters = config::get().allows("linear_filtering");
+        let mut examine = |encoding: usize, format: vk::Format| {
+            if format == vk::Format::UNDEFINED {
+                return Default::default();
+            }
+            // SAFETY: the device belongs to the instance, and the format is one of Vulkan 1.0.
+            let found = unsafe { instance.get_physical_device_format_properties(physical, format) };
+            let (texture, buffer) = (found.optimal_tiling_features, found.buffer_features);
+            let read = texture.contains(Can::SAMPLED_IMAGE | Can::TRANSFER_SRC | Can::TRANSFER_DST);
+            filters &=
+                !read || Encoding::INTEGERS.contains(&encoding) || texture.contains(Can::SAMPLED_IMAGE_FILTER_LINEAR);
+            // Drivers differ on whether a store encodes sRGB.
+            let linear = encoding != Encoding::Srgb8 as usize;
+            // A buffer's view has both of its usages.
+            let fetch = buffer.contains(Can::UNIFORM_TEXEL_BUFFER | Can::STORAGE_TEXEL_BUFFER);
+            [
+                Abilities { read, write: read && linear && texture.contains(Can::STORAGE_IMAGE) },
+                Abilities { read: fetch, write: fetch && linear },
+            ]
+        };
+        let abilities = FORMATS.iter().enumerate().map(|(at, row)| row.1.map(|format| examine(at, format))).collect();
+        Some(Self {
+            max_side: limits.max_image_dimension1_d.min(limits.max_image_dimension2_d),
+            max_volume_side: limits.max_image_dimension3_d,
+            max_layers: limits.max_image_array_layers,
+            // Kernels give coordinates as `int`.
+            max_buffer_texels: limits.max_texel_buffer_elements.min(i32::MAX as u32),
+            max_samplers: limits.max_per_stage_descriptor_samplers,
+            max_sampled: limits.max_per_stage_descriptor_sampled_images,
+            max_stored: limits.max_per_stage_descriptor_storage_images,
+            max_descriptors: limits.max_per_stage_resources,
+            reads_stored: features.core.shader_storage_image_read_without_format != vk::FALSE,
+            filters,
+            abilities,
+        })
+    }
+
+    pub fn abilities(&self, format: TexelFormat, in_buffer: bool) -> Abilities {
+        self.abilities[format.encoding as usize][format.lanes.ilog2() as usize][usize::from(in_buffer)]
+    }
+}
