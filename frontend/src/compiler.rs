@@ -3,14 +3,14 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
 use rustc_hash::FxHashSet;
 use tempfile::TempDir;
 
 use crate::process::{self, Ending};
-use crate::{Error, Features, Options, convert, locate, source};
+use crate::{Error, Features, Options, convert, includes, locate, source};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -40,6 +40,9 @@ pub struct Compiled {
     pub log: String,
     /// The files that the source included, apart from named headers. Relative ones start at the working directory.
     pub included_files: Vec<PathBuf>,
+    /// For a cache: the result holds while each of these paths has the same contents, or stays absent. None if it
+    /// must not be reused, as when the source asks for the time.
+    pub depends_on: Option<Vec<PathBuf>>,
 }
 
 /// An installed clang.
@@ -100,6 +103,7 @@ impl Compiler {
         let header_directory = supply_headers(&mut command, headers).map_err(cannot_run)?;
         command.args(options.clang_arguments()).arg("-");
         let input = [PRELUDE, &source::normalise(source)].concat();
+        let started = SystemTime::now();
         let finished = process::run(&mut command, &input, self.time_limit).map_err(cannot_run)?;
 
         let (log, mut included_files) = split_include_trace(&String::from_utf8_lossy(&finished.errors));
@@ -114,7 +118,10 @@ impl Compiler {
             Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
             Ending::Exited(_) | Ending::Unknown => {
                 let words = convert::to_spirv(&String::from_utf8_lossy(&finished.output)).map_err(failure)?;
-                Ok(Compiled { spirv: words.into_iter().flat_map(u32::to_le_bytes).collect(), log, included_files })
+                let spirv = words.into_iter().flat_map(u32::to_le_bytes).collect();
+                let texts = headers.iter().map(|header| header.source).chain([source]);
+                let depends_on = includes::inputs(texts, options.clang_arguments(), &included_files, started);
+                Ok(Compiled { spirv, log, included_files, depends_on })
             }
         }
     }

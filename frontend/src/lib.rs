@@ -8,6 +8,7 @@
 mod compiler;
 mod convert;
 mod features;
+mod includes;
 mod locate;
 mod options;
 mod process;

@@ -182,7 +182,12 @@ fn a_broken_clang_is_a_failure() {
     use std::time::Duration;
 
     let folder = tempfile::tempdir().unwrap();
-    let scripts = [("kill -SEGV $$", "crashed"), ("exec sleep 60", "did not finish"), ("true", "no complete module")];
+    let scripts = [
+        ("kill -SEGV $$", "crashed"),
+        ("exec sleep 60", "did not finish"),
+        ("exec sleep 60 >&-", "did not finish within"),
+        ("true", "no complete module"),
+    ];
     for (script, cause) in scripts {
         // Written by a child: a descriptor of ours, inherited by another test's clang, would make the file busy.
         let path = folder.path().join(cause);

@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -15,6 +15,8 @@ use crate::config;
 
 /// A hit renews an entry's place in the eviction order only if the entry is older than this.
 const RENEW_AFTER: Duration = Duration::from_secs(3600);
+/// Names a file that is being written, or that a killed process left behind.
+const PARTIAL: &str = "partial-entry-";
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Key {
@@ -53,12 +55,15 @@ impl Key {
 
     pub fn load<T: DeserializeOwned>(&self) -> Option<T> {
         let path = self.path(config::get().cache_folder.as_ref()?);
-        let bytes = fs::read(&path).ok()?;
+        let mut file = File::open(&path).ok()?;
+        let metadata = file.metadata().ok().filter(is_trusted)?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).ok()?;
         let (checksum, payload) = bytes.split_first_chunk()?;
         if self.checksum(payload) != *checksum {
             return None;
         }
-        if fs::metadata(&path).and_then(|file| file.modified()).is_ok_and(|at| at + RENEW_AFTER < SystemTime::now()) {
+        if metadata.modified().is_ok_and(|at| at + RENEW_AFTER < SystemTime::now()) {
             let _ = File::options().append(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         }
         postcard::from_bytes(payload).ok()
@@ -87,7 +92,7 @@ impl Key {
         std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
         folders.recursive(true).create(&folder)?;
         // Renaming is atomic, so other processes see a whole entry or none.
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
+        let mut file = tempfile::NamedTempFile::with_prefix_in(PARTIAL, &folder)?;
         file.write_all(self.checksum(&payload).as_bytes())?;
         file.write_all(&payload)?;
         file.persist(self.path(root))?;
@@ -99,10 +104,25 @@ impl Key {
     }
 }
 
+/// An entry is code that will run, so no other user may have had a hand in it.
+#[cfg(unix)]
+fn is_trusted(file: &fs::Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    [0, rustix::process::geteuid().as_raw()].contains(&file.uid()) && file.mode() & 0o002 == 0
+}
+
+/// The default folder lies in the user's profile, whose access list it inherits.
+#[cfg(not(unix))]
+fn is_trusted(_: &fs::Metadata) -> bool {
+    true
+}
+
 /// Deletes the least recently used entries until the rest leave room to grow.
 fn trim(root: &Path, limit: u64) -> io::Result<()> {
     let folders = root.read_dir()?.flatten().filter_map(|folder| folder.path().read_dir().ok());
-    let is_entry = |file: &fs::DirEntry| blake3::Hash::from_hex(file.file_name().as_encoded_bytes()).is_ok();
+    let is_entry = |file: &fs::DirEntry| {
+        file.file_name().to_str().is_some_and(|name| name.starts_with(PARTIAL) || blake3::Hash::from_hex(name).is_ok())
+    };
     let describe = |file: fs::DirEntry| {
         let metadata = file.metadata().ok()?;
         Some((metadata.modified().ok()?, metadata.len(), file.path()))

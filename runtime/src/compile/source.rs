@@ -15,7 +15,8 @@ struct Entry {
     compiler: String,
     /// Where relative include paths started.
     working_folder: Option<PathBuf>,
-    included: Vec<(PathBuf, [u8; 32])>,
+    /// Each included file, and each place where one could appear and be found first.
+    files: Vec<(PathBuf, Option<[u8; 32]>)>,
     log: String,
     spirv: Bytes,
 }
@@ -24,7 +25,7 @@ impl Entry {
     fn is_current(&self, compiler: Option<&Compiler>) -> bool {
         compiler.is_none_or(|compiler| compiler.identity() == self.compiler)
             && (self.working_folder.is_none() || self.working_folder == std::env::current_dir().ok())
-            && self.included.iter().all(|(path, digest)| digest_of(path).as_ref() == Some(digest))
+            && self.files.iter().all(|(path, digest)| digest_of(path) == *digest)
     }
 }
 
@@ -47,16 +48,17 @@ pub fn compile_source(
         None => {
             let compiler = compiler?;
             let compiled = compiler.compile(source, headers, options, features)?;
-            let files = &compiled.included_files;
+            let files = compiled.depends_on.as_deref().unwrap_or_default();
             let entry = Entry {
                 compiler: compiler.identity().to_owned(),
                 working_folder: std::env::current_dir().ok().filter(|_| !files.is_empty()),
-                // A file that can no longer be read gets a digest that nothing matches.
-                included: files.iter().map(|path| (path.clone(), digest_of(path).unwrap_or_default())).collect(),
+                files: files.iter().map(|path| (path.clone(), digest_of(path))).collect(),
                 log: compiled.log,
                 spirv: Bytes(compiled.spirv),
             };
-            key.store(&entry);
+            if compiled.depends_on.is_some() {
+                key.store(&entry);
+            }
             entry
         }
     };

@@ -17,4 +17,6 @@ mod lifetimes;
 mod loading;
 mod programs;
 mod queries;
+#[cfg(target_os = "linux")]
+mod reliability;
 mod transfers;

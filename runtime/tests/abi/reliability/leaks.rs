@@ -1,0 +1,82 @@
+//! Memory, Vulkan objects, threads and file descriptors stay flat.
+
+use super::releases::release_in_random_order;
+use super::shims::{self, Vulkan};
+use super::{ADD, UNVALIDATED, short_or_full};
+use crate::harness::*;
+
+unsafe extern "C" {
+    safe fn mallinfo2() -> HeapFigures;
+}
+
+#[repr(C)]
+struct HeapFigures {
+    _arena: [usize; 4],
+    mapped: usize,
+    _free_lists: [usize; 2],
+    in_use: usize,
+    _rest: [usize; 2],
+}
+
+/// Each figure, with how far it may move. Pools grow to the deepest backlog so far, which depends on timing.
+fn usage(vulkan: &Vulkan) -> [(&'static str, i64, i64); 5] {
+    let (heap, count) = (mallinfo2(), |folder| std::fs::read_dir(folder).unwrap().count() as i64);
+    let pages = std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse::<i64>().unwrap();
+    [
+        ("heap bytes", (heap.in_use + heap.mapped) as i64, 256 << 10),
+        ("resident pages", pages, 2048),
+        ("Vulkan objects", vulkan.live_objects(), 16),
+        ("threads", count("/proc/self/task"), 1),
+        ("file descriptors", count("/proc/self/fd"), 0),
+    ]
+}
+
+/// Runs `work` for a warm-up, and then `count` times in four parts. A leak grows in every part; a pool does not.
+fn stays_flat(count: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
+    if !is_child() {
+        return [PLAIN, DISCRETE]
+            .iter()
+            .for_each(|mode| print!("{}", rerun(&[mode, &[UNVALIDATED, shims::vulkan_variable()][..]].concat())));
+    }
+    run_child(|| {
+        let (vulkan, mut work) = (Vulkan::interpose(), prepare());
+        let after_parts: [_; 5] = std::array::from_fn(|_| {
+            (0..count / 4).for_each(|_| work());
+            usage(&vulkan)
+        });
+        for (index, (name, _, allowance)) in after_parts[0].into_iter().enumerate() {
+            let figures = after_parts.map(|usage| usage[index].1);
+            let least_growth = figures.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap();
+            println!("{name}: {figures:?}");
+            assert!(4 * least_growth <= allowance, "{name} keep growing");
+        }
+    });
+}
+
+#[test]
+fn launches_leak_nothing() {
+    stays_flat(short_or_full(400, 10_000), || {
+        let s = Session::new();
+        let (kernel, buffer, mut launches) = (s.kernel(ADD, ""), s.buffer(&[0u32]), 0);
+        set(kernel, 0, &buffer);
+        set(kernel, 1, &1u32);
+        Box::new(move || {
+            for _ in 0..100 {
+                let mut event = null_mut();
+                ok!(clEnqueueNDRangeKernel(s.queue, kernel, 1, null(), &1, null(), 0, null(), &mut event));
+                ok!(clReleaseEvent(event));
+            }
+            launches += 100;
+            assert_eq!(s.read::<u32>(buffer), [launches]);
+        })
+    });
+}
+
+/// Each round has a context, queue, program, kernel, buffers, image and events of its own.
+#[test]
+fn contexts_and_programs_leak_nothing() {
+    stays_flat(short_or_full(400, 10_000), || {
+        let mut random = Random(2);
+        Box::new(move || release_in_random_order(&mut random))
+    });
+}

@@ -1,0 +1,66 @@
+//! Builds the C libraries that inject faults, and controls the one that stands in for the Vulkan loader.
+
+use std::process::Command;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+
+use libloading::Library;
+
+pub const OUT_OF_HOST_MEMORY: i64 = -1;
+pub const OUT_OF_DEVICE_MEMORY: i64 = -2;
+pub const DEVICE_LOST: i64 = -4;
+
+pub static DISK: LazyLock<String> = LazyLock::new(|| compile("disk_shim", &[]));
+
+/// The variable that tells a child where the Vulkan shim is.
+pub fn vulkan_variable() -> (&'static str, &'static str) {
+    static PATH: LazyLock<String> = LazyLock::new(|| {
+        let loader = Command::new("cc").arg("-print-file-name=libvulkan.so.1").output().unwrap().stdout;
+        let loader = format!("-DLOADER={:?}", String::from_utf8(loader).unwrap().trim());
+        compile("vulkan_shim", &[&loader, "-Wl,-soname,libvulkan.so.1"])
+    });
+    ("VULKAN_SHIM", &PATH)
+}
+
+fn compile(name: &str, options: &[&str]) -> String {
+    let source = format!("{}/tests/abi/reliability/{name}.c", env!("CARGO_MANIFEST_DIR"));
+    let library = format!("{}/{name}.so", env!("CARGO_TARGET_TMPDIR"));
+    let partial = format!("{library}.{}", std::process::id());
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-Wall", "-Werror", &source, "-o", &partial, "-ldl"]).args(options);
+    assert!(compiler.status().unwrap().success());
+    std::fs::rename(partial, &library).unwrap();
+    library
+}
+
+pub struct Vulkan(&'static Library);
+
+impl Vulkan {
+    /// Must come before the first OpenCL call, which then finds a `libvulkan.so.1` already loaded.
+    pub fn interpose() -> Self {
+        Self(Box::leak(Box::new(unsafe { Library::new(std::env::var("VULKAN_SHIM").unwrap()) }.unwrap())))
+    }
+
+    fn variable(&self, name: &str) -> &AtomicI64 {
+        unsafe { &**self.0.get::<*const AtomicI64>(name.as_bytes()).unwrap() }
+    }
+
+    /// After `calls` more calls that can fail with `result`, the next `count` do.
+    pub fn fail(&self, calls: i64, count: i64, result: i64) {
+        for (name, value) in [("failure", result), ("failing_calls", count), ("calls_before_failure", calls)] {
+            self.variable(name).store(value, SeqCst);
+        }
+    }
+
+    pub fn stop_failing(&self) {
+        self.variable("calls_before_failure").store(-1, SeqCst);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.variable("failures").load(SeqCst) > 0
+    }
+
+    pub fn live_objects(&self) -> i64 {
+        self.variable("live_objects").load(SeqCst)
+    }
+}

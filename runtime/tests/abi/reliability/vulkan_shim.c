@@ -1,0 +1,101 @@
+// Stands in for the Vulkan loader: passes every call on, counts live objects, and fails calls on request.
+// Every wrapped function takes only integers and pointers, so one signature serves and no header is needed.
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <string.h>
+
+#define PARAMETERS uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h
+typedef int32_t (*Function)(PARAMETERS);
+typedef void *(*Lookup)(void *, const char *);
+enum { DEVICE_LOST = -4 };
+
+// The test reads and writes these.
+// Calls to let through before failing, or negative for all; then how many in a row fail, and with what.
+atomic_long calls_before_failure = -1, failing_calls, failure;
+atomic_long failures, live_objects;
+
+#define OBJECTS(X) \
+    X(vkAllocateMemory, vkFreeMemory) \
+    X(vkCreateBuffer, vkDestroyBuffer) \
+    X(vkCreateBufferView, vkDestroyBufferView) \
+    X(vkCreateCommandPool, vkDestroyCommandPool) \
+    X(vkCreateComputePipelines, vkDestroyPipeline) \
+    X(vkCreateDescriptorPool, vkDestroyDescriptorPool) \
+    X(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout) \
+    X(vkCreateDevice, vkDestroyDevice) \
+    X(vkCreateImage, vkDestroyImage) \
+    X(vkCreateImageView, vkDestroyImageView) \
+    X(vkCreatePipelineCache, vkDestroyPipelineCache) \
+    X(vkCreatePipelineLayout, vkDestroyPipelineLayout) \
+    X(vkCreateQueryPool, vkDestroyQueryPool) \
+    X(vkCreateSampler, vkDestroySampler) \
+    X(vkCreateSemaphore, vkDestroySemaphore) \
+    X(vkCreateShaderModule, vkDestroyShaderModule)
+#define OTHER_ALLOCATIONS(X) \
+    X(vkAllocateCommandBuffers) X(vkAllocateDescriptorSets) X(vkBeginCommandBuffer) X(vkBindBufferMemory) \
+    X(vkBindImageMemory) X(vkMapMemory)
+#define WAITS(X) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitSemaphores)
+
+static atomic_bool is_lost;
+
+static int is_due(void) {
+    long left = calls_before_failure;
+    while (left > 0 && !atomic_compare_exchange_weak(&calls_before_failure, &left, left - 1)) {}
+    if (left != 0 || failing_calls-- <= 0)
+        return 0;
+    failures++;
+    return 1;
+}
+
+#define OUT_OF_MEMORY (failure != DEVICE_LOST && is_due())
+#define WRAP(name, body) \
+    static _Atomic Function real_##name; \
+    static int32_t name(PARAMETERS) { Function real = real_##name; body }
+#define PASS real(a, b, c, d, e, f, g, h)
+#define WRAP_OBJECT(create, destroy) \
+    WRAP(create, int32_t result = OUT_OF_MEMORY ? failure : PASS; live_objects += result == 0; return result;) \
+    WRAP(destroy, live_objects -= b != 0; PASS; return 0;)
+#define WRAP_ALLOCATION(name) WRAP(name, return OUT_OF_MEMORY ? failure : PASS;)
+#define WRAP_WAIT(name) WRAP(name, return is_lost ? DEVICE_LOST : PASS;)
+OBJECTS(WRAP_OBJECT)
+OTHER_ALLOCATIONS(WRAP_ALLOCATION)
+WAITS(WRAP_WAIT)
+
+static _Atomic Function wait_idle;
+WRAP(vkQueueSubmit,
+    if (is_lost)
+        return DEVICE_LOST;
+    if (!is_due())
+        return PASS;
+    if (failure == DEVICE_LOST) {
+        // A lost device touches no memory any more.
+        ((Function)wait_idle)(a, 0, 0, 0, 0, 0, 0, 0);
+        is_lost = 1;
+    }
+    return failure;
+)
+
+static void *wrap(const char *name, void *real) {
+#define MATCH(wrapper) if (real && !strcmp(name, #wrapper)) { real_##wrapper = real; return wrapper; }
+#define MATCH_BOTH(create, destroy) MATCH(create) MATCH(destroy)
+    OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) MATCH(vkQueueSubmit)
+    return real;
+}
+
+// The loader's own entry points serve every device, so one address per function is enough.
+static void *from_loader(const char *name) {
+    return dlsym(dlopen(LOADER, RTLD_NOW), name);
+}
+
+static void *device_function(void *device, const char *name) {
+    void *real = ((Lookup)from_loader("vkGetDeviceProcAddr"))(device, name), *exported = from_loader(name);
+    return wrap(name, real && exported ? exported : real);
+}
+
+void *vkGetInstanceProcAddr(void *instance, const char *name) {
+    wait_idle = (Function)from_loader("vkQueueWaitIdle");
+    if (!strcmp(name, "vkGetDeviceProcAddr"))
+        return (void *)device_function;
+    return wrap(name, ((Lookup)from_loader("vkGetInstanceProcAddr"))(instance, name));
+}
