@@ -42,6 +42,9 @@ fn find_devices() -> Vec<Device> {
         let rank = |adapter: &vk::Adapter| {
             config.devices.iter().position(|wanted| adapter.caps.name.to_lowercase().contains(wanted))
         };
+        for adapter in adapters.iter().filter(|adapter| rank(adapter).is_none()) {
+            config::log(format_args!("skipping {:?}: CLINKER_DEVICES does not name it", adapter.caps.name));
+        }
         adapters.retain(|adapter| rank(adapter).is_some());
         adapters.sort_by_key(rank);
     }

@@ -35,11 +35,15 @@ pub(super) fn complete_target(
     open: impl FnOnce() -> Result<&'static Stream>,
 ) -> Result<(Target, bool), String> {
     let key = Key::new("probe", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &caps.driver_identity, &caps.target));
-    // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
-    let findings = key.load_or_make(|| Prober::new(open()?).findings()).unwrap_or_else(|error| {
-        config::log(format_args!("cannot probe {:?}: {error}", caps.name));
-        Findings::default()
-    });
+    let findings = match key.load_or_make(|| Prober::new(open()?).findings()) {
+        Ok(findings) => findings,
+        Err(error) if caps.kind == DeviceKind::Cpu => return Err(format!("its loops could not be probed: {error}")),
+        // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
+        Err(error) => {
+            config::log(format_args!("cannot probe {:?}: {error}", caps.name));
+            Findings::default()
+        }
+    };
     if findings.cuts_loops_short {
         return Err("its driver silently ends long loops early; a newer Mesa does not".into());
     }

@@ -17,7 +17,7 @@ pub use event::Event;
 use scheduler::{Attempt, Node};
 
 use crate::command::Command;
-use crate::error::{Result, ensure};
+use crate::error::{ClError, Result, ensure};
 use crate::object::{Header, Site, Tag};
 use crate::sys::*;
 
@@ -32,6 +32,8 @@ pub struct Queue {
     /// The same, without the writes that have taken their source and show the application nothing more.
     visible_ticket: AtomicU64,
     held: Mutex<Held>,
+    /// Why a held command that has no event failed. The next call that waits returns it.
+    unreported: Mutex<Option<ClError>>,
     pub site: Site,
 }
 
@@ -58,8 +60,8 @@ impl Queue {
 
     pub fn new(site: Site, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Arc<Self> {
         let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
-        let (ticket, visible_ticket, held) = Default::default();
-        Arc::new(Self { header, properties, property_list: list, ticket, visible_ticket, held, site })
+        let (ticket, visible_ticket, held, unreported) = Default::default();
+        Arc::new(Self { header, properties, property_list: list, ticket, visible_ticket, held, unreported, site })
     }
 
     pub fn properties(&self) -> cl_command_queue_properties {
@@ -106,6 +108,9 @@ impl Queue {
                     Some(ticket) if how.blocking && !(quiet && how.wait_list.is_empty()) => stream.wait(ticket)?,
                     _ => stream.tend(),
                 }
+                if how.blocking {
+                    self.report_failure()?;
+                }
                 return Ok(event);
             }
         }
@@ -113,10 +118,11 @@ impl Queue {
         let event = event.unwrap_or_else(new_event);
         held.add(&event, is_fence, after_all);
         drop(held);
-        let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"));
+        let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"), how);
         node.start(how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)), how.blocking);
         if how.blocking {
-            event.wait_for_own_command()?;
+            let outcome = event.wait_for_own_command();
+            self.report_failure().and(outcome)?;
         }
         stream.tend();
         Ok(how.wants_event.then_some(event))
@@ -153,7 +159,12 @@ impl Queue {
         for event in events {
             event.wait();
         }
-        Ok(self.site.stream.wait(self.ticket.load(Acquire))?)
+        self.site.stream.wait(self.ticket.load(Acquire))?;
+        self.report_failure()
+    }
+
+    fn report_failure(&self) -> Result<()> {
+        self.unreported.lock().take().map_or(Ok(()), Err)
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
-use super::{Event, Queue};
+use super::{Event, Queue, Submission};
 use crate::command::Command;
 use crate::error::{Result, error};
 use crate::stream::Stream;
@@ -113,15 +113,23 @@ pub struct Node {
     /// The dependencies that still hold it, and one more while they are being counted.
     obstacles: AtomicUsize,
     dependency_failed: AtomicBool,
+    /// Whether the application has the event, or is waiting in the call.
+    observed: bool,
 }
 
 /// Commands that nothing holds any longer. A list, since chains of them can be too long for the stack.
 pub type Ready = VecDeque<Arc<Node>>;
 
 impl Node {
-    pub fn new(event: Arc<Event>, command: Command) -> Arc<Self> {
+    pub fn new(event: Arc<Event>, command: Command, how: &Submission<'_>) -> Arc<Self> {
         let (command, obstacles) = (Mutex::new(Some(command)), AtomicUsize::new(1));
-        Arc::new(Self { event, command, obstacles, dependency_failed: AtomicBool::new(false) })
+        Arc::new(Self {
+            event,
+            command,
+            obstacles,
+            dependency_failed: AtomicBool::new(false),
+            observed: how.wants_event || how.blocking,
+        })
     }
 
     pub fn queue(&self) -> &Queue {
@@ -180,6 +188,9 @@ impl Node {
             Err(error) => {
                 drop(command);
                 queue.site.context.report(&error);
+                if !self.observed {
+                    *queue.unreported.lock() = Some(error.clone());
+                }
                 self.event.end(error.code, ready);
             }
         }

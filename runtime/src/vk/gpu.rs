@@ -78,7 +78,18 @@ impl Gpu {
             .push_next(&mut timeline);
         self.note(format_args!("submit {value}"));
         // SAFETY: the lock makes the queue ours, and the command buffer has ended.
-        Ok(unsafe { self.device.queue_submit(*self.queue.lock(), &[submit], vk::Fence::null()) }?)
+        let attempt = || unsafe { self.device.queue_submit(*self.queue.lock(), &[submit], vk::Fence::null()) };
+        // Running out of memory leaves a submission undone, and earlier work frees some as it ends. The device is
+        // given up otherwise, so this waits for about a second in all.
+        for pause in (0..10).map(|round| std::time::Duration::from_millis(1 << round)) {
+            match attempt() {
+                Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) => {
+                    std::thread::sleep(pause)
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+        Ok(attempt()?)
     }
 
     /// The timeline's value.

@@ -26,6 +26,8 @@ pub struct Adapter {
 pub fn adapters() -> Vec<Adapter> {
     #[cfg(unix)]
     notice_forks();
+    #[cfg(windows)]
+    stay_loaded();
     let (entry, instance) = match create_instance() {
         Ok(created) => &*Box::leak(Box::new(created)),
         Err(reason) if config::get().validate => {
@@ -72,6 +74,18 @@ fn notice_forks() {
         FORKED.store(true, Relaxed);
     }
     pthread_atfork(None, None, Some(in_child));
+}
+
+/// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux a linker flag sees to that.
+#[cfg(windows)]
+fn stay_loaded() {
+    const PIN_BY_ADDRESS: u32 = 0x1 | 0x4;
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn GetModuleHandleExW(flags: u32, address: *const c_void, module: &mut usize) -> i32;
+    }
+    // SAFETY: the address lies in this library.
+    unsafe { GetModuleHandleExW(PIN_BY_ADDRESS, (&raw const FORKED).cast(), &mut 0) };
 }
 
 static EXITING: AtomicBool = AtomicBool::new(false);

@@ -226,3 +226,34 @@ fn a_lost_device_fails_its_work_and_wakes_every_waiter() {
         ok!(clReleaseContext(s.context));
     });
 }
+
+#[test]
+fn a_late_failure_without_an_event_reaches_the_next_call_that_waits() {
+    if !is_child() {
+        return drop(rerun(&[DISCRETE[0], UNVALIDATED, shims::vulkan_variable()]));
+    }
+    run_child(|| {
+        let (vulkan, s, values) = (Vulkan::interpose(), Session::new(), vec![7u32; WORDS]);
+        let (buffer, gate) = (create!(clCreateBuffer(s.context, 0, 4 * WORDS, null_mut())).unwrap(), s.user_event());
+        let write = || {
+            cl!(clEnqueueWriteBuffer(
+                s.queue,
+                buffer,
+                CL_FALSE,
+                0,
+                4 * WORDS,
+                values.as_ptr().cast(),
+                1,
+                &gate,
+                null_mut()
+            ))
+        };
+        assert_eq!(write(), CL_SUCCESS);
+        vulkan.fail(0, i64::MAX, OUT_OF_DEVICE_MEMORY);
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        assert_eq!(cl!(clFinish(s.queue)), CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        vulkan.stop_failing();
+        assert_eq!(write(), CL_SUCCESS);
+        assert!(s.read::<u32>(buffer) == values);
+    });
+}

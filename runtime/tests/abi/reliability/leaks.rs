@@ -19,12 +19,12 @@ struct HeapFigures {
 }
 
 /// Each figure, with how far it may move. Pools grow to the deepest backlog so far, which depends on timing.
-fn usage(vulkan: &Vulkan) -> [(&'static str, i64, i64); 5] {
+fn usage(vulkan: &Vulkan, excused_bytes: i64) -> [(&'static str, i64, i64); 5] {
     let (heap, count) = (mallinfo2(), |folder| std::fs::read_dir(folder).unwrap().count() as i64);
     let pages = std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse::<i64>().unwrap();
     [
-        ("heap bytes", (heap.in_use + heap.mapped) as i64, 256 << 10),
-        ("resident pages", pages, 2048),
+        ("heap bytes", (heap.in_use + heap.mapped) as i64, (32 << 10) + excused_bytes),
+        ("resident pages", pages, 512 + excused_bytes / 4096),
         ("Vulkan objects", vulkan.live_objects(), 16),
         ("threads", count("/proc/self/task"), 1),
         ("file descriptors", count("/proc/self/fd"), 0),
@@ -32,7 +32,7 @@ fn usage(vulkan: &Vulkan) -> [(&'static str, i64, i64); 5] {
 }
 
 /// Runs `work` for a warm-up, and then `count` times in four parts. A leak grows in every part; a pool does not.
-fn stays_flat(count: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
+fn stays_flat(count: usize, excused_bytes_each: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
     if !is_child() {
         return [PLAIN, DISCRETE]
             .iter()
@@ -42,7 +42,7 @@ fn stays_flat(count: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
         let (vulkan, mut work) = (Vulkan::interpose(), prepare());
         let after_parts: [_; 5] = std::array::from_fn(|_| {
             (0..count / 4).for_each(|_| work());
-            usage(&vulkan)
+            usage(&vulkan, (count * excused_bytes_each) as i64)
         });
         for (index, (name, _, allowance)) in after_parts[0].into_iter().enumerate() {
             let figures = after_parts.map(|usage| usage[index].1);
@@ -55,7 +55,7 @@ fn stays_flat(count: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
 
 #[test]
 fn launches_leak_nothing() {
-    stays_flat(short_or_full(400, 10_000), || {
+    stays_flat(short_or_full(400, 10_000), 0, || {
         let s = Session::new();
         let (kernel, buffer, mut launches) = (s.kernel(ADD, ""), s.buffer(&[0u32]), 0);
         set(kernel, 0, &buffer);
@@ -75,8 +75,17 @@ fn launches_leak_nothing() {
 /// Each round has a context, queue, program, kernel, buffers, image and events of its own.
 #[test]
 fn contexts_and_programs_leak_nothing() {
-    stays_flat(short_or_full(400, 10_000), || {
+    stays_flat(short_or_full(1000, 10_000), 0, || {
         let mut random = Random(2);
-        Box::new(move || release_in_random_order(&mut random))
+        Box::new(move || release_in_random_order(&mut random, false))
+    });
+}
+
+/// Lavapipe itself loses about 300 bytes with each pipeline that it compiles.
+#[test]
+fn pipelines_leak_nothing() {
+    stays_flat(short_or_full(200, 10_000), 400, || {
+        let mut random = Random(3);
+        Box::new(move || release_in_random_order(&mut random, true))
     });
 }

@@ -16,7 +16,7 @@ extern "C" fn count(_: *mut c_void, counter: *mut c_void) {
 }
 
 /// Enqueues work behind a user event, then releases each object while it waits, while it runs, or in its callback.
-pub fn release_in_random_order(random: &mut Random) {
+pub fn release_in_random_order(random: &mut Random, launches: bool) {
     let (s, destroyed) = (Session::new(), AtomicUsize::new(0));
     let counter = (&raw const destroyed).cast_mut().cast();
     let Session { context, queue, .. } = s;
@@ -29,7 +29,10 @@ pub fn release_in_random_order(random: &mut Random) {
     let to = result.as_mut_ptr().cast();
     set(kernel, 0, &part);
     set(kernel, 1, &2u32);
-    ok!(clEnqueueNDRangeKernel(queue, kernel, 1, null(), &64, null(), 1, &gate, &mut launched));
+    match launches {
+        true => ok!(clEnqueueNDRangeKernel(queue, kernel, 1, null(), &64, null(), 1, &gate, &mut launched)),
+        false => ok!(clEnqueueFillBuffer(queue, part, [3u32].as_ptr().cast(), 4, 0, 256, 1, &gate, &mut launched)),
+    }
     if has_images(s.device) {
         let (picture, origin, region) = (image(context, 4).unwrap(), [0; 3], [4, 4, 1]);
         ok!(clEnqueueCopyBufferToImage(
@@ -94,7 +97,7 @@ pub fn release_in_random_order(random: &mut Random) {
 fn objects_may_be_released_in_any_order_and_in_callbacks() {
     in_modes(MEMORY_KINDS, |_| {
         let mut random = Random(1);
-        (0..short_or_full(60, 2000)).for_each(|_| release_in_random_order(&mut random));
+        (0..short_or_full(60, 2000)).for_each(|_| release_in_random_order(&mut random, true));
     });
 }
 

@@ -63,11 +63,16 @@ OTHER_ALLOCATIONS(WRAP_ALLOCATION)
 WAITS(WRAP_WAIT)
 
 static _Atomic Function wait_idle;
+static atomic_int refusals_in_a_row;
 WRAP(vkQueueSubmit,
     if (is_lost)
         return DEVICE_LOST;
-    if (!is_due())
+    // A device that can never submit is as good as lost, so a shortage here passes.
+    if ((failure != DEVICE_LOST && refusals_in_a_row == 3) || !is_due()) {
+        refusals_in_a_row = 0;
         return PASS;
+    }
+    refusals_in_a_row++;
     if (failure == DEVICE_LOST) {
         // A lost device touches no memory any more.
         ((Function)wait_idle)(a, 0, 0, 0, 0, 0, 0, 0);
