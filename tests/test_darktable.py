@@ -2,6 +2,8 @@
 
 import re
 import struct
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import synthetic_raw
 
 pytestmark = pytest.mark.full
 
+KERNELS = Path("/usr/share/darktable/kernels")
 WIDTH, HEIGHT = 768, 512
 # Each module's name, and a version of its settings with their bytes. darktable upgrades old versions.
 HISTORY = [
@@ -27,13 +30,15 @@ SIDECAR = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.
 <darktable:history><rdf:Seq>{steps}</rdf:Seq></darktable:history>
 </rdf:Description></rdf:RDF></x:xmpmeta>"""
 STEP = """<rdf:li darktable:num="{}" darktable:operation="{}" darktable:modversion="{}" darktable:params="{}"
- darktable:enabled="1" darktable:multi_priority="0" darktable:multi_name=""/>"""
+ darktable:enabled="{}" darktable:multi_priority="0" darktable:multi_name=""/>"""
 
 
-def export(run, folder, name, history, *options):
+def export(run, folder, name, *options, enabled=True):
     """Returns the picture, between 0 and 1, and darktable's log."""
-    steps = "".join(STEP.format(at, module, version, data.hex()) for at, (module, version, data) in enumerate(history))
-    (folder / f"{name}.xmp").write_text(SIDECAR.format(count=len(history), steps=steps))
+    steps = "".join(
+        STEP.format(at, module, version, data.hex(), int(enabled)) for at, (module, version, data) in enumerate(HISTORY)
+    )
+    (folder / f"{name}.xmp").write_text(SIDECAR.format(count=len(HISTORY), steps=steps))
     command = ["darktable-cli", "raw.dng", f"{name}.xmp", f"{name}.ppm", "--core", "--configdir", name, *options]
     environment = {"CLINKER_CPU_AS_GPU": "1", "LC_ALL": "C", "HOME": str(folder), "XDG_CACHE_HOME": str(folder)}
     result = run(*command, cwd=folder, env=environment)
@@ -50,7 +55,7 @@ def psnr(first, second):
 def test_an_export_matches_the_cpu(on_clinker, tmp_path):
     (tmp_path / "raw.dng").write_bytes(synthetic_raw.dng(WIDTH, HEIGHT))
     settings = ["--conf", "opencl=TRUE", "--conf", "clplatform_other=TRUE"]
-    got, log = export(on_clinker, tmp_path, "opencl", HISTORY, "-d", "opencl", "-d", "perf", *settings)
+    got, log = export(on_clinker, tmp_path, "opencl", "-d", "opencl", "-d", "perf", *settings)
     # It says that it has no binaries yet, and then builds them.
     log = "\n".join(line for line in log.splitlines() if "cached" not in line)
     assert not re.search(r"fall(ing)? ?back|could ?n.t|could not|failed|error", log, re.IGNORECASE), log[-6000:]
@@ -58,8 +63,21 @@ def test_an_export_matches_the_cpu(on_clinker, tmp_path):
     assert {"demosaic", "denoise (profiled)", "astrophoto denoise", "local contrast", "sharpen"} <= places.keys()
     assert all(place == "GPU" for place in places.values()), places
 
-    expected, _ = export(on_clinker, tmp_path, "cpu", HISTORY, "--disable-opencl")
-    plain, _ = export(on_clinker, tmp_path, "plain", [], "--disable-opencl")
+    expected, _ = export(on_clinker, tmp_path, "cpu", "--disable-opencl")
+    plain, _ = export(on_clinker, tmp_path, "plain", "--disable-opencl", enabled=False)
     print(f"PSNR: {psnr(got, expected):.1f} dB; without the modules {psnr(plain, expected):.1f} dB")
     assert psnr(plain, expected) < 40, "the modules change too little to test anything"
     assert psnr(got, expected) >= 45
+
+
+def test_every_kernel_becomes_a_valid_shader(clinker, tmp_path):
+    """A kernel is translated at its first launch, and one export launches few of them."""
+    programs = re.findall(r"^(\S+\.cl)\s", (KERNELS / "programs.conf").read_text(), re.MULTILINE)
+    for program in programs:
+        options = f"--options=-cl-fast-relaxed-math -I{KERNELS}"
+        clinker("translate", KERNELS / program, options, "--output", tmp_path / program)
+    shaders = list(tmp_path.glob("*/*.spv"))
+    print(f"{len(shaders)} kernels in {len(programs)} programs")
+    assert len(shaders) > 200
+    for shader in shaders:
+        subprocess.run(["spirv-val", "--target-env", "vulkan1.2", shader], check=True)

@@ -212,6 +212,9 @@ pub enum Launch {
     Plain,
     /// Any range, as one Vulkan dispatch per region. Each region has one work-group size and starts at Vulkan group 0.
     General,
+    /// Like [`Self::Plain`], but the work-groups may reach past the range, and the work-items out there do nothing.
+    /// It must not be dispatched if it has [`Shader::sees_work_groups`].
+    Padded,
 }
 
 /// A value that the runtime writes into the parameter block. The index is the dimension.
@@ -279,6 +282,8 @@ pub struct Shader {
     pub globals_access: Access,
     /// What it does through global pointers of unknown origin, which may point anywhere.
     pub unknown_access: Access,
+    /// Whether the kernel could tell how its range is divided into work-groups.
+    pub sees_work_groups: bool,
     /// Whether it uses sub-groups, so that its pipeline must have [`crate::Target::sub_group_size`].
     pub uses_sub_groups: bool,
 }

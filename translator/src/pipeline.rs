@@ -1,6 +1,6 @@
 //! The passes, in order.
 
-use crate::abi::{KernelInfo, Launch, Shader};
+use crate::abi::{ArgumentKind, KernelInfo, Launch, Shader};
 use crate::analysis::effects::Effects;
 use crate::error::{Error, Result};
 use crate::ir::{Function, FunctionId, Op, Variables};
@@ -103,6 +103,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         };
     }
     pass!(Inlined, "inline", ());
+    let asks_about_groups = lower_inputs::asks_about_groups(&func);
     pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
     let images;
@@ -139,6 +140,9 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         local_bytes: local_bytes as u32,
         private_bytes: private_bytes as u32,
         images,
+        sees_work_groups: asks_about_groups
+            || local_bytes > 0
+            || kernel.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Local { .. })),
         argument_access: effects.arguments,
         globals_access: effects.variables,
         unknown_access: effects.unknown,

@@ -23,8 +23,8 @@ pub struct Linked {
     key: Key,
     /// Stays empty while the cache has all that is asked for.
     program: Lazy<Program>,
-    /// Per kernel, for plain and for general launches.
-    codes: Vec<[Lazy<Arc<Code>>; 2]>,
+    /// Per kernel, for each kind of launch.
+    codes: Vec<[Lazy<Arc<Code>>; 3]>,
 }
 
 fn link(units: &[Unit], target: &Target) -> Result<Program, Error> {
@@ -43,7 +43,7 @@ impl Linked {
             }
         }
         Ok(Self {
-            codes: info.kernels.iter().map(|_| [Lazy::new(), Lazy::new()]).collect(),
+            codes: info.kernels.iter().map(|_| std::array::from_fn(|_| Lazy::new())).collect(),
             uniform_work_groups: units.iter().any(|unit| unit.uniform_work_groups),
             target: target.clone(),
             info,
@@ -58,7 +58,7 @@ impl Linked {
     }
 
     pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>, Error> {
-        self.codes[kernel][usize::from(launch == Launch::General)].get_or_make(|| {
+        self.codes[kernel][launch as usize].get_or_make(|| {
             let key = Key::new("shader", (self.key, kernel, launch));
             let program = || self.program.get_or_make(|| link(&self.units, &self.target));
             let shader: Shader = key.load_or_make(|| program()?.translate(kernel, launch))?;

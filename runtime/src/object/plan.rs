@@ -8,10 +8,12 @@ use smallvec::SmallVec;
 use super::{Device, Executable, NdRange, Site, work_groups};
 use crate::compile::{Addresses, Code, Grid};
 use crate::error::{Result, ensure, error};
-use crate::vk::{Memory, Pipeline, Specialisation};
+use crate::vk::{Capabilities, Memory, Pipeline, Specialisation};
 
 /// A launch that needs more Vulkan dispatches than this could neither be recorded nor finish.
 const MAX_DISPATCHES: u64 = 1 << 22;
+/// So few work-items that idle ones beside them cost nothing.
+const SMALL_LAUNCH_ITEMS: u64 = 4096;
 
 pub struct Plan {
     pub executable: Arc<Executable>,
@@ -60,6 +62,48 @@ fn arena_size(needed: u64, limit: u32) -> u32 {
     needed.max(1).next_multiple_of(step).min(u64::from(limit & !15)) as u32
 }
 
+/// Whether one Vulkan dispatch reaches every work-item of `grid`.
+fn is_one_dispatch(grid: &Grid, caps: &Capabilities) -> bool {
+    (0..3).all(|axis| {
+        grid.offset[axis] == 0
+            && grid.global[axis] < 1 << 31
+            && grid.group_count(axis) <= caps.max_group_count[axis].into()
+    })
+}
+
+fn is_uniform(grid: &Grid) -> bool {
+    (0..3).all(|axis| grid.global[axis].is_multiple_of(grid.local[axis].into()))
+}
+
+/// A better grid than `exact` for a kernel that cannot see its work-groups, which may then reach past the range.
+/// Local sizes that divide an awkward range leave most of the device idle, and each new one costs a pipeline.
+fn padded(exact: &Grid, caps: &Capabilities) -> Option<Grid> {
+    let items = exact.global.into_iter().fold(1, u64::saturating_mul);
+    let (is_small, is_line) = (items <= SMALL_LAUNCH_ITEMS, exact.global[0] == items);
+    let is_full = u64::from(exact.local.iter().product::<u32>()) >= items.min(2 * u64::from(caps.simd_width));
+    if is_uniform(exact) && is_full && exact.local.iter().all(|size| size.is_power_of_two()) && (is_line || !is_small) {
+        return None;
+    }
+    let mut room = caps.max_group_items.min(256);
+    let local = match (is_small, is_line) {
+        (true, true) => [64, 1, 1],
+        (true, false) => [8, 8, 1],
+        (false, _) => std::array::from_fn(|axis| {
+            // Along a short axis, the padding of a long work-group would be much of the work.
+            let most = if exact.global[axis] < SMALL_LAUNCH_ITEMS { room.min(64) } else { room };
+            let size = 1
+                << exact.global[axis]
+                    .min(256)
+                    .next_power_of_two()
+                    .ilog2()
+                    .min(most.min(caps.max_group_size[axis]).ilog2());
+            room /= size;
+            size
+        }),
+    };
+    Some(Grid { local, ..*exact }).filter(|grid| items > 0 && is_one_dispatch(grid, caps))
+}
+
 impl Plan {
     pub(super) fn new(
         site: &Site,
@@ -69,17 +113,17 @@ impl Plan {
         local_sizes: &[u64],
     ) -> Result<Self> {
         let caps = site.device.caps();
-        let grid = work_groups::resolve(range, caps, &executable.linked, kernel)?;
-        let plain = (0..3).all(|axis| {
-            grid.offset[axis] == 0
-                && grid.global[axis] < 1 << 31
-                && grid.global[axis].is_multiple_of(grid.local[axis].into())
-                && grid.group_count(axis) <= caps.max_group_count[axis].into()
-        });
-        let code = code(executable, kernel, if plain { Launch::Plain } else { Launch::General })?.clone();
+        let (exact, info) =
+            (work_groups::resolve(range, caps, &executable.linked, kernel)?, &executable.linked.info.kernels[kernel]);
+        let is_free = range.local.is_none() && info.required_local_size.is_none() && info.required_sub_groups.is_none();
+        let (grid, launch) = match is_free.then(|| padded(&exact, caps)).flatten() {
+            Some(grid) if !code(executable, kernel, Launch::Padded)?.shader.sees_work_groups => (grid, Launch::Padded),
+            _ if is_uniform(&exact) && is_one_dispatch(&exact, caps) => (exact, Launch::Plain),
+            _ => (exact, Launch::General),
+        };
+        let code = code(executable, kernel, launch)?.clone();
         let shader = &code.shader;
-        let (local_offsets, local_bytes) =
-            place_locals(&executable.linked.info.kernels[kernel], shader.local_bytes, local_sizes);
+        let (local_offsets, local_bytes) = place_locals(info, shader.local_bytes, local_sizes);
         let fits = local_bytes <= caps.local_memory_bytes.into();
         ensure!(fits, CL_OUT_OF_RESOURCES, format!("{local_bytes} bytes of local memory are past the device's limit"));
         let local_arena_bytes = arena_size(local_bytes, caps.local_memory_bytes);
@@ -87,6 +131,7 @@ impl Plan {
         // Along each axis there are the full work-groups, and perhaps one smaller.
         let [xs, ys, zs] = std::array::from_fn(|axis| {
             let (size, global) = (u64::from(grid.local[axis]), grid.global[axis]);
+            let global = if launch == Launch::Padded { global.next_multiple_of(size) } else { global };
             let parts = [(0, global / size, size), (global / size, 1, global % size)];
             parts.into_iter().filter(|&(_, groups, size)| groups > 0 && size > 0)
         });

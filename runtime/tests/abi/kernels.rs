@@ -209,3 +209,23 @@ fn threads_share_a_queue() {
         });
     });
 }
+
+/// The runtime may round such a range up to whole work-groups, but only if the kernel cannot tell.
+#[test]
+fn an_awkward_range_without_a_local_size_runs_each_item_once() {
+    in_modes(&[PLAIN, MASKED], |s| {
+        let count = "atomic_add(p + get_global_id(0) + get_global_size(0) * (get_global_id(1) + get_global_size(1) * get_global_id(2)), 1";
+        let divides = "+ (get_num_groups(0) * get_local_size(0) != get_global_size(0))";
+        for extra in ["", divides] {
+            let kernel = s.kernel(&format!("kernel void k(global uint *p) {{ {count} {extra}); }}"), "");
+            for global in [[7, 1, 1], [10_007, 1, 1], [3, 5, 7], [131, 67, 1], [1, 1, 5003], [3, 701, 5]] {
+                let items: usize = global.iter().product();
+                let buffer = s.buffer(&vec![0u32; 4 * items + 1024]);
+                set(kernel, 0, &buffer);
+                assert_eq!(launch(s.queue, kernel, &global, None), CL_SUCCESS);
+                let once = |(at, &visits): (usize, &u32)| visits == u32::from(at < items);
+                assert!(s.read::<u32>(buffer).iter().enumerate().all(once), "{global:?} {extra}");
+            }
+        }
+    });
+}

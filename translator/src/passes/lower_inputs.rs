@@ -2,15 +2,45 @@
 //! Ensures: no `WorkItem`.
 
 use crate::abi::{Launch, SystemValue};
-use crate::ir::{Builder, Expr, Function, Input, Op, Ty, WorkItem};
+use crate::ir::{Builder, Expr, Function, Input, Op, Terminator, Ty, WorkItem};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, launch: Launch, required_size: Option<[u32; 3]>, parameters: &mut Parameters) {
+    if launch == Launch::Padded {
+        skip_padding(func);
+    }
     let mut inputs = Inputs { launch, required_size, parameters };
     func.rewrite(|b, _, inst| match inst.op {
         Op::WorkItem(which, dimension) => Some(inputs.work_item(b, which, dimension)),
         _ => None,
     });
+}
+
+/// Whether a work-item asks about its work-group or sub-group, or acts together with it.
+pub fn asks_about_groups(func: &Function) -> bool {
+    use WorkItem::{GlobalId, GlobalOffset, GlobalSize, WorkDim};
+    func.instructions().any(|value| match func[value].op {
+        Op::WorkItem(which, _) => !matches!(which, WorkDim | GlobalId | GlobalOffset | GlobalSize),
+        Op::Input(..) | Op::Barrier(_) | Op::Elect | Op::Ballot | Op::BroadcastFirst | Op::Shuffle | Op::Reduce(..) => {
+            true
+        }
+        _ => false,
+    })
+}
+
+/// Makes the work-items outside the range return at once.
+fn skip_padding(func: &mut Function) {
+    let b = Builder::new(std::mem::take(func));
+    let [body, outside] = [(); 2].map(|()| b.add_block());
+    b.func_mut().blocks.swap(Function::ENTRY, body);
+    let within = |dimension| {
+        let [id, size] = [WorkItem::GlobalId, WorkItem::GlobalSize].map(|which| Op::WorkItem(which, dimension));
+        b.emit(id, Ty::I64, &[]).to(Ty::I32).ult(b.emit(size, Ty::I64, &[]).to(Ty::I32))
+    };
+    b.terminate(Terminator::Branch((within(0) & within(1) & within(2)).id, [body.into(), outside.into()]));
+    b.switch_to(outside);
+    b.terminate(Terminator::Return(Vec::new()));
+    *func = b.finish();
 }
 
 struct Inputs<'a> {
@@ -21,23 +51,24 @@ struct Inputs<'a> {
 
 impl Inputs<'_> {
     fn work_item<'b>(&mut self, b: &'b Builder, which: WorkItem, dimension: u8) -> Expr<'b> {
-        use Launch::{General, Plain};
+        use Launch::{General, Padded, Plain};
         let input = |input: Input| b.emit(Op::Input(input, dimension), Ty::I32, &[]);
         let wide = |which: Input| input(which).to(Ty::I64);
         let required = self.required_size.map(|size| size[usize::from(dimension)]);
         let mut system = |value: fn(u8) -> SystemValue| self.parameters.system(b, value(dimension));
         match (which, self.launch, required) {
             (WorkItem::WorkDim, ..) => system(|_| SystemValue::WorkDim),
-            (WorkItem::LocalId, _, Some(1)) | (WorkItem::GlobalOffset, Plain, _) => b.u64(0),
+            (WorkItem::LocalId, _, Some(1)) | (WorkItem::GlobalOffset, Plain | Padded, _) => b.u64(0),
             (WorkItem::LocalId, ..) => wide(Input::LocalId),
             (WorkItem::EnqueuedLocalSize, _, Some(size)) | (WorkItem::LocalSize, Plain, Some(size)) => {
                 b.u64(size.into())
             }
-            (WorkItem::LocalSize, ..) | (WorkItem::EnqueuedLocalSize, Plain, _) => wide(Input::LocalSize),
-            (WorkItem::GlobalId, Plain, _) => wide(Input::GlobalId),
-            (WorkItem::GroupId, Plain, _) => wide(Input::GroupId),
-            (WorkItem::GroupCount, Plain, _) => wide(Input::GroupCount),
+            (WorkItem::LocalSize, ..) | (WorkItem::EnqueuedLocalSize, Plain | Padded, _) => wide(Input::LocalSize),
+            (WorkItem::GlobalId, Plain | Padded, _) => wide(Input::GlobalId),
+            (WorkItem::GroupId, Plain | Padded, _) => wide(Input::GroupId),
+            (WorkItem::GroupCount, Plain | Padded, _) => wide(Input::GroupCount),
             (WorkItem::GlobalSize, Plain, _) => (input(Input::GroupCount) * input(Input::LocalSize)).to(Ty::I64),
+            (WorkItem::GlobalSize, Padded, _) => system(SystemValue::GlobalSize).to(Ty::I32).to(Ty::I64),
             (WorkItem::GlobalOffset, General, _) => system(SystemValue::GlobalOffset),
             (WorkItem::GlobalSize, General, _) => system(SystemValue::GlobalSize),
             (WorkItem::GroupCount, General, _) => system(SystemValue::GroupCount),
