@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 /// The optional Vulkan features that `CLINKER_MASK_FEATURES` can hide.
 const MASKABLE: &[&str] = &[
     "calibrated_timestamps",
+    "external_descriptors",
     "float_controls",
     "float32_atomic_add",
     "fp16",
@@ -22,6 +23,7 @@ const MASKABLE: &[&str] = &[
     "maximal_reconvergence",
     "memory_model",
     "narrow_local_views",
+    "placed_maps",
     "push_descriptors",
     "storage16",
     "storage8",

@@ -5,7 +5,7 @@ use std::ops::Range;
 pub type Span = Range<u64>;
 
 /// A set kept as sorted spans that neither overlap nor touch.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RangeSet {
     spans: Vec<Span>,
 }
@@ -23,6 +23,11 @@ impl RangeSet {
     pub fn overlaps(&self, span: &Span) -> bool {
         let first = self.spans.partition_point(|held| held.end <= span.start);
         !span.is_empty() && self.spans.get(first).is_some_and(|held| held.start < span.end)
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        let hull = self.spans.first().zip(self.spans.last()).map(|(first, last)| first.start..last.end);
+        hull.is_some_and(|hull| other.overlaps(&hull)) && self.spans.iter().any(|span| other.overlaps(span))
     }
 
     /// The parts of `span` that are in the set.

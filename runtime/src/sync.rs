@@ -24,6 +24,10 @@ impl<T> Lazy<T> {
         Self { value: OnceLock::new(), making: Mutex::new(()) }
     }
 
+    pub fn of(value: T) -> Self {
+        Self { value: value.into(), making: Mutex::new(()) }
+    }
+
     pub fn get(&self) -> Option<&T> {
         self.value.get()
     }

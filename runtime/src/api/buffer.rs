@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::context::{ObjectCallback, bind};
+use super::external;
 use super::prelude::*;
-use crate::object::{Buffer, Image};
+use crate::ffi::properties::Properties;
+use crate::object::{Buffer, Context, Image};
 use crate::vk::HostSpan;
 
 entry_points!(
     fn clCreateBuffer(context: cl_context, flags: cl_mem_flags, size: usize, host: *mut c_void) -> Created {
         let host = (!host.is_null()).then(|| HostSpan::new(host, size));
-        Buffer::new(handle::owned(context)?, Vec::new(), flags, size as u64, host).map(handle::publish)
+        Buffer::new(&*handle::shared(context)?, flags, size as u64, host).map(Arc::new).map(handle::publish)
     }
 
     fn clCreateBufferWithProperties(
@@ -20,9 +22,20 @@ entry_points!(
         size: usize,
         host: *mut c_void,
     ) -> Created {
-        let (context, host) = (handle::owned(context)?, (!host.is_null()).then(|| HostSpan::new(host, size)));
-        Buffer::new(context, lists::properties(properties, &[], CL_INVALID_PROPERTY)?, flags, size as u64, host)
-            .map(handle::publish)
+        let context = handle::shared::<Context>(context)?;
+        let names = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, external::DESCRIPTOR];
+        let properties = Properties::read(properties, &names, &[external::DEVICES])?;
+        let mut buffer = match external::import(&context, &properties, flags, host)? {
+            Some(import) => Buffer::import(&import, flags, size as u64)?,
+            None => Buffer::new(&context, flags, size as u64, (!host.is_null()).then(|| HostSpan::new(host, size)))?,
+        };
+        buffer.addressed = properties.value(names[0]).is_some_and(|wanted| wanted != 0);
+        buffer.properties = properties.into_words();
+        let buffer = Arc::new(buffer);
+        if buffer.addressed {
+            context.pointers.add_addressed(&buffer)?;
+        }
+        Ok(handle::publish(buffer))
     }
 
     fn clCreateSubBuffer(
@@ -89,8 +102,12 @@ entry_points!(
             CL_MEM_REFERENCE_COUNT => info::uint(buffer.header.reference_count()),
             CL_MEM_CONTEXT => info::object(Some(&*buffer.context)),
             CL_MEM_ASSOCIATED_MEMOBJECT => info::object(buffer.parent.as_deref()),
-            CL_MEM_OFFSET => info::size(buffer.origin),
-            CL_MEM_USES_SVM_POINTER => info::boolean(false),
+            CL_MEM_OFFSET => info::size(buffer.offset()),
+            CL_MEM_USES_SVM_POINTER => info::boolean(buffer.uses_svm),
+            CL_MEM_DEVICE_ADDRESS_EXT => {
+                ensure!(buffer.addressed, CL_INVALID_OPERATION, "the buffer was not made to have its address known");
+                info::array(&buffer.device_addresses()?)
+            }
             CL_MEM_PROPERTIES => info::array(&buffer.properties),
             _ => return Err(info::unknown(name)),
         };

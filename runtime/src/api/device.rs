@@ -135,7 +135,8 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | bits_if("__opencl_c_atomic_order_acq_rel", CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
         | bits_if("__opencl_c_atomic_order_seq_cst", CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
-        | bits_if("__opencl_c_atomic_scope_device", CL_DEVICE_ATOMIC_SCOPE_DEVICE);
+        | bits_if("__opencl_c_atomic_scope_device", CL_DEVICE_ATOMIC_SCOPE_DEVICE)
+        | bits_if("__opencl_c_atomic_scope_all_devices", CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
     let addresses = |names: &mut dyn Iterator<Item = &'static std::ffi::CStr>| {
         info::array(&names.map(|name| name.as_ptr().expose_provenance()).collect::<Vec<_>>())
     };
@@ -211,6 +212,29 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
     })
 }
 
+/// Command buffers, semaphores, and memory that others share.
+fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
+    let caps = device.caps();
+    Some(match name {
+        CL_DEVICE_SVM_CAPABILITIES => info::ulong(device.svm.capabilities()),
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info::ulong(
+            CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR,
+        ),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => info::ulong(Queue::SUPPORTED_PROPERTIES),
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => info::ulong(0),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info::ulong(super::recording::UPDATABLE_FIELDS),
+        CL_DEVICE_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
+            info::array(caps.shares_semaphores.then_some(CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR).as_slice())
+        }
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => {
+            info::array(caps.imports_memory.then_some(CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR).as_slice())
+        }
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => info::array::<u32>(&[]),
+        _ => return None,
+    })
+}
+
 /// The answers for what no device has.
 fn absent(name: cl_device_info) -> Option<info::Info> {
     Some(match name {
@@ -226,8 +250,7 @@ fn absent(name: cl_device_info) -> Option<info::Info> {
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info::uint(0),
         CL_DEVICE_PARTITION_PROPERTIES => info::size(0),
-        CL_DEVICE_SVM_CAPABILITIES
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info::ulong(0),
         CL_DEVICE_PARENT_DEVICE => info::object::<Device>(None),
@@ -270,7 +293,7 @@ entry_points!(
         size: *mut usize,
     ) -> Status {
         let device = handle::borrow::<Device>(device)?;
-        let answer = [identity, hardware, language, images]
+        let answer = [identity, hardware, language, images, sharing]
             .iter()
             .find_map(|group| group(device, name))
             .or_else(|| absent(name));

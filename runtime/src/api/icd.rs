@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
-    buffer::*, context::*, device::*, event::*, image::*, image_transfer::*, kernel::*, launch::*, platform::*,
-    program::*, queue::*, sampler::*, transfer::*, unsupported::*,
+    buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, image::*, image_transfer::*, kernel::*,
+    launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, svm::*, transfer::*,
+    unsupported::*,
 };
 use crate::object::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};
@@ -101,6 +102,35 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!([clCreateCommandQueueWithPropertiesKHR is clCreateCommandQueueWithProperties]),
     named!([clCreateProgramWithILKHR is clCreateProgramWithIL]),
     named!([clGetKernelSuggestedLocalWorkSizeKHR is clGetKernelSuggestedLocalWorkSize]),
+    named!(clCreateCommandBufferKHR),
+    named!(clRetainCommandBufferKHR),
+    named!(clReleaseCommandBufferKHR),
+    named!(clFinalizeCommandBufferKHR),
+    named!(clEnqueueCommandBufferKHR),
+    named!(clGetCommandBufferInfoKHR),
+    named!(clCommandBarrierWithWaitListKHR),
+    named!(clCommandCopyBufferKHR),
+    named!(clCommandCopyBufferRectKHR),
+    named!(clCommandCopyBufferToImageKHR),
+    named!(clCommandCopyImageKHR),
+    named!(clCommandCopyImageToBufferKHR),
+    named!(clCommandFillBufferKHR),
+    named!(clCommandFillImageKHR),
+    named!(clCommandNDRangeKernelKHR),
+    named!(clCommandSVMMemcpyKHR),
+    named!(clCommandSVMMemFillKHR),
+    named!(clUpdateMutableCommandsKHR),
+    named!(clGetMutableCommandInfoKHR),
+    named!(clCreateSemaphoreWithPropertiesKHR),
+    named!(clRetainSemaphoreKHR),
+    named!(clReleaseSemaphoreKHR),
+    named!(clEnqueueSignalSemaphoresKHR),
+    named!(clEnqueueWaitSemaphoresKHR),
+    named!(clGetSemaphoreInfoKHR),
+    named!(clGetSemaphoreHandleForTypeKHR),
+    named!(clEnqueueAcquireExternalMemObjectsKHR),
+    named!(clEnqueueReleaseExternalMemObjectsKHR),
+    named!(clSetKernelArgDevicePointerEXT),
 ];
 
 /// Every other object descends from the platform, so the table is known before any is handed out.

@@ -2,8 +2,10 @@
 
 use clinker_translator::abi::ImageShape;
 
+use super::external;
 use super::prelude::*;
 use crate::error::ClError;
+use crate::ffi::properties::Properties;
 use crate::object::image::{Format, Geometry, Request, shape_of};
 use crate::object::{Context, Image, MemoryObject, check_flags};
 use crate::vk::{HostSpan, ImageCapabilities};
@@ -21,10 +23,18 @@ unsafe fn create(
     // SAFETY: by this function's contract.
     let (context, properties, format, description) = unsafe {
         let context = handle::owned::<Context>(context)?;
-        (context, lists::properties(properties, &[], CL_INVALID_PROPERTY), format.as_ref(), description.as_ref())
+        (
+            context,
+            Properties::read(properties, &[external::DESCRIPTOR], &[external::DEVICES]),
+            format.as_ref(),
+            description.as_ref(),
+        )
     };
     context.check_image_support()?;
     let properties = properties?;
+    // SAFETY: by this function's contract.
+    let (import, properties) =
+        (unsafe { external::import(&context, &properties, flags, host) }?, properties.into_words());
     check_flags(flags)?;
     let format = format.ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
     let format = Format::new(format.image_channel_order, format.image_channel_data_type)?;
@@ -40,7 +50,8 @@ unsafe fn create(
     let pitches = [given.image_row_pitch as u64, given.image_slice_pitch as u64];
     // SAFETY: the application's memory is as large as the image that it describes.
     let host = (!host.is_null()).then_some(|len| unsafe { HostSpan::new(host, len as usize) });
-    Image::new(context, Request { properties, flags, format, geometry, pitches, parent }, host).map(handle::publish)
+    Image::new(context, Request { properties, flags, format, geometry, pitches, parent, import }, host)
+        .map(handle::publish)
 }
 
 /// For the two calls of OpenCL 1.0, which know no descriptor.
@@ -98,7 +109,7 @@ pub(super) fn query_memory(image: &Image, name: cl_mem_info) -> Result<info::Inf
             _ => info::object(image.buffer.as_deref()),
         },
         CL_MEM_OFFSET => info::size(0),
-        CL_MEM_USES_SVM_POINTER => info::boolean(false),
+        CL_MEM_USES_SVM_POINTER => info::boolean(image.buffer.as_ref().is_some_and(|buffer| buffer.uses_svm)),
         CL_MEM_PROPERTIES => info::array(&image.properties),
         _ => return Err(info::unknown(name)),
     })

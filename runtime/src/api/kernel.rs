@@ -2,8 +2,9 @@
 
 use clinker_translator::abi::{Argument, ArgumentKind};
 
+use super::arguments::{set_argument, set_execution_info, set_svm_argument};
 use super::prelude::*;
-use crate::object::{Buffer, Device, Kernel, Origin, Value};
+use crate::object::{Device, Kernel, Origin, Value};
 
 fn attributes(kernel: &Kernel) -> String {
     let info = kernel.info();
@@ -143,38 +144,21 @@ entry_points!(
 
     fn clSetKernelArg(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> Status {
         let kernel = handle::borrow::<Kernel>(kernel)?;
-        let argument = kernel.argument(index)?;
-        match argument.kind {
-            ArgumentKind::Global | ArgumentKind::Constant => {
-                ensure!(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE, "the size is not that of a cl_mem");
-                let buffer =
-                    if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
-                let buffer = (!buffer.is_null()).then(|| handle::shared::<Buffer>(buffer)).transpose()?;
-                kernel.set_argument(index, Value::Buffer(buffer.as_deref()))
-            }
-            ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
-                ensure!(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE, "the size is not that of a handle");
-                let object = (!value.is_null()).then(|| value.cast::<*mut c_void>().read_unaligned());
-                match argument.kind {
-                    ArgumentKind::Sampler => {
-                        kernel.set_argument(index, Value::Sampler(handle::borrow(object.unwrap_or_default())?))
-                    }
-                    _ => {
-                        let image = object.ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value is null"))?;
-                        kernel.set_argument(index, Value::Image(&*handle::shared(image)?))
-                    }
-                }
-            }
-            ArgumentKind::Local { .. } => {
-                ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "a local argument takes no value");
-                kernel.set_argument(index, Value::Local(size as u64))
-            }
-            _ => {
-                ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null");
-                ensure!(size == argument.size as usize, CL_INVALID_ARG_SIZE, "the size is not the argument's");
-                kernel.set_argument(index, Value::Bytes(std::slice::from_raw_parts(value.cast(), size)))
-            }
-        }
+        set_argument(kernel, index, size, value)
+    }
+
+    fn clSetKernelArgSVMPointer(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> Status {
+        set_svm_argument(handle::borrow(kernel)?, index, pointer)
+    }
+
+    fn clSetKernelArgDevicePointerEXT(kernel: cl_kernel, index: cl_uint, address: cl_ulong) -> Status {
+        let kernel = handle::borrow::<Kernel>(kernel)?;
+        ensure!(kernel.argument(index)?.kind == ArgumentKind::Global, CL_INVALID_ARG_INDEX, "not a global pointer");
+        kernel.set_argument(index, Value::Pointer(address))
+    }
+
+    fn clSetKernelExecInfo(kernel: cl_kernel, name: cl_kernel_exec_info, size: usize, value: *const c_void) -> Status {
+        set_execution_info(handle::borrow(kernel)?, name, size, value)
     }
 
     fn clGetKernelInfo(

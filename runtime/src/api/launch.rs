@@ -11,7 +11,7 @@ use crate::queue::Queue;
 /// # Safety
 /// Each pointer is null or points at `dimensions` sizes.
 #[inline]
-unsafe fn nd_range(
+pub(super) unsafe fn nd_range(
     dimensions: cl_uint,
     offset: *const usize,
     global: *const usize,

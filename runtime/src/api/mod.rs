@@ -68,10 +68,13 @@ macro_rules! entry_points {
     };
 }
 
+mod arguments;
 mod buffer;
+mod command_buffer;
 mod context;
 mod device;
 mod event;
+mod external;
 mod icd;
 mod image;
 mod image_transfer;
@@ -80,7 +83,10 @@ mod launch;
 mod platform;
 mod program;
 mod queue;
+mod recording;
 mod sampler;
+mod semaphore;
+mod svm;
 mod transfer;
 mod unsupported;
 

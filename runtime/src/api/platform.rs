@@ -5,6 +5,7 @@ use clinker_frontend::Version;
 use super::icd;
 use super::prelude::*;
 use crate::object::Platform;
+use crate::vk::Capabilities;
 
 pub(super) const NAME: &str = "Clinker";
 
@@ -26,6 +27,9 @@ pub(super) unsafe fn or_default(platform: cl_platform_id) -> Result<&'static Pla
 }
 
 fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
+    let if_all = |has: fn(&Capabilities) -> bool, kind: u32| {
+        info::array(platform.devices().iter().all(|device| has(device.caps())).then_some(kind).as_slice())
+    };
     Ok(match name {
         CL_PLATFORM_PROFILE => info::string("FULL_PROFILE"),
         CL_PLATFORM_VERSION => version_text(platform.version()),
@@ -35,6 +39,13 @@ fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
         CL_PLATFORM_EXTENSIONS_WITH_VERSION => info::name_versions(platform.extensions()),
         CL_PLATFORM_HOST_TIMER_RESOLUTION => info::ulong(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => info::string("CLINKER"),
+        CL_PLATFORM_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
+        CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
+            if_all(|caps| caps.shares_semaphores, CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR)
+        }
+        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => {
+            if_all(|caps| caps.imports_memory, CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR)
+        }
         _ => return Err(info::unknown(name)),
     })
 }

@@ -32,6 +32,28 @@ pub(super) unsafe fn enqueue(
     Ok(())
 }
 
+/// Like [`enqueue`], for a command that does not block, that also waits for `more`, and whose event we need ourselves.
+///
+/// # Safety
+/// As for [`enqueue`].
+pub(super) unsafe fn enqueue_for_event(
+    queue: &Arc<Queue>,
+    command_type: cl_command_type,
+    command: Command,
+    more: &[&Event],
+    Events(count, list, out): Events,
+) -> Result<Arc<Event>> {
+    // SAFETY: by this function's contract.
+    let wait_list = &[&unsafe { lists::wait_list(count, list) }?[..], more].concat();
+    let how = Submission { command_type, wait_list, blocking: false, wants_event: true };
+    let event = queue.enqueue(command, &how)?.expect("an event was wanted");
+    if !out.is_null() {
+        // SAFETY: by this function's contract.
+        unsafe { lists::store(out, handle::publish(event.clone())) };
+    }
+    Ok(event)
+}
+
 fn check_properties(bits: cl_command_queue_properties) -> Result<()> {
     let known = Queue::SUPPORTED_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
     let implies = |first, second| bits & first == 0 || bits & second != 0;

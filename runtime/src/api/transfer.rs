@@ -49,7 +49,12 @@ pub(super) fn map_direction(flags: cl_map_flags, objects: cl_mem_flags) -> Resul
 
 /// # Safety
 /// `origin` and `region` are null or point at three sizes.
-unsafe fn layout(origin: *const usize, region: *const usize, row_pitch: usize, slice_pitch: usize) -> Result<Layout> {
+pub(super) unsafe fn layout(
+    origin: *const usize,
+    region: *const usize,
+    row_pitch: usize,
+    slice_pitch: usize,
+) -> Result<Layout> {
     // SAFETY: by this function's contract.
     let (origin, extent) = unsafe { (lists::triple(origin)?, lists::triple(region)?) };
     rectangle(origin, extent, row_pitch as u64, slice_pitch as u64)

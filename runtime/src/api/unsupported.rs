@@ -3,7 +3,7 @@
 
 use super::prelude::*;
 use crate::error::ClError;
-use crate::object::{Buffer, Context, Device, Kernel, Program};
+use crate::object::{Buffer, Context, Device, Program};
 use crate::queue::Queue;
 
 type Pointer = *mut c_void;
@@ -23,24 +23,6 @@ macro_rules! refusals {
 }
 
 refusals! {
-    "shared virtual memory" {
-        clSVMAlloc(Context, flags: u64, size: usize, alignment: u32) -> Address = CL_INVALID_OPERATION;
-        clSVMFree(Context, memory: Pointer) -> Nothing = CL_INVALID_OPERATION;
-        clSetKernelArgSVMPointer(Kernel, index: u32, memory: Pointer) -> Status = CL_INVALID_OPERATION;
-        clSetKernelExecInfo(Kernel, name: u32, size: usize, value: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMFree(Queue, count: u32, memories: Pointer, callback: Pointer, data: Pointer, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMMemcpy(Queue, blocking: u32, target: Pointer, source: Pointer, size: usize, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMMemFill(Queue, memory: Pointer, pattern: Pointer, pattern_size: usize, size: usize, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMMap(Queue, blocking: u32, flags: u64, memory: Pointer, size: usize, waits: u32, wait_list: Pointer,
-            event: Pointer) -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMUnmap(Queue, memory: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_OPERATION;
-        clEnqueueSVMMigrateMem(Queue, count: u32, memories: Pointer, sizes: Pointer, flags: u64, waits: u32,
-            wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;
-    }
     "pipes" {
         clCreatePipe(Context, flags: u64, packet_size: u32, packets: u32, list: Pointer)
             -> Created = CL_INVALID_OPERATION;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Region;
 use crate::error::Result;
-use crate::object::{Image, Intent, Site};
+use crate::object::{Image, Intent, MemoryObject, Site};
 use crate::stream::{Place, Recorder};
 use crate::vk::{Block, Texture};
 
@@ -28,6 +28,13 @@ impl Area {
             Some(buffer) => Self::Bytes(Region::new(site, buffer.clone(), image.layout(block))?),
             None => Self::Texels { texture: image.textures.texture(site)?.clone(), image: image.clone(), block },
         })
+    }
+
+    pub fn whole(site: &Site, object: &MemoryObject) -> Result<Self> {
+        match object {
+            MemoryObject::Buffer(buffer) => Region::linear(site, buffer.clone(), 0, buffer.len).map(Self::Bytes),
+            MemoryObject::Image(image) => Self::of_image(site, image, image.geometry.whole()),
+        }
     }
 
     pub(super) fn place(&self) -> Place<'_> {

@@ -37,15 +37,15 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
 
 #[inline]
 fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
-    let Snapshot { plan, parameters, buffers, images } = launch;
+    let Snapshot { plan, parameters, buffers, images, strays } = launch;
     let shader = &plan.code.shader;
     let mut uses: SmallVec<[Use; 8]> =
         buffers.iter().map(|bound| Use { addresses: bound.addresses.clone(), writes: bound.writes }).collect();
     for bound in images.iter().flat_map(|bound| &bound.images) {
         uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
     }
-    if shader.unknown_access.reads || shader.unknown_access.writes {
-        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes });
+    if shader.unknown_access.reads || shader.unknown_access.writes || *strays {
+        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes || *strays });
     }
     if let Some(globals) = plan.globals.as_ref().filter(|_| shader.globals_access.reads || shader.globals_access.writes)
     {

@@ -26,6 +26,13 @@ enum Method {
     Kernel(InternalKernel),
 }
 
+pub(super) fn check_pattern(pattern: &[u8], offset: u64, len: u64) -> Result<()> {
+    let size = pattern.len() as u64;
+    ensure!(size.is_power_of_two() && size <= 128, CL_INVALID_VALUE, "the pattern's size is not that of a type");
+    ensure!((offset | len).is_multiple_of(size), CL_INVALID_VALUE, "the range is not made of whole patterns");
+    Ok(())
+}
+
 impl Fill {
     /// Returns `None` if there is nothing to fill.
     pub(super) fn new(
@@ -36,9 +43,7 @@ impl Fill {
         len: u64,
     ) -> Result<Option<Self>> {
         buffer.check_context(site)?;
-        let size = pattern.len() as u64;
-        ensure!(size.is_power_of_two() && size <= 128, CL_INVALID_VALUE, "the pattern's size is not that of a type");
-        ensure!((offset | len).is_multiple_of(size), CL_INVALID_VALUE, "the range is not made of whole patterns");
+        check_pattern(pattern, offset, len)?;
         buffer.check_range(offset, len)?;
         if len == 0 {
             return Ok(None);

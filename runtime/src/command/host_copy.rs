@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Area;
 use crate::error::Result;
 use crate::object::Site;
-use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Transfer, copy_on_host};
+use crate::stream::{Direction, Layout, Place, Recorder, Scratch, Stream, Transfer, copy_on_host};
 use crate::vk::{HostSpan, Memory};
 
 #[derive(Clone)]
@@ -40,9 +40,12 @@ impl HostCopy {
                 && host_layout == (Layout { offset: 0, ..own })
         };
         let reachable = |&(_, offset): &(_, u64)| area.place().accepts(Layout { offset, ..host_layout });
+        // The host's end may be shared virtual memory, which kernels write. A map copies it to or from its shadow.
+        let elsewhere = |(memory, offset): &(Arc<Memory>, u64)| !matches!(area.place(), Place::Bytes(own, at) if Arc::ptr_eq(own, memory) && at.offset == *offset);
+        let on_device = || site.shared_memory(host).filter(elsewhere).or_else(|| site.stream.find_pinned(host));
         let route = if area.place().mapped().is_some_and(is_host) {
             Route::InPlace
-        } else if let Some((memory, offset)) = site.stream.find_pinned(host).filter(reachable) {
+        } else if let Some((memory, offset)) = on_device().filter(reachable) {
             Route::Pinned(memory, offset)
         } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES {
             Route::Staged

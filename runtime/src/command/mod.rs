@@ -2,18 +2,24 @@
 
 mod area;
 mod dispatch;
+mod external;
 mod fill;
 mod host_copy;
 mod image;
 mod printf;
+mod recording;
 mod region;
+mod shared;
 
 use std::sync::Arc;
 
 pub use area::Area;
+pub use external::External;
 use fill::Fill;
 use host_copy::HostCopy;
 use image::{ImageCopy, ImageFill};
+pub use recording::Recording;
+use recording::Run;
 use region::DeviceCopy;
 pub use region::{Region, rectangle};
 
@@ -36,6 +42,16 @@ pub enum Command {
     /// A read, a write, a map or an unmap.
     HostCopy(HostCopy),
     Migrate(Vec<MemoryObject>, Intent),
+    /// Work on host memory alone, once the stream has drained.
+    OnHost(Arc<dyn Fn() + Send + Sync>),
+    External(External),
+    /// Recorded commands of a command buffer.
+    Play(Arc<Run>),
+    /// A command buffer that takes several steps. The queue issues them one by one, so it is never recorded itself.
+    Sequence {
+        steps: Arc<[Command]>,
+        done: usize,
+    },
 }
 
 /// The ring memory that one run of a command has borrowed.
@@ -93,7 +109,9 @@ impl Command {
         }
         let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
-            Self::Marker | Self::Keep(_) => Ok(true),
+            Self::Marker | Self::Keep(_) | Self::OnHost(_) | Self::Sequence { .. } => Ok(true),
+            Self::External(external) => external.claim(site, may_wait),
+            Self::Play(run) => all_claimed(run.commands().map(|command| command.claim(site, may_wait))),
             Self::Dispatch(launch) => {
                 let buffers =
                     launch.buffers.iter().map(|bound| bound.buffer.claim(site, intent(bound.writes), may_wait));
@@ -113,21 +131,52 @@ impl Command {
         }
     }
 
+    /// How much staging and parameter memory one run takes.
+    #[inline]
+    fn ring_bytes(&self) -> (u64, u64) {
+        match self {
+            Self::Dispatch(launch) => dispatch::ring_bytes(&launch.plan),
+            Self::Fill(fill) => (0, fill.ring_bytes()),
+            Self::HostCopy(copy) => (copy.staging_bytes(), 0),
+            _ => (0, 0),
+        }
+    }
+
+    /// Whether each run needs the host, so that the command cannot go on a tape.
+    fn needs_host(&self) -> bool {
+        self.prints() || matches!(self, Self::HostCopy(_) | Self::OnHost(_))
+    }
+
+    /// Whether the host does the command itself after waiting for the device, so that it must not hold up an enqueue.
+    pub fn drains_stream(&self) -> bool {
+        matches!(self, Self::OnHost(_)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
+    }
+
+    /// Does the command without the device, if that is possible now. Returns whether it did.
+    #[inline]
+    pub fn run_on_host(&self, site: &Site) -> Result<bool> {
+        match self {
+            Self::HostCopy(copy) => copy.run_on_host(site),
+            Self::OnHost(work) => {
+                work();
+                Ok(true)
+            }
+            Self::Marker | Self::Keep(_) | Self::Migrate(..) => Ok(site.stream.is_idle()),
+            _ => Ok(false),
+        }
+    }
+
+    fn work_items(&self) -> u64 {
+        if let Self::Dispatch(launch) = self { launch.plan.work_items } else { 0 }
+    }
+
     /// Borrows what [`Self::encode`] needs. `None` means that the stream must drain first.
     #[inline]
     pub fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<Loans>> {
-        let (staging, parameters) = match self {
-            Self::Dispatch(launch) => dispatch::ring_bytes(&launch.plan),
-            Self::Fill(fill) => (0, fill.ring_bytes()),
-            Self::HostCopy(copy) if copy.must_wait(recorder) => return Ok(None),
-            Self::HostCopy(copy) => (copy.staging_bytes(), 0),
-            Self::Marker
-            | Self::Keep(_)
-            | Self::Copy(_)
-            | Self::CopyImage(_)
-            | Self::FillImage(_)
-            | Self::Migrate(..) => (0, 0),
-        };
+        if matches!(self, Self::HostCopy(copy) if copy.must_wait(recorder)) {
+            return Ok(None);
+        }
+        let (staging, parameters) = self.ring_bytes();
         let mut loans = Loans::default();
         if staging > 0 {
             let Some(scratch) = recorder.staging(staging)? else { return Ok(None) };
@@ -144,7 +193,9 @@ impl Command {
     #[inline]
     pub fn encode(&self, recorder: &mut Recorder<'_>, loans: Loans) {
         match self {
-            Self::Marker | Self::Keep(_) | Self::Migrate(..) => {}
+            Self::Marker | Self::Keep(_) | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::External(external) => external.encode(recorder),
+            Self::Play(run) => recorder.play(&run.tapes),
             Self::Dispatch(launch) => dispatch::encode(launch, recorder, loans),
             Self::Copy(copy) => copy.encode(recorder),
             Self::Fill(fill) => fill.encode(recorder, loans.parameters),
@@ -158,7 +209,9 @@ impl Command {
     #[inline]
     pub fn leave_with(self, recorder: &mut Recorder<'_>) {
         match self {
-            Self::Marker => {}
+            Self::Marker | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::External(external) => recorder.keep(Arc::new(external)),
+            Self::Play(run) => recorder.keep(run),
             Self::Dispatch(launch) => {
                 recorder.keep(launch.plan);
                 launch.buffers.into_iter().for_each(|bound| recorder.keep(bound.buffer));

@@ -11,7 +11,7 @@ use crate::error::{ClError, Result};
 use crate::object::{
     Buffer, Context, Device, Header, Image, Kernel, MemoryObject, Notify, Platform, Program, Sampler, Tag, callbacks,
 };
-use crate::queue::{Event, Queue};
+use crate::queue::{CommandBuffer, Event, MutableCommand, Queue, Semaphore};
 use crate::sys::*;
 
 /// What the loader's two fields hold in every object.
@@ -53,6 +53,9 @@ objects! {
     Program => CL_INVALID_PROGRAM, Counted;
     Kernel => CL_INVALID_KERNEL, Counted;
     Event => CL_INVALID_EVENT, Counted;
+    CommandBuffer => CL_INVALID_COMMAND_BUFFER_KHR, Counted;
+    MutableCommand => CL_INVALID_MUTABLE_COMMAND_KHR;
+    Semaphore => CL_INVALID_SEMAPHORE_KHR, Counted;
 }
 
 /// The handle of an object, without a new reference.
@@ -94,6 +97,8 @@ pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
             .or_else(|| find(handle).map(|program: &Program| &*program.context))
             .or_else(|| find(handle).map(|image: &Image| &*image.context))
             .or_else(|| find(handle).map(|sampler: &Sampler| &*sampler.context))
+            .or_else(|| find(handle).map(|buffer: &CommandBuffer| &*buffer.queue.site.context))
+            .or_else(|| find(handle).map(|semaphore: &Semaphore| &*semaphore.site.context))
     }?;
     context.notify.clone()
 }

@@ -3,6 +3,7 @@
 pub mod handle;
 pub mod info;
 pub mod lists;
+pub mod properties;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};

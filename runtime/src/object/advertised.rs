@@ -65,11 +65,19 @@ const TABLE: &[Row] = {
         row(Core, "OpenCL 3.0", Nothing)
             .spirv(&[], &[C::Addresses, C::Float16Buffer, C::Int8, C::Int16, C::Kernel, C::Linkage, C::Vector16]),
         row(Api, "cl_khr_icd", Nothing).version(make_version(2, 0, 1)),
+        row(Api, "cl_ext_buffer_device_address", Nothing).version(make_version(1, 0, 2)),
+        row(Api, "cl_khr_command_buffer", Nothing).version(make_version(0, 9, 8)),
+        row(Api, "cl_khr_command_buffer_mutable_dispatch", Nothing).version(make_version(0, 9, 5)),
         row(Api, "cl_khr_create_command_queue", Nothing),
         row(Api, "cl_khr_device_uuid", Nothing),
         row(Api, "cl_khr_extended_versioning", Nothing),
+        row(Api, "cl_khr_external_memory", Device(|_, caps| caps.imports_memory)).version(make_version(1, 0, 1)),
+        row(Api, "cl_khr_external_memory_opaque_fd", All(&["cl_khr_external_memory"])),
+        row(Api, "cl_khr_external_semaphore", Device(|_, caps| caps.shares_semaphores)).version(make_version(1, 0, 1)),
+        row(Api, "cl_khr_external_semaphore_opaque_fd", All(&["cl_khr_external_semaphore"])),
         row(Api, "cl_khr_il_program", Nothing),
         row(Api, "cl_khr_pci_bus_info", Device(|_, caps| caps.pci_address.is_some())),
+        row(Api, "cl_khr_semaphore", Nothing),
         row(Api, "cl_khr_spirv_linkonce_odr", Nothing).spirv(&[c"SPV_KHR_linkonce_odr"], &[]),
         row(Api, "cl_khr_spirv_no_integer_wrap_decoration", Nothing)
             .spirv(&[c"SPV_KHR_no_integer_wrap_decoration"], &[]),
@@ -104,6 +112,8 @@ const TABLE: &[Row] = {
         row(Feature, "__opencl_c_atomic_order_acq_rel", Nothing),
         row(Feature, "__opencl_c_atomic_order_seq_cst", All(&["__opencl_c_atomic_order_acq_rel"])),
         row(Feature, "__opencl_c_atomic_scope_device", All(&["__opencl_c_atomic_order_acq_rel"])),
+        // Without atomics on shared virtual memory, this scope means the device.
+        row(Feature, "__opencl_c_atomic_scope_all_devices", All(&["__opencl_c_atomic_scope_device"])),
         row(Language, "cl_ext_float_atomics", Nothing).spirv(
             &[c"SPV_EXT_shader_atomic_float_add", c"SPV_EXT_shader_atomic_float_min_max"],
             &[C::AtomicFloat32AddEXT, C::AtomicFloat32MinMaxEXT]),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::callbacks::Destructors;
 use super::memory_object::{self, Mappings};
 use super::storage::{Intent, Storage};
-use super::{Context, Header, Site, Tag};
+use super::{Allocation, Context, Device, Header, Import, Site, Tag};
 use crate::error::{Result, ensure};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
@@ -22,6 +22,11 @@ pub struct Buffer {
     pub len: u64,
     /// This buffer's part of the memory given with `CL_MEM_USE_HOST_PTR`.
     pub host: Option<HostSpan>,
+    /// Whether that is shared virtual memory.
+    pub uses_svm: bool,
+    /// Whether the application may ask for its device addresses.
+    pub addressed: bool,
+    pub imported_on: Option<&'static Device>,
     pub storage: Arc<Storage>,
     /// Each with its offset.
     pub mappings: Mappings<u64>,
@@ -34,48 +39,70 @@ impl Buffer {
     /// In bytes: `CL_DEVICE_MEM_BASE_ADDR_ALIGN`.
     pub const ALIGNMENT: u64 = 128;
 
-    pub fn new(
-        context: Arc<Context>,
-        properties: Vec<cl_mem_properties>,
-        flags: cl_mem_flags,
-        len: u64,
-        host: Option<HostSpan>,
-    ) -> Result<Arc<Self>> {
-        memory_object::check_flags(flags)?;
-        let fits = context.devices.iter().any(|device| len <= device.caps().max_allocation_bytes);
-        ensure!(len > 0 && fits, CL_INVALID_BUFFER_SIZE, "the size is zero or past CL_DEVICE_MAX_MEM_ALLOC_SIZE");
-        memory_object::check_host_pointer(flags, host.is_some())?;
-
-        let used = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
-        let storage = Arc::new(Storage::new(&context, len));
+    pub fn new(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
+        let this = Self::checked(context, flags, len, host)?;
+        let allocation = host.and_then(|host| context.pointers.shared(host.addresses().start));
+        if let Some((allocation, host)) = allocation.as_ref().zip(this.host) {
+            let origin = allocation.offset_of(host.addresses().start);
+            ensure!(len <= allocation.host.len() - origin, CL_INVALID_BUFFER_SIZE, "the buffer leaves its allocation");
+            return Ok(Self { storage: allocation.storage.clone(), origin, uses_svm: true, ..this });
+        }
         // With several devices and no contents, the first command decides where memory is needed.
         if host.is_some() || context.devices.len() == 1 {
             let home = context.devices.iter().find(|device| len <= device.caps().max_allocation_bytes);
-            let site = context.site(home.expect("the size was checked"))?;
-            if !used.is_some_and(|host| storage.adopt(&site, host)) {
+            let (site, storage) = (context.site(home.expect("the size was checked"))?, &this.storage);
+            if !this.host.is_some_and(|host| storage.adopt(&site, host)) {
                 let memory = storage.memory(&site)?;
                 if let Some(host) = host {
+                    allocation.iter().try_for_each(|allocation| allocation.bring_to_host(&site, host))?;
                     storage.claim(&site, 0..len, Intent::Overwrite, true)?;
                     site.stream.initialise(Transfer::linear(Direction::ToDevice, memory, 0, host))?;
                 }
             }
         }
+        Ok(this)
+    }
+
+    pub fn import(import: &Import, flags: cl_mem_flags, len: u64) -> Result<Self> {
+        let this = Self::checked(&import.site.context, flags, len, None)?;
+        this.storage.import(import)?;
+        Ok(Self { imported_on: Some(import.site.device), ..this })
+    }
+
+    /// What commands see of shared virtual memory. The application never has its handle.
+    pub fn of_allocation(context: &Arc<Context>, allocation: &Allocation) -> Arc<Self> {
+        let host = allocation.host;
+        Arc::new(Self { host: Some(host), ..Self::over(context, allocation.storage.clone(), host.len()) })
+    }
+
+    /// The buffer that the application asks for, without memory.
+    fn checked(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
+        memory_object::check_flags(flags)?;
+        let fits = context.devices.iter().any(|device| len <= device.caps().max_allocation_bytes);
+        ensure!(len > 0 && fits, CL_INVALID_BUFFER_SIZE, "the size is zero or past CL_DEVICE_MAX_MEM_ALLOC_SIZE");
+        memory_object::check_host_pointer(flags, host.is_some())?;
+        let host = host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0);
         let flags = if flags == 0 { CL_MEM_READ_WRITE } else { flags };
-        let (header, mappings, destructors) = (Header::new(Tag::Buffer), Mappings::new(), Destructors::default());
-        let (origin, host, parent) = (0, used, None);
-        Ok(Arc::new(Self {
-            header,
-            flags,
-            properties,
-            origin,
+        Ok(Self { flags, host, ..Self::over(context, Arc::new(Storage::new(context, len)), len) })
+    }
+
+    fn over(context: &Arc<Context>, storage: Arc<Storage>, len: u64) -> Self {
+        Self {
+            header: Header::new(Tag::Buffer),
+            flags: CL_MEM_READ_WRITE,
+            properties: Vec::new(),
+            origin: 0,
             len,
-            host,
+            host: None,
+            uses_svm: false,
+            addressed: false,
+            imported_on: None,
             storage,
-            mappings,
-            destructors,
-            parent,
-            context,
-        }))
+            mappings: Mappings::new(),
+            destructors: Destructors::default(),
+            parent: None,
+            context: context.clone(),
+        }
     }
 
     pub fn sub_buffer(self: &Arc<Self>, flags: cl_mem_flags, origin: u64, len: u64) -> Result<Arc<Self>> {
@@ -85,18 +112,25 @@ impl Buffer {
         self.check_range(origin, len)?;
         ensure!(origin.is_multiple_of(Self::ALIGNMENT), CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin is misaligned");
         Ok(Arc::new(Self {
-            header: Header::new(Tag::Buffer),
             flags,
-            properties: Vec::new(),
-            origin,
-            len,
+            origin: self.origin + origin,
             host: self.host.map(|host| host.part(origin, len)),
-            storage: self.storage.clone(),
-            mappings: Mappings::new(),
-            destructors: Destructors::default(),
+            uses_svm: self.uses_svm,
+            addressed: self.addressed,
             parent: Some(self.clone()),
-            context: self.context.clone(),
+            ..Self::over(&self.context, self.storage.clone(), len)
         }))
+    }
+
+    /// `CL_MEM_OFFSET`.
+    pub fn offset(&self) -> u64 {
+        self.parent.as_ref().map_or(0, |parent| self.origin - parent.origin)
+    }
+
+    /// On each device of the context. They never change.
+    pub fn device_addresses(&self) -> Result<Vec<u64>> {
+        let on = |device| Ok(self.storage.memory(&self.context.site(device)?)?.address() + self.origin);
+        self.context.devices.iter().copied().map(on).collect()
     }
 
     pub fn has_destructors(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::callbacks::{self, Destructors};
+use super::pointers::Pointers;
 use super::{Device, Header, Tag};
 use crate::config;
 use crate::error::{ClError, Result, ensure, error};
@@ -19,6 +20,7 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub notify: Option<Notify>,
+    pub pointers: Pointers,
     pub destructors: Destructors,
 }
 
@@ -45,6 +47,7 @@ impl Context {
             devices,
             properties,
             notify,
+            pointers: Pointers::default(),
             destructors: Default::default(),
         })
     }

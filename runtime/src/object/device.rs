@@ -3,6 +3,7 @@
 use clinker_translator::Target;
 
 use super::internal::{self, InternalKernel};
+use super::pointers::SvmSupport;
 use super::{Advertised, Header, Tag, probe};
 use crate::compile::Linked;
 use crate::config;
@@ -19,6 +20,7 @@ pub struct Device {
     pub target: Target,
     pub double_denormals: bool,
     pub advertised: Advertised,
+    pub svm: SvmSupport,
     /// Issues the commands that must wait for the device before they can be issued.
     pub worker: Worker,
     adapter: Adapter,
@@ -38,6 +40,7 @@ impl Device {
         Ok(Self {
             header: Header::new(Tag::Device),
             advertised: Advertised::new(&target, &adapter.caps),
+            svm: SvmSupport::probe(&adapter.caps, open),
             worker: Worker::new("clinker-issue"),
             transfer_kernels: Lazy::new(),
             target,

@@ -15,6 +15,9 @@ pub enum Tag {
     Program,
     Kernel,
     Event,
+    CommandBuffer,
+    MutableCommand,
+    Semaphore,
     Image,
     Sampler,
 }

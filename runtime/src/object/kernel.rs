@@ -9,7 +9,9 @@ use smallvec::SmallVec;
 
 use super::image::BoundImages;
 use super::plan::{self, Plan};
-use super::{Buffer, Device, Executable, Header, Image, NdRange, Program, Sampler, Site, Tag, work_groups};
+use super::{
+    Buffer, Device, Executable, Header, Image, MemoryObject, NdRange, Program, Sampler, Site, Tag, work_groups,
+};
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
 use crate::ranges::Span;
@@ -33,6 +35,14 @@ struct State {
     plan: Option<Arc<Plan>>,
     /// The last launch's images, while that launch lives and neither its plan nor an image or sampler has changed.
     images: Weak<BoundImages>,
+    /// What the kernel may reach other than through its arguments, by [`Indirect`].
+    indirect: [Vec<u64>; 2],
+}
+
+/// The two sets of pointers that `clSetKernelExecInfo` names.
+pub enum Indirect {
+    Shared,
+    Addressed,
 }
 
 #[derive(Clone)]
@@ -43,6 +53,8 @@ enum Slot {
     /// Weak, because an argument does not keep its buffer alive.
     Buffer(Weak<Buffer>),
     Image(Weak<Image>),
+    /// A device address, which is in place too.
+    Pointer(u64),
     Local(u64),
 }
 
@@ -50,6 +62,7 @@ enum Slot {
 pub enum Value<'a> {
     Bytes(&'a [u8]),
     Buffer(Option<&'a Arc<Buffer>>),
+    Pointer(u64),
     Image(&'a Arc<Image>),
     Sampler(&'a Sampler),
     /// The size of local memory.
@@ -64,6 +77,15 @@ pub struct BoundBuffer {
     pub writes: bool,
 }
 
+impl BoundBuffer {
+    #[inline]
+    fn new(site: &Site, buffer: Arc<Buffer>, writes: bool) -> Result<Self> {
+        // Without narrow stores, a kernel rewrites the whole word around a byte.
+        let end = (buffer.origin + buffer.len).next_multiple_of(4);
+        Ok(Self { addresses: buffer.storage.memory(site)?.addresses(buffer.origin..end), buffer, writes })
+    }
+}
+
 /// A launch with the arguments as they were when it was enqueued.
 #[derive(Clone)]
 pub struct Snapshot {
@@ -71,6 +93,8 @@ pub struct Snapshot {
     pub parameters: SmallVec<[u8; 128]>,
     pub buffers: SmallVec<[BoundBuffer; 4]>,
     pub images: Option<Arc<BoundImages>>,
+    /// Whether it follows a pointer argument into memory that is no object of ours.
+    pub strays: bool,
 }
 
 impl Kernel {
@@ -86,7 +110,13 @@ impl Kernel {
         let agree = instances.len() == executables.len() && signatures.iter().all(|other| shape(other) == shape(first));
         ensure!(agree, CL_INVALID_KERNEL_DEFINITION, "the kernel differs between devices");
         let values = vec![0; first.argument_bytes as usize];
-        let state = State { values, slots: vec![Slot::Unset; first.arguments.len()], plan: None, images: Weak::new() };
+        let state = State {
+            values,
+            slots: vec![Slot::Unset; first.arguments.len()],
+            plan: None,
+            images: Weak::new(),
+            indirect: Default::default(),
+        };
         Ok(Self::attach(program, instances, state))
     }
 
@@ -125,7 +155,7 @@ impl Kernel {
     #[inline]
     pub fn set_argument(&self, index: u32, value: Value<'_>) -> Result<()> {
         let argument = self.argument(index)?;
-        let State { values, slots, plan, images } = &mut *self.state.lock();
+        let State { values, slots, plan, images, .. } = &mut *self.state.lock();
         let (slot, place) =
             (&mut slots[index as usize], &mut values[argument.offset as usize..][..argument.size as usize]);
         match value {
@@ -133,7 +163,14 @@ impl Kernel {
                 place.copy_from_slice(bytes);
                 *slot = Slot::InPlace;
             }
-            Value::Buffer(None) => *slot = Slot::InPlace,
+            Value::Buffer(None) => {
+                place.fill(0);
+                *slot = Slot::InPlace;
+            }
+            Value::Pointer(address) => {
+                place.copy_from_slice(&address.to_le_bytes());
+                *slot = if address == 0 { Slot::InPlace } else { Slot::Pointer(address) };
+            }
             Value::Buffer(Some(buffer)) => {
                 let ours = Arc::ptr_eq(&buffer.context, &self.program.context);
                 ensure!(ours, CL_INVALID_MEM_OBJECT, "the buffer is of another context");
@@ -164,6 +201,24 @@ impl Kernel {
             }
         }
         Ok(())
+    }
+
+    pub fn set_indirect(&self, set: Indirect, addresses: Vec<u64>) {
+        self.state.lock().indirect[set as usize] = addresses;
+    }
+
+    pub fn is_complete(&self) -> bool {
+        !self.state.lock().slots.iter().any(|slot| matches!(slot, Slot::Unset))
+    }
+
+    /// The arguments that are memory objects, and still exist.
+    pub fn memory_objects(&self) -> Vec<MemoryObject> {
+        let object = |slot: &Slot| match slot {
+            Slot::Buffer(buffer) => buffer.upgrade().map(MemoryObject::Buffer),
+            Slot::Image(image) => image.upgrade().map(MemoryObject::Image),
+            _ => None,
+        };
+        self.state.lock().slots.iter().filter_map(object).collect()
     }
 
     fn check_image(&self, argument: &Argument, image: &Image) -> Result<()> {
@@ -206,9 +261,14 @@ impl Kernel {
 
     /// The local size that a launch over `range` gets if it names none.
     pub fn suggest_local_size(&self, site: &Site, range: &NdRange) -> Result<[u32; 3]> {
+        let local = self.check_range(site, range)?;
+        self.state.lock().check_all_set().map(|()| local)
+    }
+
+    /// Checks all of a launch but its arguments, and gives its local size.
+    pub fn check_range(&self, site: &Site, range: &NdRange) -> Result<[u32; 3]> {
         self.check_context(site)?;
         let (executable, index) = self.instance(site.device)?;
-        self.state.lock().check_all_set()?;
         Ok(work_groups::resolve(range, site.device.caps(), &executable.linked, index)?.local)
     }
 
@@ -240,28 +300,39 @@ impl Kernel {
         for &(offset, arena_offset) in &plan.local_offsets {
             parameters[offset as usize..][..4].copy_from_slice(&arena_offset.to_le_bytes());
         }
-        let (shader, mut buffers) = (&plan.code.shader, SmallVec::new());
+        let (shader, mut buffers, mut strays) = (&plan.code.shader, SmallVec::new(), false);
+        let unknown = shader.unknown_access;
         for ((slot, argument), access) in state.slots.iter().zip(&self.info().arguments).zip(&shader.argument_access) {
-            let Slot::Buffer(buffer) = slot else { continue };
-            let writes = access.writes || shader.unknown_access.writes;
-            let used = writes || access.reads || shader.unknown_access.reads;
-            let Some(buffer) = buffer.upgrade() else {
-                ensure!(!used, CL_INVALID_KERNEL_ARGS, "a buffer argument has been released");
-                continue;
-            };
-            // Without narrow stores, a kernel rewrites the whole word around a byte.
-            let addresses =
-                buffer.storage.memory(site)?.addresses(buffer.origin..buffer.origin + buffer.len.next_multiple_of(4));
-            parameters[argument.offset as usize..][..8].copy_from_slice(&addresses.start.to_le_bytes());
-            if used {
-                buffers.push(BoundBuffer { buffer, addresses, writes });
+            let writes = access.writes || unknown.writes;
+            let used = writes || access.reads || unknown.reads;
+            match slot {
+                Slot::Buffer(buffer) => {
+                    let Some(buffer) = buffer.upgrade() else {
+                        ensure!(!used, CL_INVALID_KERNEL_ARGS, "a buffer argument has been released");
+                        continue;
+                    };
+                    let bound = BoundBuffer::new(site, buffer, writes)?;
+                    parameters[argument.offset as usize..][..8].copy_from_slice(&bound.addresses.start.to_le_bytes());
+                    buffers.extend(used.then_some(bound));
+                }
+                &Slot::Pointer(address) if used => match site.pointee(address) {
+                    Some(buffer) => buffers.push(BoundBuffer::new(site, buffer, writes)?),
+                    None => strays = true,
+                },
+                _ => {}
+            }
+        }
+        // Such a kernel already conflicts with everything. These must also stay alive, and be on its device.
+        if unknown.reads || unknown.writes {
+            for buffer in state.indirect.iter().flatten().filter_map(|&address| site.pointee(address)) {
+                buffers.push(BoundBuffer::new(site, buffer, unknown.writes)?);
             }
         }
         let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan.code)).transpose()?;
         for &(offset, value) in images.iter().flat_map(|images| &images.values) {
             parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
-        Ok(Snapshot { plan, parameters, buffers, images })
+        Ok(Snapshot { plan, parameters, buffers, images, strays })
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Buffer, Image, Intent, Site};
-use crate::error::{Result, ensure, error};
+use super::{Buffer, Device, Image, Intent, Site};
+use crate::error::{ClError, Result, ensure, error};
 use crate::sync::Lazy;
 use crate::sys::*;
 use crate::vk::{HostBlock, HostSpan, Memory};
@@ -79,6 +79,13 @@ impl<Part> Mappings<Part> {
             .remove(found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?))
     }
 
+    /// Whether one mapping holds all of `bytes`.
+    pub fn cover(&self, bytes: HostSpan) -> bool {
+        let wanted = bytes.addresses();
+        let mappings = self.0.lock();
+        mappings.iter().map(|one| one.host.addresses()).any(|held| held.start <= wanted.start && wanted.end <= held.end)
+    }
+
     pub fn count(&self) -> u32 {
         self.0.lock().len() as u32
     }
@@ -112,6 +119,18 @@ impl Shadow {
     }
 }
 
+/// Memory that another program has exported as an opaque file descriptor.
+pub struct Import {
+    pub site: Site,
+    pub descriptor: i32,
+}
+
+impl Import {
+    pub(super) fn refused(why: crate::vk::Error) -> ClError {
+        error!(CL_INVALID_PROPERTY, format!("the driver cannot import the memory: {why}"))
+    }
+}
+
 /// A `cl_mem`.
 #[derive(Clone)]
 pub enum MemoryObject {
@@ -140,6 +159,13 @@ impl MemoryObject {
         match self {
             Self::Buffer(buffer) => buffer.claim(site, intent, may_wait),
             Self::Image(image) => image.claim(site, intent, may_wait),
+        }
+    }
+
+    pub fn imported_on(&self) -> Option<&'static Device> {
+        match self {
+            Self::Buffer(buffer) => buffer.imported_on,
+            Self::Image(image) => image.imported_on,
         }
     }
 

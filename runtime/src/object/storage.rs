@@ -5,12 +5,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::memory_object::Shadow;
-use super::{Context, Site};
+use super::{Context, Import, Site};
 use crate::error::Result;
 use crate::ranges::{RangeSet, Span};
-use crate::stream::{Direction, Stream, Transfer};
+use crate::stream::{Direction, Transfer};
 use crate::sync::Lazy;
-use crate::vk::{self, HostBlock, HostSpan, Memory, Placement};
+use crate::vk::{self, Gpu, HostBlock, HostSpan, Memory, Placement};
 
 /// On a discrete GPU, buffers up to this size go where the host can write them without a submission. That window
 /// into device memory may be small.
@@ -34,6 +34,8 @@ pub struct Storage {
     /// Per device, the bytes of which another device has a newer value. Only with several devices.
     stale: Option<Mutex<Vec<RangeSet>>>,
     shadow: Shadow,
+    /// Host memory that every copy has imported.
+    _block: Option<HostBlock>,
 }
 
 impl Storage {
@@ -44,7 +46,20 @@ impl Storage {
             copies: (0..devices).map(|_| Lazy::new()).collect(),
             stale: (devices > 1).then(|| Mutex::new(vec![RangeSet::default(); devices])),
             shadow: Shadow::new(),
+            _block: None,
         }
+    }
+
+    /// Shared virtual memory: every device's copy is the same memory.
+    pub(super) fn of_copies(copies: Vec<Memory>, block: Option<HostBlock>) -> Self {
+        let len = copies[0].len();
+        let copies = copies.into_iter().map(|memory| Lazy::of(Arc::new(memory))).collect();
+        Self { len, copies, stale: None, shadow: Shadow::new(), _block: block }
+    }
+
+    pub(super) fn import(&self, Import { site, descriptor }: &Import) -> Result<()> {
+        let import = || Memory::import_descriptor(site.stream.gpu, *descriptor, self.len).map(Arc::new);
+        self.copies[site.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 
     /// Uses `host` itself as the device's copy, if the device can at full speed.
@@ -60,17 +75,16 @@ impl Storage {
     /// The copy on the site's device, which is allocated on first use.
     #[inline]
     pub fn memory(&self, site: &Site) -> Result<&Arc<Memory>> {
-        self.copies[site.slot].get_or_make(|| {
-            let allocate = || allocate(site.stream, self.len);
-            // Released buffers stay allocated until their commands retire.
-            Ok(Arc::new(allocate().or_else(|_| site.stream.finish().and_then(|()| allocate()))?))
-        })
+        self.copies[site.slot].get_or_make(|| Ok(Arc::new(site.stream.allocate(|gpu| allocate(gpu, self.len))?)))
     }
 
     /// The host memory that maps point into, for the whole buffer. `pin` asks for memory that the device can reach.
     pub fn host_view(&self, site: &Site, pin: bool) -> Result<HostSpan> {
-        if self.is_shared_with_host(site) {
-            return Ok(self.memory(site)?.host().expect("unified memory is mapped"));
+        // Imported memory is not mapped.
+        if self.is_shared_with_host(site)
+            && let Some(mapped) = self.memory(site)?.host()
+        {
+            return Ok(mapped);
         }
         self.shadow.span(site, self.len, pin)
     }
@@ -113,9 +127,9 @@ impl Storage {
     }
 }
 
-fn allocate(stream: &Stream, len: u64) -> vk::Result<Memory> {
-    let at = |placement| Memory::new(stream.gpu, len, placement);
-    match stream.gpu.caps.unified_memory {
+fn allocate(gpu: &'static Gpu, len: u64) -> vk::Result<Memory> {
+    let at = |placement| Memory::new(gpu, len, placement);
+    match gpu.caps.unified_memory {
         true => at(Placement::Host),
         false if len <= MAX_HOST_WRITABLE_BYTES => at(Placement::HostWritable).or_else(|_| at(Placement::Device)),
         false => at(Placement::Device),

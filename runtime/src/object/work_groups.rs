@@ -20,6 +20,10 @@ impl NdRange {
     pub fn is_empty(&self) -> bool {
         self.global.contains(&0)
     }
+
+    pub fn is_uniform(&self) -> bool {
+        self.local.is_none_or(|local| (0..3).all(|axis| self.global[axis].is_multiple_of(local[axis])))
+    }
 }
 
 pub(super) fn resolve(range: &NdRange, caps: &Capabilities, program: &Linked, kernel: usize) -> Result<Grid> {

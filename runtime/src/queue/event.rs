@@ -36,6 +36,8 @@ struct State {
     ticket: Option<u64>,
     /// Queued, submitted, started and ended.
     times: [u64; 4],
+    /// The first step of a timed command that has several.
+    first_step: Option<Arc<Event>>,
     /// Commands on the same device, which need only this one to be issued.
     followers: Vec<Arc<Node>>,
     /// Commands that need it to have ended.
@@ -72,6 +74,16 @@ impl Event {
 
     fn status(&self) -> cl_int {
         self.status.load(Acquire)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status() < CL_COMPLETE
+    }
+
+    /// An event for the command's first step, whose start becomes this one's.
+    pub(super) fn open_with_step(&self) -> Arc<Self> {
+        let step = Self::new(self.context.clone(), self.queue.clone(), self.command_type, true);
+        self.state.lock().first_step.insert(step).clone()
     }
 
     pub(super) fn is_timed(&self) -> bool {
@@ -272,6 +284,10 @@ impl Observer for Event {
             let [start, end] = interval.unwrap_or_else(|| [state.times[1], sync::now()]);
             let start = start.max(state.times[1]);
             state.times[2..].copy_from_slice(&[start, end.max(start)]);
+            if let Some([_, submitted, start, _]) = state.first_step.take().map(|step| step.state.lock().times) {
+                let start = start.clamp(submitted.min(state.times[2]), state.times[2]);
+                (state.times[1], state.times[2]) = (submitted.min(start), start);
+            }
         }
         self.status.store(outcome.map_or_else(|error| ClError::from(error).code, |_| CL_COMPLETE), Release);
         self.changed.notify_all();

@@ -4,8 +4,10 @@
 //! keeps later commands in order behind it, so a command can be issued as soon as everything it waits for has been
 //! issued on the same device or has completed elsewhere. Until then it is *held* on the host.
 
+mod command_buffer;
 mod event;
 mod scheduler;
+mod semaphore;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
@@ -13,8 +15,10 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
+pub use command_buffer::{CommandBuffer, Launch, MutableCommand, SyncPoints};
 pub use event::Event;
 use scheduler::{Attempt, Node};
+pub use semaphore::Semaphore;
 
 use crate::command::Command;
 use crate::error::{ClError, Result, ensure};

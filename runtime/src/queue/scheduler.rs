@@ -49,8 +49,13 @@ pub fn attempt(
     may_wait: bool,
 ) -> Result<Attempt> {
     let (site, stream) = (&queue.site, queue.site.stream);
+    if let Some(Command::Sequence { steps, done }) = slot {
+        let outcome = attempt_steps(queue, steps, done, event, may_wait)?;
+        slot.take_if(|_| matches!(outcome, Attempt::Issued(_)));
+        return Ok(outcome);
+    }
     let command = slot.as_ref().expect("a command is issued once");
-    let bulk = matches!(command, Command::HostCopy(copy) if copy.is_bulk());
+    let bulk = command.drains_stream();
     if (bulk && !may_wait) || !command.claim(site, may_wait)? {
         return Ok(Attempt::MustWait);
     }
@@ -62,14 +67,7 @@ pub fn attempt(
     }
     event.iter().for_each(|event| event.note_submission(now()));
     let start = now();
-    let done = match command {
-        Command::HostCopy(copy) => copy.run_on_host(site)?,
-        Command::Marker | Command::Keep(_) | Command::Migrate(..) => stream.is_idle(),
-        Command::Dispatch(_) | Command::Copy(_) | Command::Fill(_) | Command::CopyImage(_) | Command::FillImage(_) => {
-            false
-        }
-    };
-    if done {
+    if command.run_on_host(site)? {
         *slot = None;
         return Ok(Attempt::Issued(Issued::Done([start, now()])));
     }
@@ -87,7 +85,7 @@ pub fn attempt(
     };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, loans);
-    let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_)));
+    let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_) | Command::Play(_)));
     slot.take().into_iter().for_each(|command| command.leave_with(&mut recorder));
     if let Some(event) = event {
         recorder.observe(event.clone(), timer);
@@ -97,6 +95,28 @@ pub fn attempt(
         stream.watch(ticket);
     }
     Ok(Attempt::Issued(Issued::Recorded(ticket)))
+}
+
+/// Issues the steps from `done` on, and counts them there. The last one ends `event`.
+fn attempt_steps(
+    queue: &Queue,
+    steps: &[Command],
+    done: &mut usize,
+    event: Option<&Arc<Event>>,
+    may_wait: bool,
+) -> Result<Attempt> {
+    loop {
+        let last = *done + 1 == steps.len();
+        let opening = event.filter(|event| *done == 0 && event.is_timed()).map(|event| event.open_with_step());
+        let observer = if last { event } else { opening.as_ref() };
+        match attempt(queue, &mut Some(steps[*done].clone()), observer, !last, may_wait)? {
+            Attempt::Issued(issued) if !last => {
+                opening.iter().for_each(|step| step.mark_issued(issued, &mut Ready::new()))
+            }
+            outcome => return Ok(outcome),
+        }
+        *done += 1;
+    }
 }
 
 /// Tells `event`, and the commands that wait for it, that its command has been issued.

@@ -31,7 +31,7 @@ pub(super) struct Batch {
     pub encoder: Encoder,
     pub submitted_at: u64,
     commands: u32,
-    weight: u64,
+    pub weight: u64,
     /// Whether the host will look at memory that the batch writes.
     pub read_by_host: bool,
     /// The host addresses that are not up to date until the batch retires.
@@ -80,7 +80,7 @@ pub struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    fn batch(&mut self) -> &mut Batch {
+    pub(super) fn batch(&mut self) -> &mut Batch {
         self.state.open.as_mut().expect("a recorder has an open batch")
     }
 
@@ -89,6 +89,9 @@ impl Recorder<'_> {
     #[inline]
     pub fn prepare(&mut self, stage: Stage, uses: &[Use], weight: u64) -> &mut Encoder {
         let wait_for = self.state.hazards.add(stage, uses);
+        if let Some(footprint) = &mut self.state.footprint {
+            uses.iter().for_each(|used| footprint.add(used));
+        }
         let everywhere = config::get().barrier_everywhere;
         let batch = self.batch();
         batch.weight = batch.weight.saturating_add(weight);
@@ -182,6 +185,11 @@ impl Recorder<'_> {
             batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
         }
         batch.observers.push((observer, stamps));
+    }
+
+    /// Has the batch submitted at the end of the command.
+    pub fn close_batch(&mut self) {
+        self.batch().weight = MAX_WEIGHT;
     }
 
     /// Ends the command and returns its ticket. An `eager` one is worth starting before the application asks.

@@ -41,18 +41,25 @@ impl Use {
 /// Past this many spans a set counts as all of memory, which bounds the cost of each command.
 const MAX_SPANS: usize = 2048;
 
-#[derive(Default)]
-struct Unordered {
+/// The memory that some commands use.
+#[derive(Default, PartialEq, Eq)]
+pub struct Footprint {
     reads: RangeSet,
     writes: RangeSet,
 }
 
-impl Unordered {
-    fn conflicts_with(&self, used: &Use) -> bool {
+impl Footprint {
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.writes.intersects(&other.writes)
+            || self.writes.intersects(&other.reads)
+            || self.reads.intersects(&other.writes)
+    }
+
+    fn blocks(&self, used: &Use) -> bool {
         self.writes.overlaps(&used.addresses) || (used.writes && self.reads.overlaps(&used.addresses))
     }
 
-    fn add(&mut self, used: &Use) {
+    pub(super) fn add(&mut self, used: &Use) {
         let set = if used.writes { &mut self.writes } else { &mut self.reads };
         set.insert(if set.span_count() < MAX_SPANS { used.addresses.clone() } else { Use::ANYWHERE });
     }
@@ -68,7 +75,7 @@ impl Unordered {
 #[derive(Default)]
 pub struct Hazards {
     /// `[later][earlier]`: the uses in stage `earlier` that no barrier has yet put before stage `later`.
-    unordered: [[Unordered; 2]; 2],
+    unordered: [[Footprint; 2]; 2],
 }
 
 impl Hazards {
@@ -78,7 +85,7 @@ impl Hazards {
         let mut wait_for = Stages::NONE;
         for earlier in [Stage::Compute, Stage::Transfer] {
             let unordered = &mut self.unordered[stage as usize][earlier as usize];
-            if uses.iter().any(|used| unordered.conflicts_with(used)) {
+            if uses.iter().any(|used| unordered.blocks(used)) {
                 wait_for = wait_for.with(earlier.mask());
                 unordered.clear();
             }
@@ -89,9 +96,18 @@ impl Hazards {
         wait_for
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.unordered.iter().flatten().all(|account| *account == Footprint::default())
+    }
+
+    /// Adds commands that may have done anything in any stage.
+    pub fn saturate(&mut self) {
+        self.unordered.iter_mut().flatten().for_each(|account| account.add(&Use::write(Use::ANYWHERE)));
+    }
+
     /// Forgets all earlier commands, after a full barrier or when the host has seen them finish.
     pub fn clear(&mut self) {
-        self.unordered.iter_mut().flatten().for_each(Unordered::clear);
+        self.unordered.iter_mut().flatten().for_each(Footprint::clear);
     }
 }
 

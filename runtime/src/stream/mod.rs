@@ -12,6 +12,7 @@ mod hazards;
 mod layout;
 mod place;
 mod ring;
+mod tape;
 
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -24,12 +25,13 @@ use batch::{Batch, GATHER_TIMES};
 pub use batch::{Observer, Recorder};
 pub use bulk::{Direction, Transfer};
 use clock::Clock;
-use hazards::Hazards;
+use hazards::{Footprint, Hazards};
 pub use hazards::{Stage, Use};
 pub use layout::{Extent, Layout, copy_on_host};
 pub use place::Place;
 use ring::Ring;
 pub use ring::Scratch;
+pub use tape::Tape;
 
 use crate::ranges::RangeSet;
 use crate::sync::{self, Worker};
@@ -58,10 +60,13 @@ pub struct Stream {
     watched: AtomicU64,
     /// Set by a submission: the next enqueue should look for finished batches.
     untended: AtomicBool,
+    /// Whether the host may use some memory directly once the stream is idle.
+    host_shares_memory: AtomicBool,
     /// Why the device no longer works.
     failure: OnceLock<vk::Error>,
     watcher: Worker,
     bulk: bulk::Resources,
+    tapes: tape::Resources,
 }
 
 struct State {
@@ -71,38 +76,48 @@ struct State {
     /// The host writes of the batch that has left `in_flight` and not yet retired.
     retiring_host_writes: RangeSet,
     hazards: Hazards,
+    /// All that has been used, while a tape is recorded.
+    footprint: Option<Footprint>,
     staging: Ring,
     parameters: Ring,
     gather_time: u64,
     gather_until: u64,
 }
 
-impl Stream {
-    /// Opens the device. Like the device, the stream lives as long as the process.
-    pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
-        let state = State {
+impl State {
+    fn new() -> Self {
+        Self {
             open: None,
             in_flight: VecDeque::new(),
             spare: VecDeque::new(),
             retiring_host_writes: RangeSet::default(),
             hazards: Hazards::default(),
+            footprint: None,
             staging: Ring::new(Placement::Host, STAGING_BYTES),
             parameters: Ring::new(Placement::HostWritable, PARAMETER_BYTES),
             gather_time: GATHER_TIMES[0],
             gather_until: 0,
-        };
+        }
+    }
+}
+
+impl Stream {
+    /// Opens the device. Like the device, the stream lives as long as the process.
+    pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
         let stream = &*Box::leak(Box::new(Self {
             gpu: Gpu::open(adapter)?,
-            state: Mutex::new(state),
+            state: Mutex::new(State::new()),
             retiring: Mutex::default(),
             recorded: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
             retired: AtomicU64::new(0),
             watched: AtomicU64::new(0),
             untended: AtomicBool::new(false),
+            host_shares_memory: AtomicBool::new(adapter.caps.unified_memory),
             failure: OnceLock::new(),
             watcher: Worker::new("clinker-watch"),
             bulk: bulk::Resources::default(),
+            tapes: tape::Resources::new(),
         }));
         exit::drain_at_exit(stream);
         Ok(stream)
@@ -129,6 +144,16 @@ impl Stream {
         Ok(())
     }
 
+    /// Tries again once released objects are gone, since they stay allocated until their commands retire.
+    pub fn allocate<T>(&self, make: impl Fn(&'static Gpu) -> vk::Result<T>) -> vk::Result<T> {
+        make(self.gpu).or_else(|_| self.finish().and_then(|()| make(self.gpu)))
+    }
+
+    /// From now on, the host sees all that a batch has written once it has retired.
+    pub fn share_with_host(&self) {
+        self.host_shares_memory.store(true, Relaxed);
+    }
+
     fn open_batch(&self, state: &mut State) -> vk::Result<()> {
         let mut batch = match state.spare.pop_back() {
             Some(batch) => batch,
@@ -145,8 +170,7 @@ impl Stream {
 
     fn submit(&self, state: &mut State) {
         let Some(mut batch) = state.open.take() else { return };
-        // With unified memory the host may use any buffer directly once the stream is idle.
-        if batch.read_by_host || self.gpu.caps.unified_memory {
+        if batch.read_by_host || self.host_shares_memory.load(Relaxed) {
             batch.encoder.barrier(Stages::DEVICE, Stages::HOST);
         }
         batch.submitted_at = sync::now();

@@ -15,6 +15,11 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// `memory` is mapped.
+    pub fn part(memory: &Arc<Memory>, offset: u64, len: u64) -> Self {
+        Self { memory: memory.clone(), offset, host: memory.host().expect("scratch is mapped").part(offset, len) }
+    }
+
     pub fn layout(&self) -> Layout {
         Layout::linear(self.offset, self.host.len())
     }
@@ -27,7 +32,7 @@ impl Scratch {
 pub struct Ring {
     placement: Placement,
     capacity: u64,
-    memory: Option<(Arc<Memory>, HostSpan)>,
+    memory: Option<Arc<Memory>>,
     /// Positions count bytes since the ring was made; the lent ones lie between these two.
     lent_from: u64,
     lent_to: u64,
@@ -45,13 +50,12 @@ impl Ring {
         if len > self.capacity {
             return Err(vk::Error::OutOfDeviceMemory);
         }
-        let (memory, host) = match &mut self.memory {
+        let memory = match &mut self.memory {
             Some(made) => made,
             empty => {
                 let memory = Memory::new(gpu, self.capacity, self.placement)
                     .or_else(|_| Memory::new(gpu, self.capacity, Placement::Host))?;
-                let host = memory.host().expect("rings are mapped");
-                empty.insert((Arc::new(memory), host))
+                empty.insert(Arc::new(memory))
             }
         };
         while let Some((_, end)) = self.loans.pop_front_if(|loan| loan.0 <= retired) {
@@ -70,7 +74,6 @@ impl Ring {
         self.lent_to = start + len;
         self.loans.pop_back_if(|loan| loan.0 == ticket);
         self.loans.push_back((ticket, self.lent_to));
-        let offset = start % self.capacity;
-        Ok(Some(Scratch { memory: memory.clone(), offset, host: host.part(offset, len) }))
+        Ok(Some(Scratch::part(memory, start % self.capacity, len)))
     }
 }

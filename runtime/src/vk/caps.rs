@@ -39,6 +39,11 @@ pub struct Capabilities {
     pub unified_memory: bool,
     /// The alignment at which host memory can be imported.
     pub import_alignment: Option<usize>,
+    /// The alignment at which memory can be mapped to an address of our choosing.
+    pub placed_alignment: Option<u64>,
+    /// Through opaque file descriptors.
+    pub imports_memory: bool,
+    pub shares_semaphores: bool,
     pub local_memory_bytes: u32,
     pub max_group_items: u32,
     pub max_group_size: [u32; 3],
@@ -67,6 +72,7 @@ struct Properties {
     v12: vk::PhysicalDeviceVulkan12Properties<'static>,
     buffers: vk::PhysicalDeviceMaintenance4Properties<'static>,
     import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
+    placed: vk::PhysicalDeviceMapMemoryPlacedPropertiesEXT<'static>,
     pci: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
     push: vk::PhysicalDevicePushDescriptorPropertiesKHR<'static>,
     sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
@@ -82,6 +88,7 @@ impl Properties {
         let optional: [(_, &mut dyn vk::ExtendsPhysicalDeviceProperties2); _] = [
             (khr::maintenance4::NAME, &mut this.buffers),
             (ext::external_memory_host::NAME, &mut this.import),
+            (ext::map_memory_placed::NAME, &mut this.placed),
             (ext::pci_bus_info::NAME, &mut this.pci),
             (khr::push_descriptor::NAME, &mut this.push),
             (ext::subgroup_size_control::NAME, &mut this.sizes),
@@ -241,6 +248,9 @@ impl Capabilities {
             import_alignment: features
                 .host_import
                 .then_some(properties.import.min_imported_host_pointer_alignment as _),
+            placed_alignment: features.placed_maps.then_some(properties.placed.min_placed_memory_map_alignment),
+            imports_memory: features.imports_memory,
+            shares_semaphores: features.shares_semaphores,
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
             // The translator's work-group collectives count on this bound.
             max_group_items: core.limits.max_compute_work_group_invocations.min(1024),

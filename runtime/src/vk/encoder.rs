@@ -3,7 +3,7 @@
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::{Gpu, Memory, Pipeline, Result};
+use super::{Error, Gpu, Memory, Pipeline, Result, SharedSemaphore};
 
 /// A set of pipeline stages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,7 +45,18 @@ pub struct CopyRegion {
 pub struct Encoder {
     pub(super) gpu: &'static Gpu,
     pool: vk::CommandPool,
+    /// The one that is recording: the last that is in use among `own`.
     pub(super) commands: vk::CommandBuffer,
+    own: SmallVec<[vk::CommandBuffer; 2]>,
+    in_use: usize,
+    /// What a submission is made of.
+    pub(super) ended: Vec<vk::CommandBuffer>,
+    pub(super) waits: Vec<vk::Semaphore>,
+    pub(super) signals: Vec<vk::Semaphore>,
+    /// Recording goes on after it, in the same command buffer, and the submission fails.
+    failure: Option<Error>,
+    /// The journal's lines for reusable commands.
+    notes: String,
     bound: vk::Pipeline,
     queries: vk::QueryPool,
     timestamps: u32,
@@ -58,28 +69,85 @@ impl Encoder {
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.caps.queue_family);
         // SAFETY: the family is the device's.
         let pool = unsafe { gpu.device.create_command_pool(&pool, None) }?;
-        let (commands, bound, queries) = Default::default();
-        let mut this = Self { gpu, pool, commands, bound, queries, timestamps: 0 };
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1);
-        // SAFETY: the pool is ours alone.
-        this.commands = unsafe { gpu.device.allocate_command_buffers(&info) }?[0];
-        Ok(this)
+        let (commands, own, in_use, ended, waits, signals, failure, notes, bound, queries) = Default::default();
+        Ok(Self {
+            gpu,
+            pool,
+            commands,
+            own,
+            in_use,
+            ended,
+            waits,
+            signals,
+            failure,
+            notes,
+            bound,
+            queries,
+            timestamps: 0,
+        })
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        (self.bound, self.timestamps) = (vk::Pipeline::null(), 0);
-        let info = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the device has finished with the command buffer, by this type's contract.
-        unsafe {
-            self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty())?;
-            Ok(self.gpu.device.begin_command_buffer(self.commands, &info)?)
+        self.restart(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
+    }
+
+    /// Begins commands for [`Self::splice`], which [`Self::end_reusable`] ends.
+    pub fn begin_reusable(&mut self) -> Result<()> {
+        self.restart(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE)
+    }
+
+    fn restart(&mut self, usage: vk::CommandBufferUsageFlags) -> Result<()> {
+        (self.in_use, self.timestamps, self.failure) = (0, 0, None);
+        self.ended.clear();
+        self.waits.clear();
+        self.signals.clear();
+        // SAFETY: the device has finished with the command buffers, by this type's contract.
+        unsafe { self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()) }?;
+        self.commands = self.begin_next(usage)?;
+        Ok(())
+    }
+
+    fn begin_next(&mut self, usage: vk::CommandBufferUsageFlags) -> Result<vk::CommandBuffer> {
+        let device = &self.gpu.device;
+        if self.in_use == self.own.len() {
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
+            // SAFETY: the pool is ours alone.
+            self.own.extend(unsafe { device.allocate_command_buffers(&info) }?);
+        }
+        let next = self.own[self.in_use];
+        // SAFETY: it is new, or has not been used since the pool was reset.
+        unsafe { device.begin_command_buffer(next, &vk::CommandBufferBeginInfo::default().flags(usage)) }?;
+        (self.in_use, self.bound) = (self.in_use + 1, vk::Pipeline::null());
+        Ok(next)
+    }
+
+    pub(super) fn end(&mut self) -> Result<()> {
+        // SAFETY: the command buffer is recording.
+        unsafe { self.gpu.device.end_command_buffer(self.commands) }?;
+        self.ended.push(self.commands);
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    pub fn end_reusable(&mut self, notes: String) -> Result<()> {
+        self.notes = notes;
+        self.end()
+    }
+
+    /// Has the commands of `reusable` run at this point, without recording them again.
+    pub fn splice<'a>(&mut self, reusable: impl Iterator<Item = &'a Self>) {
+        match self.begin_next(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) {
+            Ok(next) => (self.failure, self.commands) = (self.end().err(), next),
+            Err(error) => self.failure = Some(error),
+        }
+        for other in reusable {
+            self.gpu.journal.iter().for_each(|journal| journal.write_lines(&other.notes));
+            self.ended.extend_from_slice(&other.ended);
         }
     }
 
-    pub(super) fn end(&mut self) -> Result<vk::CommandBuffer> {
-        // SAFETY: the command buffer is recording.
-        unsafe { self.gpu.device.end_command_buffer(self.commands) }?;
-        Ok(self.commands)
+    /// Has the submission signal `semaphore` at its end, or wait for it at its start.
+    pub fn synchronise(&mut self, semaphore: &SharedSemaphore, signals: bool) {
+        if signals { &mut self.signals } else { &mut self.waits }.push(semaphore.handle);
     }
 
     /// Makes later work in the stages `after` wait for earlier work in `before`, and see its writes.

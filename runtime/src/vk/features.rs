@@ -18,6 +18,9 @@ pub(super) struct Features {
     pub sub_group_size_control: bool,
     pub push_descriptors: bool,
     pub host_import: bool,
+    pub placed_maps: bool,
+    pub imports_memory: bool,
+    pub shares_semaphores: bool,
     pub calibrated_timestamps: bool,
     /// Every extension of the device, enabled or not.
     extensions: Vec<CString>,
@@ -46,6 +49,7 @@ impl Features {
         let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
         let mut reconvergence = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default();
         let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
+        let mut placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default();
         let mut all = vk::PhysicalDeviceFeatures2::default().push_next(&mut v11).push_next(&mut v12);
         if has(khr::workgroup_memory_explicit_layout::NAME) {
             all = all.push_next(&mut views);
@@ -58,6 +62,9 @@ impl Features {
         }
         if has(ext::subgroup_size_control::NAME) {
             all = all.push_next(&mut size_control);
+        }
+        if has(ext::map_memory_placed::NAME) && has(khr::map_memory2::NAME) {
+            all = all.push_next(&mut placed);
         }
         // SAFETY: every chained structure belongs to the device's version or to one of its extensions.
         unsafe { instance.get_physical_device_features2(physical, &mut all) };
@@ -114,6 +121,13 @@ impl Features {
             sub_group_size_control: size_control.subgroup_size_control != vk::FALSE,
             push_descriptors: has(khr::push_descriptor::NAME) && allows("push_descriptors"),
             host_import: has(ext::external_memory_host::NAME) && allows("host_import"),
+            placed_maps: usable("placed_maps", placed.memory_map_placed),
+            imports_memory: allows("external_descriptors")
+                && has(khr::external_memory_fd::NAME)
+                && super::external::imports_memory(instance, physical),
+            shares_semaphores: allows("external_descriptors")
+                && has(khr::external_semaphore_fd::NAME)
+                && super::external::shares_semaphores(instance, physical),
             calibrated_timestamps: has(ext::calibrated_timestamps::NAME) && allows("calibrated_timestamps"),
             extensions,
         })
@@ -136,6 +150,7 @@ impl Features {
         let mut reconvergence =
             vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default().shader_maximal_reconvergence(true);
         let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
+        let mut placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default().memory_map_placed(true);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
         let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&self.core);
         info = info.push_next(&mut v11).push_next(&mut v12);
@@ -159,12 +174,18 @@ impl Features {
         if self.push_descriptors {
             names.push(khr::push_descriptor::NAME.as_ptr());
         }
-        if self.host_import {
-            names.push(ext::external_memory_host::NAME.as_ptr());
+        if self.placed_maps {
+            names.extend([khr::map_memory2::NAME.as_ptr(), ext::map_memory_placed::NAME.as_ptr()]);
+            info = info.push_next(&mut placed);
         }
-        if self.calibrated_timestamps {
-            names.push(ext::calibrated_timestamps::NAME.as_ptr());
-        }
+        let plain = [
+            (self.host_import, ext::external_memory_host::NAME),
+            (self.calibrated_timestamps, ext::calibrated_timestamps::NAME),
+            (self.push_descriptors, khr::push_descriptor::NAME),
+            (self.imports_memory, khr::external_memory_fd::NAME),
+            (self.shares_semaphores, khr::external_semaphore_fd::NAME),
+        ];
+        names.extend(plain.into_iter().filter(|row| row.0).map(|row| row.1.as_ptr()));
         // SAFETY: the device has every feature and extension named, and `info` points only at live values.
         Ok(unsafe { instance.create_device(physical, &info.enabled_extension_names(&names), None) }?)
     }

@@ -5,6 +5,7 @@ use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 use super::journal::Journal;
 use super::{Adapter, Capabilities, Encoder, Result, Sampling};
@@ -18,6 +19,8 @@ pub struct Gpu {
     pub(super) layout: vk::PipelineLayout,
     pub(super) host_import: ext::external_memory_host::Device,
     pub(super) push_descriptors: khr::push_descriptor::Device,
+    pub(super) placed_maps: khr::map_memory2::Device,
+    pub(super) semaphore_descriptors: khr::external_semaphore_fd::Device,
     pub(super) samplers: Mutex<FxHashMap<Sampling, vk::Sampler>>,
     pub(super) journal: Option<Journal>,
     instance: &'static ash::Instance,
@@ -57,6 +60,8 @@ impl Gpu {
             layout,
             host_import: ext::external_memory_host::Device::new(instance, &device),
             push_descriptors: khr::push_descriptor::Device::new(instance, &device),
+            placed_maps: khr::map_memory2::Device::new(instance, &device),
+            semaphore_descriptors: khr::external_semaphore_fd::Device::new(instance, &device),
             samplers: Mutex::default(),
             instance,
             physical: *physical,
@@ -70,11 +75,18 @@ impl Gpu {
 
     /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.
     pub fn submit(&self, encoder: &mut Encoder, value: u64) -> Result<()> {
-        let (commands, semaphores, values) = ([encoder.end()?], [self.timeline], [value]);
+        encoder.end()?;
+        let Encoder { ended, waits, signals, .. } = encoder;
+        signals.push(self.timeline);
+        // Binary semaphores ignore their values.
+        let values: SmallVec<[_; 2]> = smallvec![value; signals.len()];
+        let stages: SmallVec<[_; 2]> = smallvec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()];
         let mut timeline = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
         let submit = vk::SubmitInfo::default()
-            .command_buffers(&commands)
-            .signal_semaphores(&semaphores)
+            .wait_semaphores(waits)
+            .wait_dst_stage_mask(&stages)
+            .command_buffers(ended)
+            .signal_semaphores(signals)
             .push_next(&mut timeline);
         self.note(format_args!("submit {value}"));
         // SAFETY: the lock makes the queue ours, and the command buffer has ended.
@@ -138,6 +150,11 @@ impl Gpu {
                 flags,
             )
         }?)
+    }
+
+    /// Gives the journal's lines for what `record` records, which then are written each time that it is submitted.
+    pub fn withhold_notes(&self, record: impl FnOnce()) -> String {
+        super::journal::withhold(record)
     }
 
     pub(super) fn note(&self, line: std::fmt::Arguments<'_>) {

@@ -1,5 +1,6 @@
 //! The text log of what was handed to Vulkan, from which a checker can audit the barriers.
 
+use std::cell::RefCell;
 use std::fmt::Arguments;
 use std::fs::File;
 use std::io::Write;
@@ -8,6 +9,16 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use crate::config;
+
+thread_local! {
+    static WITHHELD: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+pub(super) fn withhold(record: impl FnOnce()) -> String {
+    WITHHELD.set(Some(String::new()));
+    record();
+    WITHHELD.take().unwrap_or_default()
+}
 
 pub(super) struct Journal {
     file: Mutex<File>,
@@ -26,7 +37,15 @@ impl Journal {
 
     #[cold]
     pub fn write(&self, line: Arguments<'_>) {
-        let _ = self.file.lock().write_all(format!("{} {line}\n", self.device).as_bytes());
+        self.write_lines(&format!("{} {line}\n", self.device));
+    }
+
+    #[cold]
+    pub fn write_lines(&self, lines: &str) {
+        let withheld = WITHHELD.try_with(|held| held.borrow_mut().as_mut().map(|held| held.push_str(lines)));
+        if !matches!(withheld, Ok(Some(()))) {
+            let _ = self.file.lock().write_all(lines.as_bytes());
+        }
     }
 
     /// Notes that the host has seen the timeline at `value`.

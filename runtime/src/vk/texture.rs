@@ -58,6 +58,8 @@ pub struct Texture {
     pub size: [u32; 3],
     address: u64,
     allocation: Option<Allocation>,
+    /// Null unless it stands in for the allocation.
+    imported: vk::DeviceMemory,
 }
 
 pub(super) const ALL_LAYERS: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
@@ -99,8 +101,14 @@ fn is_storable(gpu: &Gpu, format: TexelFormat) -> bool {
 }
 
 impl Texture {
-    /// The device must be able to read the format.
-    pub fn new(gpu: &'static Gpu, shape: ImageShape, format: TexelFormat, size: [u32; 3]) -> Result<Self> {
+    /// The device must be able to read the format. With a `descriptor`, the memory is another program's.
+    pub fn new(
+        gpu: &'static Gpu,
+        shape: ImageShape,
+        format: TexelFormat,
+        size: [u32; 3],
+        descriptor: Option<i32>,
+    ) -> Result<Self> {
         use vk::ImageUsageFlags as Usage;
         /// Far from the addresses that devices use.
         static NEXT_ADDRESS: AtomicU64 = AtomicU64::new(1 << 62);
@@ -121,6 +129,10 @@ impl Texture {
         if format == (TexelFormat { encoding: Encoding::Unorm8, lanes: 4 }) {
             info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT).push_next(&mut list);
         }
+        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(super::external::MEMORY_FD);
+        if descriptor.is_some() {
+            info = info.push_next(&mut external);
+        }
         let (limits, len) = (gpu.image_limits(&info)?, whole.texels() * format.bytes());
         let most = limits.max_extent;
         let fits = extent.width <= most.width && extent.height <= most.height && extent.depth <= most.depth;
@@ -130,11 +142,18 @@ impl Texture {
         // SAFETY: the device has just agreed to these parameters.
         let image = unsafe { gpu.device.create_image(&info, None) }?;
         let address = NEXT_ADDRESS.fetch_add(len, Relaxed);
-        let mut this = Self { gpu, image, shape, format, size, address, allocation: None };
+        let mut this =
+            Self { gpu, image, shape, format, size, address, allocation: None, imported: Default::default() };
         // SAFETY: the image is live.
         let requirements = unsafe { gpu.device.get_image_memory_requirements(image) };
         if requirements.size > gpu.caps.max_memory_block_bytes {
             return Err(Error::OutOfDeviceMemory);
+        }
+        if let Some(descriptor) = descriptor {
+            this.imported = super::memory::import_descriptor(gpu, descriptor, requirements)?;
+            // SAFETY: the image is unbound, and the memory meets its requirements.
+            unsafe { gpu.device.bind_image_memory(image, this.imported, 0) }?;
+            return Ok(this);
         }
         let allocation = this.allocation.insert(gpu.allocator.lock().allocate(&AllocationCreateDesc {
             name: "",
@@ -187,7 +206,10 @@ impl Drop for Texture {
             return;
         }
         // SAFETY: the device has finished with the image, since commands keep it alive, and so do its views.
-        unsafe { self.gpu.device.destroy_image(self.image, None) };
+        unsafe {
+            self.gpu.device.destroy_image(self.image, None);
+            self.gpu.device.free_memory(self.imported, None);
+        }
         self.allocation.take().into_iter().for_each(|allocation| drop(self.gpu.allocator.lock().free(allocation)));
     }
 }

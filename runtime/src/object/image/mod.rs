@@ -20,7 +20,7 @@ use textures::Textures;
 
 use super::callbacks::Destructors;
 use super::memory_object::{self, Mappings, Shadow};
-use super::{Buffer, Context, Device, Header, Intent, MemoryObject, Site, Tag};
+use super::{Buffer, Context, Device, Header, Import, Intent, MemoryObject, Site, Tag};
 use crate::error::{Result, ensure, error};
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
@@ -33,6 +33,7 @@ pub struct Image {
     pub header: Header,
     pub flags: cl_mem_flags,
     pub properties: Vec<cl_mem_properties>,
+    pub imported_on: Option<&'static Device>,
     pub format: Format,
     pub geometry: Geometry,
     /// Of the texels in the buffer, in the application's memory, and in maps.
@@ -59,6 +60,7 @@ pub struct Request {
     pub geometry: Geometry,
     pub pitches: Pitches,
     pub parent: Option<MemoryObject>,
+    pub import: Option<Import>,
 }
 
 /// Whether the device can keep what OpenCL promises of one with images.
@@ -177,6 +179,10 @@ impl Image {
         };
         let host_layout = geometry.layout(geometry.whole(), pitches);
         let host = host.map(|span_of| span_of(host_layout.span().end));
+        if let Some(import) = &request.import {
+            ensure!(request.parent.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image has no memory object");
+            check_device(import.site.device, &format, &geometry, flags).and_then(|()| textures.import(import))?;
+        }
         // With several devices and no contents, the first command decides where memory is needed.
         if request.parent.is_none() && (host.is_some() || context.devices.len() == 1) {
             let site = context.site(home)?;
@@ -190,6 +196,7 @@ impl Image {
             header: Header::new(Tag::Image),
             flags,
             properties: request.properties,
+            imported_on: request.import.map(|import| import.site.device),
             format,
             geometry,
             pitches,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::Geometry;
 use crate::error::Result;
 use crate::object::storage::MIGRATION_STEP;
-use crate::object::{Context, Intent, Site};
+use crate::object::{Context, Import, Intent, Site};
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
 use crate::vk::{HostBlock, TexelFormat, Texture};
@@ -32,12 +32,18 @@ impl Textures {
     #[inline]
     pub fn texture(&self, site: &Site) -> Result<&Arc<Texture>> {
         self.copies[site.slot].get_or_make(|| {
-            let allocate = || Texture::new(site.stream.gpu, self.geometry.shape, self.format, self.geometry.size);
-            // Released images stay allocated until their commands retire.
-            let texture = Arc::new(allocate().or_else(|_| site.stream.finish().and_then(|()| allocate()))?);
+            let Geometry { shape, size, .. } = self.geometry;
+            let texture = Arc::new(site.stream.allocate(|gpu| Texture::new(gpu, shape, self.format, size, None))?);
             site.stream.adopt(&texture)?;
             Ok(texture)
         })
+    }
+
+    /// The texture keeps its contents and the layout that its exporter gave it.
+    pub(super) fn import(&self, Import { site, descriptor }: &Import) -> Result<()> {
+        let Geometry { shape, size, .. } = self.geometry;
+        let import = || Texture::new(site.stream.gpu, shape, self.format, size, Some(*descriptor)).map(Arc::new);
+        self.copies[site.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 
     /// Like [`crate::object::storage::Storage::claim`], but always for all the texels.

@@ -1,15 +1,28 @@
 //! Buffers with their memory.
 
+mod shared;
+
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use gpu_allocator::{AllocationError, MemoryLocation};
 
+pub use shared::Sharing;
+
+use super::external::MEMORY_FD;
+use super::reservation::Reservation;
 use super::{Error, Gpu, HostSpan, Result};
 use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type.
 pub(super) const ALIGNMENT: u64 = 128;
 const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+
+pub(super) const USAGE: vk::BufferUsageFlags = {
+    use vk::BufferUsageFlags as Usage;
+    let transfers = Usage::TRANSFER_SRC.as_raw() | Usage::TRANSFER_DST.as_raw();
+    let texels = Usage::UNIFORM_TEXEL_BUFFER.as_raw() | Usage::STORAGE_TEXEL_BUFFER.as_raw();
+    Usage::from_raw(Usage::STORAGE_BUFFER.as_raw() | Usage::SHADER_DEVICE_ADDRESS.as_raw() | transfers | texels)
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Placement {
@@ -30,13 +43,16 @@ pub struct Memory {
     address: u64,
     len: u64,
     host: Option<HostSpan>,
+    /// Host pages at the device address, for shared virtual memory that the host cannot reach.
+    shadow: Option<Reservation>,
     backing: Backing,
 }
 
 enum Backing {
     None,
     Allocated(Allocation),
-    Imported(vk::DeviceMemory),
+    /// Not from the allocator.
+    Own(vk::DeviceMemory),
 }
 
 impl From<AllocationError> for Error {
@@ -47,6 +63,10 @@ impl From<AllocationError> for Error {
 
 impl Memory {
     pub fn new(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
+        Self::aligned(gpu, len, placement, ALIGNMENT)
+    }
+
+    fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
         let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
         let (location, required) = match placement {
             Placement::Device => (MemoryLocation::GpuOnly, Flags::DEVICE_LOCAL),
@@ -55,10 +75,10 @@ impl Memory {
             Placement::Host => (MemoryLocation::GpuToCpu, mapped),
         };
         // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
-        let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), false)?;
+        let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
         // SAFETY: the buffer is live.
         let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
-        requirements.alignment = requirements.alignment.max(ALIGNMENT);
+        requirements.alignment = requirements.alignment.max(alignment);
         requirements.memory_type_bits &= types_with(gpu, required);
         let allocation = gpu.allocator.lock().allocate(&AllocationCreateDesc {
             name: "",
@@ -88,7 +108,7 @@ impl Memory {
         }
         let (first, size) =
             (host.pointer().wrapping_byte_sub(start as usize), (start + host.len()).next_multiple_of(page));
-        let mut this = Self::unbound(gpu, host.len(), size, true).ok()?;
+        let mut this = Self::unbound(gpu, host.len(), size, Some(HOST_MEMORY)).ok()?;
         let mut properties = vk::MemoryHostPointerPropertiesEXT::default();
         let query = gpu.host_import.fp().get_memory_host_pointer_properties_ext;
         // SAFETY: the extension is enabled, `first` is aligned as it demands, and the buffer is live.
@@ -101,31 +121,37 @@ impl Memory {
             return None;
         }
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_MEMORY).host_pointer(first);
-        let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(types.trailing_zeros());
-        // SAFETY: the pages hold `host`, which by its contract outlives this memory's use.
-        let memory =
-            unsafe { gpu.device.allocate_memory(&info.push_next(&mut import).push_next(&mut flags), None) }.ok()?;
-        (this.start, this.host, this.backing) = (start, Some(host), Backing::Imported(memory));
+        // The pages hold `host`, which by its contract outlives this memory's use.
+        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
+        let memory = allocate(gpu, info, size, types.trailing_zeros()).ok()?;
+        (this.start, this.host, this.backing) = (start, Some(host), Backing::Own(memory));
         this.bind(memory, 0).ok()
     }
 
-    fn unbound(gpu: &'static Gpu, len: u64, size: u64, imported: bool) -> Result<Self> {
-        use vk::BufferUsageFlags as Usage;
-        let usage = Usage::STORAGE_BUFFER
-            | Usage::SHADER_DEVICE_ADDRESS
-            | Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST
-            | Usage::UNIFORM_TEXEL_BUFFER
-            | Usage::STORAGE_TEXEL_BUFFER;
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HOST_MEMORY);
-        let mut info = vk::BufferCreateInfo::default().size(size.max(1)).usage(usage);
-        if imported {
+    /// Memory that another program has exported. The driver owns `descriptor` if this succeeds.
+    pub fn import_descriptor(gpu: &'static Gpu, descriptor: i32, len: u64) -> Result<Self> {
+        let mut this = Self::unbound(gpu, len, len, Some(MEMORY_FD))?;
+        // SAFETY: the buffer is live.
+        let requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
+        let memory = import_descriptor(gpu, descriptor, requirements)?;
+        this.backing = Backing::Own(memory);
+        this.bind(memory, 0)
+    }
+
+    fn unbound(
+        gpu: &'static Gpu,
+        len: u64,
+        size: u64,
+        handles: Option<vk::ExternalMemoryHandleTypeFlags>,
+    ) -> Result<Self> {
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handles.unwrap_or_default());
+        let mut info = vk::BufferCreateInfo::default().size(size.max(1)).usage(USAGE);
+        if handles.is_some() {
             info = info.push_next(&mut external);
         }
         // SAFETY: `info` is complete and its size is not zero.
         let buffer = unsafe { gpu.device.create_buffer(&info, None) }?;
-        Ok(Self { gpu, buffer, start: 0, address: 0, len, host: None, backing: Backing::None })
+        Ok(Self { gpu, buffer, start: 0, address: 0, len, host: None, shadow: None, backing: Backing::None })
     }
 
     fn bind(mut self, memory: vk::DeviceMemory, offset: u64) -> Result<Self> {
@@ -157,6 +183,24 @@ impl Memory {
     }
 }
 
+fn allocate(gpu: &Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<vk::DeviceMemory> {
+    let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+    let info = info.allocation_size(size).memory_type_index(memory_type).push_next(&mut flags);
+    // SAFETY: the type is one of the device's, and what `info` imports is valid by the callers' contracts.
+    Ok(unsafe { gpu.device.allocate_memory(&info, None) }?)
+}
+
+/// OpenCL does not pass on the exporter's memory type. Device memory is the likeliest, and drivers refuse a wrong one.
+pub(super) fn import_descriptor(gpu: &Gpu, descriptor: i32, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
+    let mut types: Vec<u32> = (0..32).filter(|index| needs.memory_type_bits >> index & 1 != 0).collect();
+    types.sort_by_key(|&index| !gpu.caps.memory_types[index as usize].contains(Flags::DEVICE_LOCAL));
+    let attempt = |memory_type| {
+        let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY_FD).fd(descriptor);
+        allocate(gpu, vk::MemoryAllocateInfo::default().push_next(&mut import), needs.size, memory_type).ok()
+    };
+    types.into_iter().find_map(attempt).ok_or(Error::Driver(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE))
+}
+
 fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
     gpu.caps.memory_types.iter().rev().fold(0, |bits, has| bits << 1 | u32::from(has.contains(flags)))
 }
@@ -166,13 +210,14 @@ impl Drop for Memory {
         if !super::instance::may_destroy() {
             return;
         }
+        self.shadow = None;
         // SAFETY: the device has finished with the buffer, since commands keep their memory alive.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
         match std::mem::replace(&mut self.backing, Backing::None) {
             Backing::None => {}
             Backing::Allocated(allocation) => drop(self.gpu.allocator.lock().free(allocation)),
             // SAFETY: its only buffer is gone.
-            Backing::Imported(memory) => unsafe { self.gpu.device.free_memory(memory, None) },
+            Backing::Own(memory) => unsafe { self.gpu.device.free_memory(memory, None) },
         }
     }
 }

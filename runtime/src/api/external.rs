@@ -1,0 +1,95 @@
+//! Memory that another program has exported.
+
+use std::sync::Arc;
+
+use super::prelude::*;
+use super::queue::{Events, enqueue};
+use crate::command::{Area, Command, External};
+use crate::ffi::properties::Properties;
+use crate::object::{Context, Device, Import};
+use crate::queue::{Event, Queue};
+
+pub(super) const DESCRIPTOR: u32 = CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
+pub(super) const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
+
+/// The import that the properties of a new memory object ask for, if any.
+///
+/// # Safety
+/// The devices in `properties` are as for [`handle::borrow`].
+pub(super) unsafe fn import(
+    context: &Arc<Context>,
+    properties: &Properties,
+    flags: cl_mem_flags,
+    host: *const c_void,
+) -> Result<Option<Import>> {
+    let Some(descriptor) = properties.value(DESCRIPTOR) else {
+        ensure!(properties.list(DEVICES).is_none(), CL_INVALID_PROPERTY, "devices are named, but nothing is imported");
+        return Ok(None);
+    };
+    let uses_host = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    ensure!(!uses_host, CL_INVALID_VALUE, "imported memory takes no host-pointer flag");
+    ensure!(host.is_null(), CL_INVALID_HOST_PTR, "imported memory takes no host pointer");
+    let device = match (properties.list(DEVICES), &context.devices[..]) {
+        (None, &[only]) => only,
+        // SAFETY: by this function's contract.
+        (Some(&[device]), _) => unsafe { handle::borrow::<Device>(device as *mut c_void) }?,
+        _ => return Err(error!(CL_INVALID_DEVICE, "a descriptor belongs to one device, which must be named")),
+    };
+    ensure!(device.caps().imports_memory, CL_INVALID_DEVICE, "the device cannot import memory");
+    Ok(Some(Import { site: context.site(device)?, descriptor: descriptor as i32 }))
+}
+
+/// # Safety
+/// The parameters are as OpenCL demands.
+unsafe fn hand_over(
+    queue: cl_command_queue,
+    count: cl_uint,
+    list: *const cl_mem,
+    events: Events,
+    acquires: bool,
+) -> Result<()> {
+    // SAFETY: by this function's contract.
+    let (queue, objects, waits) = unsafe {
+        let objects = lists::optional(count, list)?.iter().map(|&object| handle::memory_object(object));
+        (handle::shared::<Queue>(queue)?, objects.collect::<Result<Vec<_>>>()?, lists::wait_list(events.0, events.1)?)
+    };
+    let sound = !waits.into_iter().any(Event::has_failed);
+    ensure!(sound, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list has failed");
+    let areas = objects.iter().map(|object| {
+        let device = object.imported_on().ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the object is not imported"))?;
+        ensure!(device == queue.site.device, CL_INVALID_COMMAND_QUEUE, "the object was imported on another device");
+        Area::whole(&queue.site, object)
+    });
+    let command = Command::External(External::Memory { areas: areas.collect::<Result<_>>()?, objects, acquires });
+    let kind = if acquires {
+        CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR
+    } else {
+        CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR
+    };
+    // SAFETY: by this function's contract.
+    unsafe { enqueue(&queue, kind, command, false, events) }
+}
+
+entry_points!(
+    fn clEnqueueAcquireExternalMemObjectsKHR(
+        queue: cl_command_queue,
+        count: cl_uint,
+        objects: *const cl_mem,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        hand_over(queue, count, objects, Events(waits, wait_list, event), true)
+    }
+
+    fn clEnqueueReleaseExternalMemObjectsKHR(
+        queue: cl_command_queue,
+        count: cl_uint,
+        objects: *const cl_mem,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        hand_over(queue, count, objects, Events(waits, wait_list, event), false)
+    }
+);

@@ -1,0 +1,162 @@
+//! Shared virtual memory.
+
+use super::prelude::*;
+use super::queue::{Events, enqueue, enqueue_for_event};
+use super::transfer::map_direction;
+use crate::command::Command;
+use crate::ffi::Opaque;
+use crate::object::{Context, Mapping, Site};
+use crate::queue::Queue;
+use crate::stream::Direction;
+use crate::vk::HostSpan;
+
+type FreeCallback = Option<unsafe extern "system" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
+
+/// # Safety
+/// `start` is null, or the bytes stay valid while commands use them.
+pub(super) unsafe fn bytes(site: &Site, start: *const c_void, len: usize) -> Result<HostSpan> {
+    site.check_svm()?;
+    ensure!(
+        !start.is_null() && start.addr().checked_add(len).is_some(),
+        CL_INVALID_VALUE,
+        "a pointer is null or wraps"
+    );
+    // SAFETY: by this function's contract.
+    Ok(unsafe { HostSpan::new(start, len) })
+}
+
+entry_points!(
+    fn clSVMAlloc(context: cl_context, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Address {
+        Ok(handle::shared::<Context>(context)?.allocate_shared(flags, size as u64, alignment.into())?.pointer())
+    }
+
+    fn clSVMFree(context: cl_context, memory: *mut c_void) -> Nothing {
+        handle::borrow::<Context>(context)?.pointers.free(memory.addr() as u64);
+        Ok(())
+    }
+
+    fn clEnqueueSVMFree(
+        queue: cl_command_queue,
+        count: cl_uint,
+        memories: *const *mut c_void,
+        callback: FreeCallback,
+        data: *mut c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::owned::<Queue>(queue)?;
+        queue.site.check_svm()?;
+        let memories: Vec<_> = lists::optional(count, memories)?.iter().map(|&memory| Opaque::new(memory)).collect();
+        let (data, events) = (Opaque::new(data), Events(waits, wait_list, event));
+        let marker = enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, &[], events)?;
+        marker.on_status(CL_COMPLETE, move |_| {
+            let mut memories: Vec<_> = memories.into_iter().map(Opaque::get).collect();
+            match callback {
+                Some(free) => free(handle::of(&*queue), count, memories.as_mut_ptr(), data.get()),
+                None => memories.iter().for_each(|memory| queue.site.context.pointers.free(memory.addr() as u64)),
+            }
+        });
+        Ok(())
+    }
+
+    fn clEnqueueSVMMemcpy(
+        queue: cl_command_queue,
+        blocking: cl_bool,
+        target: *mut c_void,
+        source: *const c_void,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let site = &queue.site;
+        let command = Command::copy_shared(site, bytes(site, target, size)?, bytes(site, source, size)?, true)?;
+        enqueue(&queue, CL_COMMAND_SVM_MEMCPY, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueSVMMemFill(
+        queue: cl_command_queue,
+        target: *mut c_void,
+        pattern: *const u8,
+        pattern_size: usize,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let (target, pattern) = (bytes(&queue.site, target, size)?, lists::required(pattern_size, pattern)?);
+        let command = Command::fill_shared(&queue.site, target, pattern, true)?;
+        enqueue(&queue, CL_COMMAND_SVM_MEMFILL, command, false, Events(waits, wait_list, event))
+    }
+
+    fn clEnqueueSVMMap(
+        queue: cl_command_queue,
+        blocking: cl_bool,
+        flags: cl_map_flags,
+        memory: *mut c_void,
+        size: usize,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let (site, events) = (&queue.site, Events(waits, wait_list, event));
+        let (host, direction) = (bytes(site, memory, size)?, map_direction(flags, CL_MEM_READ_WRITE)?);
+        ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
+        let Some(allocation) = site.context.pointers.shared(memory.addr() as u64) else {
+            return enqueue(&queue, CL_COMMAND_SVM_MAP, Command::Marker, blocking != CL_FALSE, events);
+        };
+        // Fetching again would lose what the host has written since an earlier map.
+        let command = Command::map_shared(site, &allocation, host, direction.filter(|_| !allocation.is_on_host(host)))?;
+        enqueue(&queue, CL_COMMAND_SVM_MAP, command, blocking != CL_FALSE, events)?;
+        allocation.mappings.add(Mapping { host, part: (), writes: flags != CL_MAP_READ });
+        Ok(())
+    }
+
+    fn clEnqueueSVMUnmap(
+        queue: cl_command_queue,
+        memory: *mut c_void,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        let (site, events) = (&queue.site, Events(waits, wait_list, event));
+        let address = bytes(site, memory, 0)?.addresses().start;
+        // The specification has no error for what is not mapped, and the C++ bindings unmap freely.
+        let mapped =
+            site.context.pointers.shared(address).and_then(|one| Some((one.mappings.take(address).ok()?, one)));
+        let Some((mapping, allocation)) = mapped else {
+            return enqueue(&queue, CL_COMMAND_SVM_UNMAP, Command::Marker, false, events);
+        };
+        Command::map_shared(site, &allocation, mapping.host, mapping.writes.then_some(Direction::ToDevice))
+            .and_then(|command| enqueue(&queue, CL_COMMAND_SVM_UNMAP, command, false, events))
+            .inspect_err(|_| allocation.mappings.add(mapping))
+    }
+
+    fn clEnqueueSVMMigrateMem(
+        queue: cl_command_queue,
+        count: cl_uint,
+        memories: *const *const c_void,
+        sizes: *const usize,
+        flags: cl_mem_migration_flags,
+        waits: cl_uint,
+        wait_list: *const cl_event,
+        event: *mut cl_event,
+    ) -> Status {
+        let queue = handle::shared::<Queue>(queue)?;
+        queue.site.check_svm()?;
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+        for (index, &memory) in lists::required(count, memories)?.iter().enumerate() {
+            let range = bytes(&queue.site, memory, if sizes.is_null() { 0 } else { *sizes.add(index) })?;
+            let inside = queue.site.context.pointers.holding(range).is_some();
+            ensure!(inside, CL_INVALID_VALUE, "a range is not within an allocation");
+        }
+        // Shared memory has one home, where every device of its context reaches it.
+        enqueue(&queue, CL_COMMAND_SVM_MIGRATE_MEM, Command::Marker, false, Events(waits, wait_list, event))
+    }
+);

@@ -1,0 +1,57 @@
+//! Commands on shared virtual memory. Where a pointer is the host's own, the host does the work.
+
+use std::sync::Arc;
+
+use super::{Area, Command, Region, fill};
+use crate::error::{Result, ensure};
+use crate::object::{Allocation, Buffer, Site};
+use crate::stream::{Direction, Layout};
+use crate::vk::HostSpan;
+
+fn region(site: &Site, allocation: &Allocation, bytes: HostSpan) -> Result<Region> {
+    let buffer = Buffer::of_allocation(&site.context, allocation);
+    Region::linear(site, buffer, allocation.offset_of(bytes.addresses().start), bytes.len())
+}
+
+/// `bytes` as the device has them, if that is where they are current. A map counts only for a command that runs `now`,
+/// and not for one that is recorded for later.
+fn on_device(site: &Site, bytes: HostSpan, now: bool) -> Result<Option<Region>> {
+    let allocation = site.context.pointers.shared(bytes.addresses().start);
+    allocation.filter(|one| !(now && one.is_on_host(bytes))).map(|one| region(site, &one, bytes)).transpose()
+}
+
+impl Command {
+    pub fn copy_shared(site: &Site, target: HostSpan, source: HostSpan, now: bool) -> Result<Self> {
+        let (to, from) = (target.addresses(), source.addresses());
+        ensure!(to.end <= from.start || from.end <= to.start, CL_MEM_COPY_OVERLAP, "the two ranges overlap");
+        let all = Layout::linear(0, target.len());
+        Ok(match (on_device(site, source, now)?, on_device(site, target, now)?) {
+            (Some(from), Some(to)) => Self::copy(site, from, to)?,
+            (Some(from), None) => Self::host_copy(site, Direction::ToHost, Area::Bytes(from), target, all),
+            (None, Some(to)) => Self::host_copy(site, Direction::ToDevice, Area::Bytes(to), source, all),
+            (None, None) => Self::OnHost(Arc::new(move || target.copy_from(source))),
+        })
+    }
+
+    pub fn fill_shared(site: &Site, target: HostSpan, pattern: &[u8], now: bool) -> Result<Self> {
+        fill::check_pattern(pattern, target.addresses().start, target.len())?;
+        if let Some(Region { buffer, layout, .. }) = on_device(site, target, now)? {
+            return Self::fill(site, buffer, pattern, layout.offset, target.len());
+        }
+        let pattern = pattern.to_vec();
+        let fill = move || (0..target.len()).step_by(pattern.len()).for_each(|at| target.write(at, &pattern));
+        Ok(Self::OnHost(Arc::new(fill)))
+    }
+
+    /// One end of a map of `bytes`, which moves them in `direction` if it has one.
+    pub fn map_shared(
+        site: &Site,
+        allocation: &Allocation,
+        bytes: HostSpan,
+        direction: Option<Direction>,
+    ) -> Result<Self> {
+        let Some(direction) = direction else { return Ok(Self::Marker) };
+        let area = Area::Bytes(region(site, allocation, bytes)?);
+        Ok(Self::host_copy(site, direction, area, bytes, Layout::linear(0, bytes.len())))
+    }
+}

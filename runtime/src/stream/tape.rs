@@ -1,0 +1,84 @@
+//! Commands that are recorded once and submitted any number of times.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::hazards::Footprint;
+use super::{Batch, Recorder, State, Stream};
+use crate::config;
+use crate::sync::Lazy;
+use crate::vk::{self, Encoder, Stages};
+
+/// Enough for an update of every part of a command buffer.
+const MAX_SPARE_ENCODERS: usize = 64;
+
+/// It has the barriers that its commands need among themselves, and none for what comes before or after.
+pub struct Tape {
+    pub footprint: Footprint,
+    pub weight: u64,
+    stream: &'static Stream,
+    /// Until the drop.
+    encoder: Option<Encoder>,
+    _resources: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+pub(super) struct Resources {
+    /// Making a command pool takes longer than recording dozens of commands into it.
+    spare: Mutex<Vec<Encoder>>,
+    barrier: Lazy<Arc<Tape>>,
+}
+
+impl Resources {
+    pub fn new() -> Self {
+        Self { spare: Mutex::default(), barrier: Lazy::new() }
+    }
+}
+
+impl Stream {
+    /// `record` may not borrow from the rings, nor leave work for the host.
+    pub fn tape(&'static self, record: impl FnOnce(&mut Recorder<'_>)) -> vk::Result<Tape> {
+        let spare = self.tapes.spare.lock().pop();
+        let mut encoder = spare.map_or_else(|| Encoder::new(self.gpu), Ok)?;
+        encoder.begin_reusable()?;
+        let open = Some(Box::new(Batch::new(encoder)));
+        let state = Mutex::new(State { open, footprint: Some(Footprint::default()), ..State::new() });
+        let notes = self.gpu.withhold_notes(|| record(&mut Recorder { stream: self, state: state.lock() }));
+        let State { open: Some(batch), footprint: Some(footprint), .. } = state.into_inner() else {
+            unreachable!("only the end of a command closes a batch")
+        };
+        let Batch { mut encoder, weight, resources, .. } = *batch;
+        encoder.end_reusable(notes)?;
+        Ok(Tape { footprint, weight, stream: self, encoder: Some(encoder), _resources: resources })
+    }
+
+    /// A tape that puts all later commands after all earlier ones.
+    pub fn barrier_tape(&'static self) -> vk::Result<&'static Arc<Tape>> {
+        let record = |recorder: &mut Recorder<'_>| recorder.batch().encoder.barrier(Stages::DEVICE, Stages::DEVICE);
+        self.tapes.barrier.get_or_make(|| self.tape(record).map(Arc::new))
+    }
+}
+
+impl Recorder<'_> {
+    /// Runs `tapes`, which the caller keeps alive. They count as using all memory, so the cost is the same for any.
+    pub fn play(&mut self, tapes: &[Arc<Tape>]) {
+        let follows_work = !self.state.hazards.is_empty() || config::get().barrier_everywhere;
+        self.state.hazards.saturate();
+        let batch = self.batch();
+        if follows_work {
+            batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
+        }
+        batch.weight = tapes.iter().fold(batch.weight, |sum, tape| sum.saturating_add(tape.weight));
+        batch.encoder.splice(tapes.iter().filter_map(|tape| tape.encoder.as_ref()));
+    }
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        let mut spare = self.stream.tapes.spare.lock();
+        if spare.len() < MAX_SPARE_ENCODERS {
+            spare.extend(self.encoder.take());
+        }
+    }
+}

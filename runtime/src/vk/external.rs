@@ -1,0 +1,66 @@
+//! Sharing with other Vulkan programs through opaque file descriptors: what the driver allows, and semaphores.
+
+use ash::vk;
+
+use super::{Gpu, Result};
+
+pub(super) const MEMORY_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
+const SEMAPHORE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+
+/// The device has `VK_KHR_external_memory_fd`.
+pub(super) fn imports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    let info = vk::PhysicalDeviceExternalBufferInfo::default().usage(super::memory::USAGE).handle_type(MEMORY_FD);
+    let mut found = vk::ExternalBufferProperties::default();
+    // SAFETY: the device belongs to the instance.
+    unsafe { instance.get_physical_device_external_buffer_properties(physical, &info, &mut found) };
+    found.external_memory_properties.external_memory_features.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+}
+
+/// The device has `VK_KHR_external_semaphore_fd`.
+pub(super) fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    use vk::ExternalSemaphoreFeatureFlags as Can;
+    let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(SEMAPHORE_FD);
+    let mut found = vk::ExternalSemaphoreProperties::default();
+    // SAFETY: the device belongs to the instance.
+    unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut found) };
+    found.external_semaphore_features.contains(Can::IMPORTABLE | Can::EXPORTABLE)
+}
+
+/// A binary semaphore that another program shares. The caller keeps it alive until the device has finished with it.
+pub struct SharedSemaphore {
+    gpu: &'static Gpu,
+    pub(super) handle: vk::Semaphore,
+}
+
+impl SharedSemaphore {
+    /// With a `descriptor`, which the driver then owns, it is that semaphore; without, a new one to export.
+    pub fn new(gpu: &'static Gpu, descriptor: Option<i32>) -> Result<Self> {
+        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(SEMAPHORE_FD);
+        let info = vk::SemaphoreCreateInfo::default();
+        let info = if descriptor.is_none() { info.push_next(&mut export) } else { info };
+        // SAFETY: `info` is complete.
+        let this = Self { gpu, handle: unsafe { gpu.device.create_semaphore(&info, None) }? };
+        if let Some(fd) = descriptor {
+            let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(this.handle).handle_type(SEMAPHORE_FD).fd(fd);
+            // SAFETY: the extension is enabled, and nothing uses the semaphore yet.
+            unsafe { gpu.semaphore_descriptors.import_semaphore_fd(&info) }?;
+        }
+        Ok(this)
+    }
+
+    /// A new descriptor, which the caller owns.
+    pub fn export(&self) -> Result<i32> {
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.handle).handle_type(SEMAPHORE_FD);
+        // SAFETY: the extension is enabled, and callers export only what was made for it.
+        Ok(unsafe { self.gpu.semaphore_descriptors.get_semaphore_fd(&info) }?)
+    }
+}
+
+impl Drop for SharedSemaphore {
+    fn drop(&mut self) {
+        if super::instance::may_destroy() {
+            // SAFETY: the device has finished with it, by this type's contract.
+            unsafe { self.gpu.device.destroy_semaphore(self.handle, None) }
+        }
+    }
+}

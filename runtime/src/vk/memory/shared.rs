@@ -1,0 +1,95 @@
+//! Memory whose device address is a host address too. Vulkan promises no such thing, so each way is tried and checked.
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use serde::{Deserialize, Serialize};
+
+use super::{Backing, Memory, Placement, types_with};
+use crate::vk::reservation::{Reservation, granularity};
+use crate::vk::{Error, Gpu, HostSpan, Result};
+
+/// The host may already use the address that the driver picks. The failed ones are held, so that it picks another.
+const ATTEMPTS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sharing {
+    /// The device's addresses are the host's, as a CPU's are.
+    Native,
+    /// Host memory, mapped at its device address.
+    Placed,
+    /// Device memory, with host pages at its address for maps to copy to and from.
+    Shadowed,
+}
+
+impl Memory {
+    pub fn shared(gpu: &'static Gpu, len: u64, sharing: Sharing) -> Result<Self> {
+        let mut taken = Vec::new();
+        for attempt in 0..ATTEMPTS {
+            let mut memory = match sharing {
+                Sharing::Native => {
+                    let memory = Self::new(gpu, len, Placement::Host)?;
+                    return memory.shared_span().is_some().then_some(memory).ok_or(Error::OutOfHostMemory);
+                }
+                // The neighbours in the allocator's block are likely to be taken as well.
+                Sharing::Shadowed if attempt > 0 => Self::dedicated(gpu, len, Flags::DEVICE_LOCAL)?,
+                Sharing::Shadowed => Self::aligned(gpu, len, Placement::Device, granularity())?,
+                Sharing::Placed => {
+                    Self::dedicated(gpu, len, Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED)?
+                }
+            };
+            match Reservation::at(memory.address, len.next_multiple_of(page(gpu, sharing))) {
+                Some(pages) if sharing == Sharing::Placed => return memory.place(pages),
+                Some(pages) => {
+                    memory.shadow = Some(pages);
+                    return Ok(memory);
+                }
+                None => taken.push(memory),
+            }
+        }
+        Err(Error::OutOfHostMemory)
+    }
+
+    /// The host memory at the device's address, if there is any.
+    pub fn shared_span(&self) -> Option<HostSpan> {
+        let host = self.shadow.as_ref().map(|pages| pages.span().part(0, self.len)).or(self.host)?;
+        (host.addresses().start == self.address).then_some(host)
+    }
+
+    /// An allocation of its own, in whole pages, and not mapped.
+    fn dedicated(gpu: &'static Gpu, len: u64, flags: Flags) -> Result<Self> {
+        let size = len.next_multiple_of(page(gpu, Sharing::Placed));
+        let mut this = Self::unbound(gpu, len, size, None)?;
+        // SAFETY: the buffer is live.
+        let requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
+        let types = requirements.memory_type_bits & types_with(gpu, flags);
+        // A mapping of the whole allocation must end where the reserved pages do.
+        if types == 0 || (flags.contains(Flags::HOST_VISIBLE) && requirements.size != size) {
+            return Err(Error::OutOfDeviceMemory);
+        }
+        let memory =
+            super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, types.trailing_zeros())?;
+        this.backing = Backing::Own(memory);
+        this.bind(memory, 0)
+    }
+
+    fn place(mut self, pages: Reservation) -> Result<Self> {
+        let (Backing::Own(memory), Some(alignment)) = (&self.backing, self.gpu.caps.placed_alignment) else {
+            return Err(Error::OutOfHostMemory);
+        };
+        if !self.address.is_multiple_of(alignment) {
+            return Err(Error::OutOfHostMemory);
+        }
+        let mut place = vk::MemoryMapPlacedInfoEXT::default().placed_address(pages.span().pointer());
+        let info = vk::MemoryMapInfoKHR::default().flags(vk::MemoryMapFlags::PLACED_EXT).memory(*memory);
+        let (info, map) = (info.size(vk::WHOLE_SIZE).push_next(&mut place), self.gpu.placed_maps.fp().map_memory2_khr);
+        // SAFETY: the feature is enabled, and the mapping replaces just the pages that we have reserved.
+        unsafe { map(self.gpu.device.handle(), &info, &mut std::ptr::null_mut()) }.result()?;
+        self.host = Some(pages.span().part(0, self.len));
+        // Freeing the memory gives the addresses back.
+        std::mem::forget(pages);
+        Ok(self)
+    }
+}
+
+fn page(gpu: &Gpu, sharing: Sharing) -> u64 {
+    granularity().max(gpu.caps.placed_alignment.filter(|_| sharing == Sharing::Placed).unwrap_or(0))
+}
