@@ -8,6 +8,9 @@ use crate::compile::Addresses;
 use crate::object::{Device, Plan, Snapshot};
 use crate::stream::{Direction, Place, Recorder, Stage, Use};
 
+/// A record takes more room than the text that it stands for: 24 bytes for one `%c`.
+const PRINTF_LOAN_BYTES: u64 = 4 * Device::PRINTF_BYTES;
+
 fn spill_stride(plan: &Plan) -> u64 {
     u64::from(plan.code.shader.parameter_bytes).next_multiple_of(16)
 }
@@ -16,7 +19,7 @@ fn spill_stride(plan: &Plan) -> u64 {
 #[inline]
 pub fn ring_bytes(plan: &Plan) -> (u64, u64) {
     (
-        if plan.code.prints { u64::from(PRINTF_HEADER_BYTES) + Device::PRINTF_BYTES } else { 0 },
+        if plan.code.prints { PRINTF_LOAN_BYTES } else { 0 },
         if plan.code.shader.spilled { plan.dispatch_count * spill_stride(plan) } else { 0 },
     )
 }
@@ -71,7 +74,7 @@ fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
         spilled_bytes += spill_stride(plan);
     });
     if let Some(scratch) = loans.staging {
-        scratch.host.write(0, [0, Device::PRINTF_BYTES as u32].map(u32::to_le_bytes).as_flattened());
+        scratch.host.write(0, [0, PRINTF_LOAN_BYTES as u32 - PRINTF_HEADER_BYTES].map(u32::to_le_bytes).as_flattened());
         let executable = plan.executable.clone();
         recorder.then_on_host(move || printf::flush(scratch.host, &executable.linked.info, addresses.globals));
     }

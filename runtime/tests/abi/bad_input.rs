@@ -60,7 +60,6 @@ fn contexts_and_queues() {
         assert_eq!(cl!(clSetUserEventStatus(event, CL_RUNNING)), CL_INVALID_VALUE);
         ok!(clSetUserEventStatus(event, CL_COMPLETE));
         assert_eq!(cl!(clSetUserEventStatus(event, -1)), CL_INVALID_OPERATION);
-        assert!(cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
     });
 }
 

@@ -155,7 +155,7 @@ fn printf_is_flushed_in_order_and_survives_overflow() {
             let output = rerun(mode);
             assert!(output.contains(&format!("{expected}done\n")), "{}", &output[..output.len().min(2000)]);
             let lines = output.lines().filter(|line| *line == "flood").count();
-            assert!((10_000..200_000).contains(&lines), "{lines}");
+            assert!((200_000..400_000).contains(&lines), "{lines}");
         }
         return;
     }
@@ -169,7 +169,7 @@ fn printf_is_flushed_in_order_and_survives_overflow() {
     ok!(clFinish(s.queue));
     println!("done");
     assert_eq!(
-        launch(s.queue, s.kernel(r#"kernel void k() { printf("flood\n"); }"#, ""), &[200_000], None),
+        launch(s.queue, s.kernel(r#"kernel void k() { printf("flood\n"); }"#, ""), &[400_000], None),
         CL_SUCCESS
     );
     ok!(clFinish(s.queue));
