@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -90,3 +91,15 @@ def queue(pytestconfig):
     (platform,) = pyopencl.get_platforms()
     assert platform.name == "Clinker" or pytestconfig.getoption("on_pocl")
     return pyopencl.CommandQueue(pyopencl.Context(platform.get_devices()[:1]))
+
+
+@pytest.fixture(scope="session")
+def package(pytestconfig, tmp_path_factory):
+    """Builds a package, by default from the build under test, and gives its path."""
+    tested = clinker_command(pytestconfig).parent.name.replace("debug", "dev")
+
+    def build(kind, profile=tested):
+        command = ["tools/packaging/package.py", kind, "--profile", profile, "--output", tmp_path_factory.mktemp(kind)]
+        return Path(runner([sys.executable], "")(*command, cwd=ROOT).stdout.strip())
+
+    return build

@@ -3,6 +3,7 @@
 import json
 import statistics
 import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -25,6 +26,13 @@ def test_run_passes_arguments_and_status_through(clinker):
     assert (result.returncode, result.stdout) == (7, "--a 'b' $c")
     result = clinker("run", "--", "./no-such-program", check=False)
     assert result.returncode == 127 and "no-such-program" in result.stderr
+
+
+def test_run_offers_clinker_once_to_old_and_new_loaders(clinker):
+    assert clinker("run", "clinfo", "--list").stdout.count("Platform #") == 1
+    # PyOpenCL brings a newer loader than the system's.
+    script = "import pyopencl; print(*[platform.name for platform in pyopencl.get_platforms()])"
+    assert clinker("run", sys.executable, "-c", script).stdout == "Clinker\n"
 
 
 def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):

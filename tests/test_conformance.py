@@ -4,6 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+pytestmark = pytest.mark.tool
+
 PROGRAM = r"""#!/bin/sh
 [ "$1" = --list ] && exec printf '\t%s\n' good absent wrong crashes hangs silent
 echo "$1" >> started

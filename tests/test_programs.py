@@ -60,7 +60,7 @@ def test_clinker_stands_in_for_a_missing_loader(on_clinker, histogram, tmp_path)
 
 def compare_with_pocl(on_pocl, on_clinker, run_case, source, masked):
     command = [run_case, "libOpenCL.so.1", source.splitlines()[0].removeprefix("// options:")]
-    output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked}))
+    output = numbers(on_clinker(*command, input=source, env={"CLINKER_MASK_FEATURES": masked} if masked else {}))
     assert any(output[:960]) and output[960:] == [0] * 64
     # PoCL's compiler overflows its stack on some irreducible loops near barriers, least often with this method.
     # Its optimiser miscompiles a few of them.

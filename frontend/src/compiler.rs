@@ -56,7 +56,12 @@ pub struct Compiler {
 impl Compiler {
     /// Finds clang 22 or later: `CLINKER_CLANG`, else beside this library, else on `PATH`. Starts no process.
     pub fn find() -> Result<Self, Error> {
-        Self::at(&locate::clang()?)
+        Self::find_from(process_path::get_dylib_path().as_deref().and_then(Path::parent))
+    }
+
+    /// Like [`Self::find`], as a library in the folder `home` would.
+    pub fn find_from(home: Option<&Path>) -> Result<Self, Error> {
+        Self::at(&locate::clang(home)?)
     }
 
     /// Uses the clang at `path`.

@@ -8,8 +8,8 @@ use crate::Error;
 const OLDEST_CLANG: u32 = 22;
 const NEWEST_NAME_TRIED: u32 = 40;
 
-/// Looks at `CLINKER_CLANG`, then beside this library, then on `PATH`.
-pub(crate) fn clang() -> Result<PathBuf, Error> {
+/// Looks at `CLINKER_CLANG`, then in `home`, then on `PATH`.
+pub(crate) fn clang(home: Option<&Path>) -> Result<PathBuf, Error> {
     let on_path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .chain(cfg!(unix).then(|| "/usr/bin".into()))
         .filter(|directory| directory.is_absolute())
@@ -22,8 +22,8 @@ pub(crate) fn clang() -> Result<PathBuf, Error> {
         };
         return found.ok_or_else(|| missing(&format!("CLINKER_CLANG names {}, which is no file", chosen.display())));
     }
-    let home = process_path::get_dylib_path().and_then(|library| Some(library.parent()?.to_owned()));
-    let beside: Vec<PathBuf> = home.into_iter().flat_map(|home| [home.join("clang").join("bin"), home]).collect();
+    let beside: Vec<PathBuf> =
+        home.into_iter().flat_map(|home| [home.join("clang").join("bin"), home.into()]).collect();
     search(&beside).or_else(|| search(&on_path)).ok_or_else(|| missing("none was found on PATH"))
 }
 

@@ -1,19 +1,34 @@
-//! Where Clinker's library and the system's OpenCL loader are.
+//! Where Clinker's library, its clang and the system's OpenCL loader are.
 
-use std::env::{self, consts};
-use std::path::PathBuf;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clinker_frontend::Compiler;
+
+use crate::cache;
+use crate::manifest::MANIFEST;
 
 /// The name under which programs link to the ICD loader.
 pub const LOADER: &str = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
+/// Where an installation keeps the command, and the library with all that belongs to it, below its prefix.
+pub const COMMAND_FOLDER: &str = if cfg!(windows) { "" } else { "bin" };
+pub const LIBRARY_FOLDER: &str = if cfg!(windows) { "" } else { "lib/clinker" };
+/// Empty, unless `cargo install` built this program.
+pub static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/driver"));
 
-/// Clinker's library: beside this program, or in the `lib` folder of the same prefix.
+/// Clinker's library: beside this program, in the same prefix, or unpacked from the program.
 pub fn clinker() -> Result<PathBuf> {
-    let program = env::current_exe()?;
-    let name = format!("{}clinker{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
-    let beside = program.with_file_name(&name);
-    let installed = program.ancestors().nth(2).map(|prefix| prefix.join("lib").join(&name));
-    let found = [beside].into_iter().chain(installed).find(|path| path.is_file());
+    let (program, name) = (env::current_exe()?, &MANIFEST.system.library);
+    if !EMBEDDED.is_empty() {
+        return cache::keep("driver", name, EMBEDDED).context("cannot unpack the driver");
+    }
+    let installed = program.ancestors().nth(2).map(|prefix| prefix.join(LIBRARY_FOLDER).join(name));
+    let found = [program.with_file_name(name)].into_iter().chain(installed).find(|path| path.is_file());
     found.with_context(|| format!("{name} is not beside {}; `cargo build --release` makes both", program.display()))
+}
+
+/// The clang that `library` would use.
+pub fn compiler(library: Option<&Path>) -> Result<Compiler, clinker_frontend::Error> {
+    Compiler::find_from(library.and_then(Path::parent))
 }

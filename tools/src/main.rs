@@ -3,8 +3,12 @@
 #![deny(unsafe_code)]
 
 mod bench;
+mod cache;
 mod conformance;
+mod doctor;
+mod install;
 mod libraries;
+mod manifest;
 #[allow(unsafe_code)]
 mod opencl;
 mod run;
@@ -12,11 +16,15 @@ mod translate;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// OpenCL on any Vulkan device.
 #[derive(Parser)]
-#[command(name = "clinker", version)]
+#[command(
+    name = "clinker",
+    version,
+    after_help = "Examples:\n  sudo clinker install\n  clinker doctor\n  clinker run -- clinfo"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -24,6 +32,18 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Copy Clinker to its place, and register it beside the other OpenCL drivers
+    #[command(after_help = "Examples:\n  sudo clinker install\n  clinker install --prefix ~/.local")]
+    Install(install::Arguments),
+    /// Remove what `install` put there, and nothing else
+    #[command(after_help = "Examples:\n  sudo clinker uninstall\n  clinker uninstall --prefix ~/.local")]
+    Uninstall(install::Arguments),
+    /// Check the loaders, devices, registration, clang and cache, and say how to mend each fault
+    #[command(after_help = "Examples:\n  clinker doctor\n  clinker doctor --json\n\nExits with 1 if there is a fault.")]
+    Doctor(doctor::Arguments),
+    /// Show or empty the cache of compiled kernels
+    #[command(after_help = "Examples:\n  clinker cache\n  clinker cache --clear")]
+    Cache(cache::Arguments),
     /// Run an OpenCL program on Clinker, with nothing installed
     #[command(after_help = "Examples:\n  clinker run -- clinfo\n  clinker run -- python3 script.py")]
     Run(run::Arguments),
@@ -40,13 +60,35 @@ enum Command {
                             clinker conformance --merge conformance-results/results.txt --baseline mine.txt\n\n\
                             Exits with 1 for an unexpected result, and with 3 if the deadline left tests to run.")]
     Conformance(conformance::Arguments),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = "Examples:\n  source <(clinker completions bash)\n  \
+                            clinker completions fish > ~/.config/fish/completions/clinker.fish")]
+    Completions { shell: clap_complete::Shell },
+    /// The checks of `doctor` that load drivers, in a process of their own
+    #[command(hide = true)]
+    DoctorWorker(doctor::worker::Arguments),
     /// One measurement for `bench`, in a process of its own
     #[command(hide = true)]
     BenchWorker(bench::worker::Arguments),
 }
 
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator would offer hidden commands too.
+    let all = Arguments::command();
+    let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
+    let mut command = clap::Command::new("clinker").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
+    clap_complete::generate(shell, &mut command, "clinker", &mut std::io::stdout());
+    Ok(ExitCode::SUCCESS)
+}
+
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
+        Command::Install(arguments) => install::install(&arguments),
+        Command::Uninstall(arguments) => install::uninstall(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Cache(arguments) => cache::run(&arguments),
+        Command::Completions { shell } => print_completions(shell),
+        Command::DoctorWorker(arguments) => doctor::worker::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Translate(arguments) => translate::run(&arguments),

@@ -7,8 +7,8 @@ use std::{env, fs, io};
 
 use anyhow::Result;
 
-use crate::libraries;
 use crate::opencl::Api;
+use crate::{cache, libraries};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,8 +32,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 /// Makes `library` the only driver that the command's ICD loader offers.
 pub fn select_platform(command: &mut Command, library: &Path) {
-    // ocl-icd takes a library in the first variable. Khronos's loader finds no folder there, and loads the second.
-    command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library);
+    // A folder of vendor files is the one way that every loader on Linux knows.
+    let vendor_file = || cache::keep("vendors", "only.icd", library.as_os_str().as_encoded_bytes()).ok();
+    match cfg!(unix).then(vendor_file).flatten().as_deref().and_then(Path::parent) {
+        Some(folder) => command.env("OCL_ICD_VENDORS", folder).env_remove("OCL_ICD_FILENAMES"),
+        // Old ocl-icd reads only the first, Khronos's loader only the second, and new ocl-icd lists the platform twice.
+        None => command.env("OCL_ICD_VENDORS", library).env("OCL_ICD_FILENAMES", library),
+    };
 }
 
 /// Clinker exports the whole API, so a copy under the loader's name stands in for it.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use clinker_frontend::{Compiler, Features, Options};
+use clinker_frontend::{Features, Options};
 use clinker_translator::abi::Launch;
 use clinker_translator::{FloatControls, Module, Program, Target};
 use serde_json::json;
@@ -90,7 +90,12 @@ fn link(arguments: &Arguments) -> Result<Program> {
     if !is_spirv && arguments.input.extension().is_none_or(|extension| extension != "spv") {
         let folder = std::path::absolute(&arguments.input)?.with_file_name("");
         let options = options.clone().with_include_folder(&folder.to_string_lossy());
-        let compiled = Compiler::find()?.compile(&bytes, &[], &options, &Features::all())?;
+        let compiled = crate::libraries::compiler(crate::libraries::clinker().as_deref().ok())?.compile(
+            &bytes,
+            &[],
+            &options,
+            &Features::all(),
+        )?;
         eprint!("{}", compiled.log);
         bytes = compiled.spirv;
     }

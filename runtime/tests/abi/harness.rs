@@ -124,7 +124,11 @@ pub fn rerun(mode: Mode<'_>) -> String {
 /// In the child, runs `body`. A hang ends the process.
 pub fn run_child(body: impl FnOnce()) {
     std::thread::spawn(|| {
-        std::thread::sleep(std::time::Duration::from_secs(300));
+        std::thread::sleep(std::time::Duration::from_secs(if std::env::var_os("CLINKER_TEST_FULL").is_some() {
+            3600
+        } else {
+            300
+        }));
         eprintln!("the test hangs");
         std::process::abort();
     });

@@ -143,7 +143,7 @@ fn find_platforms(filters: &[String]) -> Result<Vec<Platform>> {
     let mut platforms: Vec<Platform> = Vec::new();
     if wanted(CLINKER) {
         platforms = ask(&mut worker_command(&libraries::clinker()?)?)?;
-        ensure!(!platforms.is_empty(), "Clinker found no usable Vulkan device; CLINKER_LOG=1 shows why");
+        ensure!(!platforms.is_empty(), "Clinker found no usable Vulkan device; `clinker doctor` says why");
     }
     let loader = Path::new(libraries::LOADER);
     if Api::open(loader).is_ok() {

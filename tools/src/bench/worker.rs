@@ -39,15 +39,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let started = Instant::now();
     let api = Api::open(&arguments.library)?;
     let answer = if let Some(row) = arguments.row {
-        let queue = Queue::new(api.first_device(arguments.platform)?.context("the platform has no device")?)?;
+        let queue =
+            Queue::new(api.devices(arguments.platform)?.into_iter().next().context("the platform has no device")?)?;
         let bench = Bench { startup: started.elapsed(), queue, quick: arguments.quick, variant: arguments.variant };
         serde_json::to_string(&bench.measure(row)?)?
     } else {
         let mut platforms = Vec::new();
         for index in 0..api.platform_count()? {
-            if let Some(device) = api.first_device(index)? {
+            if let Some(device) = api.devices(index)?.into_iter().next() {
                 let library = arguments.library.clone();
-                platforms.push(Platform { library, index, name: device.platform_name, device: device.name });
+                platforms.push(Platform { library, index, name: api.platform_name(index)?, device: device.name });
             }
         }
         serde_json::to_string(&platforms)?

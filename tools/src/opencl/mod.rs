@@ -1,4 +1,4 @@
-//! The little of OpenCL that the benchmarks call, from a library chosen at run time.
+//! The little of OpenCL that the commands call, from a library chosen at run time.
 //!
 //! The wrapper crates create an event for every command, which would be most of what a launch benchmark measured.
 //! Objects are released only where that is measured: each measurement has a process of its own.
@@ -98,12 +98,16 @@ fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).trim_end_matches('\0').trim().to_owned()
 }
 
-/// A platform's first device.
+/// Gives `name` back if the system can load a library by it.
+pub fn can_open(name: &str) -> Result<&str> {
+    // SAFETY: the callers name loaders, whose initialisers are harmless.
+    Ok(unsafe { Library::new(name) }.map(|_| name)?)
+}
+
 pub struct Device {
     api: Api,
     platform: Handle,
     handle: Handle,
-    pub platform_name: String,
     pub name: String,
     pub is_cpu: bool,
     pub memory_bytes: u64,
@@ -120,42 +124,54 @@ impl Api {
         }
     }
 
-    pub fn first_device(&self, platform: usize) -> Result<Option<Device>> {
+    fn platform(&self, index: usize) -> Result<Handle> {
         let mut platforms = vec![null_mut(); self.platform_count()?];
-        ensure!(platform < platforms.len(), "there is no platform {platform}");
-        // SAFETY: each call gets handles that the library returned, and room for as much as it is told.
-        unsafe {
-            check(
-                "clGetPlatformIDs",
-                (self.clGetPlatformIDs)(platforms.len() as u32, platforms.as_mut_ptr(), null_mut()),
-            )?;
-            let (platform, mut handle) = (platforms[platform], null_mut());
-            match (self.clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 1, &raw mut handle, null_mut()) {
-                CL_DEVICE_NOT_FOUND => return Ok(None),
-                status => check("clGetDeviceIDs", status)?,
-            }
-            let info = |name| query(|size, to, needed| (self.clGetDeviceInfo)(handle, name, size, to, needed));
-            let number = |name| Ok::<_, anyhow::Error>(u64::from_ne_bytes(info(name)?[..].try_into()?));
-            let platform_name =
-                query(|size, to, needed| (self.clGetPlatformInfo)(platform, CL_PLATFORM_NAME, size, to, needed))?;
-            Ok(Some(Device {
+        ensure!(index < platforms.len(), "there is no platform {index}");
+        // SAFETY: there is room for as many as it is told.
+        let status = unsafe { (self.clGetPlatformIDs)(platforms.len() as u32, platforms.as_mut_ptr(), null_mut()) };
+        check("clGetPlatformIDs", status).map(|()| platforms[index])
+    }
+
+    pub fn platform_name(&self, index: usize) -> Result<String> {
+        let platform = self.platform(index)?;
+        // SAFETY: the platform is live, and the call gets room for as much as it is told.
+        Ok(text(&query(|size, to, needed| unsafe {
+            (self.clGetPlatformInfo)(platform, CL_PLATFORM_NAME, size, to, needed)
+        })?))
+    }
+
+    pub fn devices(&self, index: usize) -> Result<Vec<Device>> {
+        let (platform, mut handles, mut count) = (self.platform(index)?, [null_mut(); 64], 0);
+        // SAFETY: the platform is live, and there is room for as many as it is told.
+        match unsafe { (self.clGetDeviceIDs)(platform, CL_DEVICE_TYPE_ALL, 64, handles.as_mut_ptr(), &raw mut count) } {
+            CL_DEVICE_NOT_FOUND => return Ok(Vec::new()),
+            status => check("clGetDeviceIDs", status)?,
+        }
+        let describe = |handle| {
+            let number =
+                |name| Ok::<_, anyhow::Error>(u64::from_ne_bytes(self.device_info(handle, name)?[..].try_into()?));
+            Ok(Device {
                 api: *self,
                 platform,
                 handle,
-                platform_name: text(&platform_name),
-                name: text(&info(CL_DEVICE_NAME)?),
+                name: text(&self.device_info(handle, CL_DEVICE_NAME)?),
                 is_cpu: number(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_CPU != 0,
                 memory_bytes: number(CL_DEVICE_GLOBAL_MEM_SIZE)?,
                 largest_buffer_bytes: number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?,
-            }))
-        }
+            })
+        };
+        handles.into_iter().take(count as usize).map(describe).collect()
+    }
+
+    fn device_info(&self, device: Handle, name: u32) -> Result<Vec<u8>> {
+        // SAFETY: the device is live, and the call gets room for as much as it is told.
+        query(|size, to, needed| unsafe { (self.clGetDeviceInfo)(device, name, size, to, needed) })
     }
 }
 
 impl Device {
     fn info(&self, name: u32) -> Result<Vec<u8>> {
-        // SAFETY: the device is live, and the call gets room for as much as it is told.
-        query(|size, to, needed| unsafe { (self.api.clGetDeviceInfo)(self.handle, name, size, to, needed) })
+        self.api.device_info(self.handle, name)
     }
 }
 

@@ -1,0 +1,231 @@
+//! `clinker doctor`: checks each thing between an application and the GPU, and says how to mend what is wrong.
+
+pub mod worker;
+
+use std::env;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::install::registration::{self, Registry};
+use crate::manifest::MANIFEST;
+use crate::opencl::{self, Api};
+use crate::{cache, libraries};
+use worker::Finding;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print JSON instead of text
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Fault,
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    status: Status,
+    detail: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedy: Option<String>,
+}
+
+fn ok(check: &'static str, detail: impl Into<String>) -> Check {
+    Check { check, status: Status::Ok, detail: detail.into(), remedy: None }
+}
+
+fn fault(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Check {
+    Check { check, status: Status::Fault, detail: detail.into(), remedy: Some(remedy.into()) }
+}
+
+fn warning(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Check {
+    Check { status: Status::Warning, ..fault(check, detail, remedy) }
+}
+
+/// On Windows, the GPU's driver brings both loaders.
+fn from_package(package: &str) -> String {
+    if cfg!(windows) {
+        "install the newest driver from the maker of your GPU".into()
+    } else {
+        format!("sudo apt install {package}")
+    }
+}
+
+fn unset(variable: &str) -> String {
+    if cfg!(windows) { format!("set {variable}=") } else { format!("unset {variable}") }
+}
+
+fn first_set<'a>(variables: &[&'a str]) -> Option<&'a str> {
+    variables.iter().copied().find(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
+}
+
+/// What a worker found, what Clinker logged in it, and why it ended early if it did.
+struct Visit {
+    findings: Vec<Finding>,
+    log: Vec<String>,
+    failure: Option<String>,
+}
+
+fn visit(library: &Path, kernel: bool) -> Result<Visit> {
+    let mut command = Command::new(env::current_exe()?);
+    command.arg("doctor-worker").arg(library).args(kernel.then_some("--kernel"));
+    let output = command.env("CLINKER_LOG", "1").stdin(Stdio::null()).output()?;
+    let findings =
+        String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let log: Vec<String> = errors.lines().filter_map(|line| Some(line.strip_prefix("clinker: ")?.into())).collect();
+    let failure = (!output.status.success())
+        .then(|| format!("{} ({})", errors.lines().last().unwrap_or("it crashed"), output.status));
+    Ok(Visit { findings, log, failure })
+}
+
+fn vulkan_loader() -> Check {
+    match opencl::can_open(if cfg!(windows) { "vulkan-1.dll" } else { "libvulkan.so.1" }) {
+        Ok(name) => ok("Vulkan loader", name),
+        Err(error) => fault("Vulkan loader", format!("{error:#}"), from_package("libvulkan1")),
+    }
+}
+
+fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
+    const NEWER_DRIVER: &str = "update that device's Vulkan driver";
+    let mut checks = Vec::new();
+    for line in &visit.log {
+        if let Some(why) = line.strip_prefix("skipping ") {
+            let (name, reason) = why.trim_start_matches('"').split_once("\": ").unwrap_or(("a device", why));
+            let remedy =
+                if reason.contains("CLINKER_DEVICES") { unset("CLINKER_DEVICES") } else { NEWER_DRIVER.into() };
+            checks.push(warning("device", format!("{name} is skipped: {reason}"), remedy));
+        } else if let Some(variable) =
+            line.strip_prefix("ignoring ").and_then(|rest| rest.rsplit_once("` in ")?.1.split(':').next())
+        {
+            checks.push(warning("configuration", line, unset(variable)));
+        }
+    }
+    for finding in &visit.findings {
+        checks.extend(match finding {
+            Finding::Device { name, is_cpu } => {
+                Some(ok("device", format!("{name}{} is used", if *is_cpu { ", a CPU," } else { "" })))
+            }
+            Finding::Kernel { device, error: None } => {
+                Some(ok("kernel", format!("built and ran correctly on {device}")))
+            }
+            Finding::Kernel { device, error: Some(error) } if has_clang => {
+                let remedy = first_set(&["CLINKER_CLANG"]).map_or(NEWER_DRIVER.into(), unset);
+                Some(fault("kernel", format!("failed on {device}: {error}"), remedy))
+            }
+            Finding::Kernel { .. } | Finding::Platform(_) => None,
+        });
+    }
+    if let Some(failure) = &visit.failure {
+        checks.push(fault("driver", format!("the test stopped: {failure}"), NEWER_DRIVER));
+    } else if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
+        let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"]);
+        let remedy = match (hiding, checks.iter().any(|check| check.check == "device")) {
+            (Some(variable), _) => unset(variable),
+            (None, true) => "install a newer Vulkan driver".into(),
+            (None, false) => from_package("mesa-vulkan-drivers    # or the Vulkan driver from the maker of your GPU"),
+        };
+        let reason = visit.log.iter().find(|line| line.contains("Vulkan") && !line.starts_with("skipping "));
+        let reason = reason.map(|line| format!(": {line}")).unwrap_or_default();
+        checks.push(fault("device", format!("there is no usable Vulkan device{reason}"), remedy));
+    }
+    checks
+}
+
+/// What counts is whether the loader really lists Clinker; the registration's files only explain why not.
+fn loader_and_registration() -> Result<Vec<Check>> {
+    let registry = Registry::of(Path::new("/"), &registration::default_prefix());
+    let (place, registered) = (registry.place(), registry.libraries());
+    let program = env::current_exe()?;
+    let install = format!("{}\"{}\" install", if cfg!(windows) { "" } else { "sudo " }, program.display());
+    let loader = Path::new(libraries::LOADER);
+    let (loader_check, listed) = match Api::open(loader) {
+        Err(error) => (fault("OpenCL loader", format!("{error:#}"), from_package("ocl-icd-libopencl1")), None),
+        Ok(_) => {
+            let is_ours = |finding: &Finding| matches!(finding, Finding::Platform(name) if *name == MANIFEST.platform);
+            (ok("OpenCL loader", libraries::LOADER), Some(visit(loader, false)?.findings.iter().any(is_ours)))
+        }
+    };
+    let registration = match (listed, registered.first(), first_set(&["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"])) {
+        (Some(true), ..) => ok("registration", "the OpenCL loader lists Clinker"),
+        (_, None, _) => fault("registration", format!("Clinker is not in {place}"), install),
+        (_, Some(library), _) if !library.is_file() => {
+            fault("registration", format!("{place} names {}, which is missing", library.display()), install)
+        }
+        (None, ..) => ok("registration", place),
+        (_, _, Some(variable)) => fault("registration", format!("{variable} hides {place}"), unset(variable)),
+        (_, Some(library), None) => {
+            fault("registration", format!("the loader does not load {}", library.display()), install)
+        }
+    };
+    Ok(vec![loader_check, registration])
+}
+
+fn clang(library: Option<&Path>) -> Check {
+    match libraries::compiler(library) {
+        Ok(compiler) => ok("clang", compiler.path().display().to_string()),
+        Err(error) => {
+            let install =
+                if cfg!(windows) { r"set CLINKER_CLANG=C:\path\to\clang.exe" } else { "sudo apt install clang-22" };
+            let remedy = first_set(&["CLINKER_CLANG"]).map_or(install.into(), unset);
+            fault("clang", error.to_string().lines().next().unwrap_or_default(), remedy)
+        }
+    }
+}
+
+/// After the kernel has run, which makes the folder. Without a cache Clinker only starts more slowly.
+fn disk_cache() -> Check {
+    if env::var_os("CLINKER_CACHE").is_some_and(|value| value == "0") {
+        return warning("cache", "it is switched off, so every build starts from nothing", unset("CLINKER_CACHE"));
+    }
+    let examine = || {
+        let folder = cache::folder()?;
+        let entries = cache::entries(&folder);
+        let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+        match tempfile::tempfile_in(nearest).and(entries) {
+            Ok(entries) => Ok(format!("{}: {}", folder.display(), cache::describe(entries.values().flatten()))),
+            Err(error) => anyhow::bail!("cannot use {}: {error}", folder.display()),
+        }
+    };
+    let elsewhere = if cfg!(windows) {
+        r"set CLINKER_CACHE_DIR=%USERPROFILE%\clinker-cache"
+    } else {
+        "export CLINKER_CACHE_DIR=~/clinker-cache"
+    };
+    examine().map_or_else(|error| warning("cache", format!("{error:#}"), elsewhere), |detail| ok("cache", detail))
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let library = libraries::clinker();
+    let clang = clang(library.as_deref().ok());
+    let has_clang = clang.status == Status::Ok;
+    let mut checks = vec![vulkan_loader(), clang];
+    match &library {
+        Ok(library) => {
+            checks.push(ok("driver", format!("Clinker {} at {}", env!("CARGO_PKG_VERSION"), library.display())));
+            checks.extend(devices(&visit(library, true)?, has_clang));
+        }
+        Err(error) => checks.push(fault("driver", format!("{error:#}"), "install Clinker again")),
+    }
+    checks.extend(loader_and_registration()?);
+    checks.push(disk_cache());
+
+    if arguments.json {
+        println!("{}", serde_json::to_string_pretty(&checks)?);
+    } else {
+        for Check { check, status, detail, remedy } in &checks {
+            println!("{:9}{check:15}{detail}", ["ok", "warning", "FAULT"][*status as usize]);
+            remedy.iter().for_each(|remedy| println!("{:24}To mend it: {remedy}", ""));
+        }
+    }
+    Ok(if checks.iter().any(|check| check.status == Status::Fault) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
