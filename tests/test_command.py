@@ -39,13 +39,8 @@ def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
     ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
     assert len(ours) == 32
-    features = clinker("run", "--", "clinfo", "--raw").stdout
-    absent = {row for row, record in ours.items() if not record.get("median", 0) > 0}
-    if "cl_khr_command_buffer" not in features:
-        absent -= {"replay-call-short", "replay-call-long", "record-all", "update-one"}
-    if "CL_DEVICE_IMAGE2D_MAX_WIDTH" not in features:
-        absent -= {"convolution", "image-write", "image-read"}
-    assert not absent
+    assert [row for row, record in ours.items() if not record.get("median", 0) > 0] == []
+    assert ours["replay-chained"]["size"] == "replayed"
 
     ratios = {record["row"]: record["ratio"] for record in json.loads(bench_json) if "ratio" in record}
     kernels = ["triad", "sgemm", "reduction", "scan", "histogram", "stencil", "nbody", "spmv", "maths"]
