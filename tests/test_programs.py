@@ -51,6 +51,20 @@ def test_the_cpp_bindings(on_clinker, histogram):
     assert on_clinker(histogram).stdout == "counts right, times right\n"
 
 
+def test_a_vector_in_shared_virtual_memory(on_clinker, tmp_path_factory):
+    program = build(tmp_path_factory, "c++", "svm_vector.cpp", "-lOpenCL")
+    assert numbers(on_clinker(program)) == [sum(number**2 for number in range(1001))] * 2
+
+
+def test_the_manuals_command_buffer_example(on_clinker, tmp_path_factory, tmp_path):
+    source, output = re.findall(r"```\w+\n(.*?)```", (HERE.parent / "docs/command-buffers.md").read_text(), re.DOTALL)
+    (tmp_path / "example.c").write_text(source)
+    # PoCL's environment has current headers, and Debian does not.
+    headers = Path(os.environ["CLINKER_DEV_DIR"], "pocl/include")
+    program = build(tmp_path_factory, "cc", tmp_path / "example.c", f"-I{headers}", "-lOpenCL")
+    assert on_clinker(program).stdout == output
+
+
 def test_clinker_stands_in_for_a_missing_loader(on_clinker, histogram, tmp_path):
     # An empty file hides the system's loader.
     (tmp_path / "libOpenCL.so.1").touch()

@@ -7,6 +7,7 @@ import pyopencl.array as cl_array
 import pyopencl.clmath
 import pyopencl.clrandom
 import pyopencl.scan
+import pyopencl.tools
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -77,3 +78,27 @@ def test_random_numbers(queue):
 def test_a_failed_build_shows_the_compilers_message(queue):
     with pytest.raises(cl.RuntimeError, match="undeclared identifier 'missing'"):
         cl.Program(queue.context, "kernel void k(global int *p) { *p = missing; }").build()
+
+
+def test_coarse_grain_shared_memory(queue):
+    numbers = cl.SVM(cl.csvm_empty(queue.context, 1000, np.int32))
+    with numbers.map_rw(queue) as mapped:
+        mapped[:] = range(1000)
+    program = cl.Program(queue.context, "kernel void twice(global int *p) { p[get_global_id(0)] *= 2; }").build()
+    program.twice(queue, (1000,), None, numbers)
+    with numbers.map_ro(queue) as mapped:
+        assert list(mapped) == list(range(0, 2000, 2))
+
+
+def test_fine_grain_shared_memory(queue):
+    numbers = cl.fsvm_empty(queue.context, 1000, np.int32)
+    numbers[:] = range(1000)
+    program = cl.Program(queue.context, "kernel void negate(global int *p) { p[get_global_id(0)] *= -1; }").build()
+    program.negate(queue, (1000,), None, cl.SVM(numbers)).wait()
+    assert list(numbers) == list(range(0, -1000, -1))
+
+
+def test_arrays_from_a_pool_of_shared_memory(queue):
+    pool = cl.tools.SVMPool(cl.tools.SVMAllocator(queue.context, alignment=0, queue=queue))
+    numbers = cl_array.to_device(queue, np.arange(1000, dtype=np.int32), allocator=pool)
+    assert cl_array.sum(numbers * 3 + numbers).get() == 4 * sum(range(1000))

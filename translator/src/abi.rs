@@ -227,6 +227,8 @@ pub enum SystemValue {
     GlobalsAddress,
     /// The device address of the printf buffer.
     PrintfAddress,
+    /// Where 16 aligned bytes may be read, for [`crate::Target::loads_when_idle`].
+    HarmlessAddress,
     /// The whole range's offset; 0 in unused dimensions.
     GlobalOffset(u8),
     /// The whole range's size; 1 in unused dimensions.

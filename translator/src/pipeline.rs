@@ -130,6 +130,9 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
     pass!(Lowered, "narrow", narrow::run(&mut func));
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
+    if target.loads_when_idle {
+        pass!(Lowered, "guard-loads", guard_loads::run(&mut func, &mut parameters));
+    }
     pass!(Lowered, "make-reducible", make_reducible::run(&mut func));
     pass!(Structured, "structurize", structurize::run(&mut func)?);
     pass!(Structured, "dce", dce::run(&mut func));

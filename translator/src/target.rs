@@ -46,6 +46,9 @@ pub struct Target {
     pub sub_group_size: Option<u32>,
     /// The device cannot filter every format linearly. The shader does it then, and all samplers must be nearest.
     pub filters_in_shader: bool,
+    /// The driver loads from an address that a sub-group shares even where no work-item is active, as lavapipe does.
+    /// It must have ballots, and sub-groups of at most 32.
+    pub loads_when_idle: bool,
 }
 
 /// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.

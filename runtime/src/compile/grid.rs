@@ -2,6 +2,9 @@
 
 use clinker_translator::abi::{Shader, SystemValue};
 
+/// Only a driver that runs on the host asks for this, so host memory serves.
+static HARMLESS: u128 = 0;
+
 /// Unused dimensions have offset 0 and sizes 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
@@ -31,6 +34,7 @@ impl Grid {
                 SystemValue::WorkDim => self.dimensions.into(),
                 SystemValue::GlobalsAddress => addresses.globals,
                 SystemValue::PrintfAddress => addresses.printf,
+                SystemValue::HarmlessAddress => std::ptr::from_ref(&HARMLESS).addr() as u64,
                 SystemValue::GlobalOffset(axis) => self.offset[usize::from(axis)],
                 SystemValue::GlobalSize(axis) => self.global[usize::from(axis)],
                 SystemValue::GroupCount(axis) => self.group_count(axis.into()),

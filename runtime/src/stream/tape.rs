@@ -14,6 +14,9 @@ use crate::vk::{self, Encoder, Stages};
 /// Enough for an update of every part of a command buffer.
 const MAX_SPARE_ENCODERS: usize = 64;
 
+/// Each takes one more Vulkan command buffer, which the batch keeps for good.
+const MAX_PLAYS_PER_BATCH: usize = 4;
+
 /// It has the barriers that its commands need among themselves, and none for what comes before or after.
 pub struct Tape {
     pub footprint: Footprint,
@@ -70,7 +73,9 @@ impl Recorder<'_> {
             batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
         }
         batch.weight = tapes.iter().fold(batch.weight, |sum, tape| sum.saturating_add(tape.weight));
-        batch.encoder.splice(tapes.iter().filter_map(|tape| tape.encoder.as_ref()));
+        if batch.encoder.splice(tapes.iter().filter_map(|tape| tape.encoder.as_ref())) >= MAX_PLAYS_PER_BATCH {
+            self.close_batch();
+        }
     }
 }
 

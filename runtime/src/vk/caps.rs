@@ -165,6 +165,7 @@ impl Properties {
         let push_limit = if config::get().allows("large_push_constants") { 256 } else { 128 };
         let mut target = Target::default();
         target.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
+        target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
         target.storage8 = on(features.v12.storage_buffer8_bit_access);
         target.storage16 = on(features.v11.storage_buffer16_bit_access);
         target.local_views = on(features.local_views.workgroup_memory_explicit_layout);

@@ -133,8 +133,9 @@ impl Encoder {
         self.end()
     }
 
-    /// Has the commands of `reusable` run at this point, without recording them again.
-    pub fn splice<'a>(&mut self, reusable: impl Iterator<Item = &'a Self>) {
+    /// Has the commands of `reusable` run at this point, without recording them again. Gives the number of
+    /// splices so far.
+    pub fn splice<'a>(&mut self, reusable: impl Iterator<Item = &'a Self>) -> usize {
         match self.begin_next(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) {
             Ok(next) => (self.failure, self.commands) = (self.end().err(), next),
             Err(error) => self.failure = Some(error),
@@ -143,6 +144,7 @@ impl Encoder {
             self.gpu.journal.iter().for_each(|journal| journal.write_lines(&other.notes));
             self.ended.extend_from_slice(&other.ended);
         }
+        self.in_use - 1
     }
 
     /// Has the submission signal `semaphore` at its end, or wait for it at its start.

@@ -25,6 +25,13 @@ fn noise(item: usize, salt: u32) -> u32 {
     (0..rounds).fold(salt, |noise, _| noise.wrapping_mul(5).wrapping_add(noise >> 9))
 }
 
+/// What `mix_words` does.
+pub fn mix(model: &mut [u32], written: Range<usize>, from: usize, salt: u32) {
+    for (item, to) in written.enumerate() {
+        model[to] = model[to].wrapping_mul(3).wrapping_add(model[from + item]).wrapping_add(noise(item, salt));
+    }
+}
+
 /// A buffer or a sub-buffer, as words of the model.
 #[derive(Clone)]
 struct View {
@@ -128,10 +135,7 @@ impl Graph<'_> {
                     list,
                     &mut event
                 ));
-                for (item, (to, from)) in written.zip(read).enumerate() {
-                    self.model[to] =
-                        self.model[to].wrapping_mul(3).wrapping_add(self.model[from]).wrapping_add(noise(item, salt));
-                }
+                mix(&mut self.model, written, read.start, salt);
             }
             8..=9 => {
                 ok!(clEnqueueCopyBuffer(
@@ -276,14 +280,14 @@ impl Graph<'_> {
     }
 }
 
-fn mix_kernel(s: &Session) -> cl_kernel {
+pub fn mix_kernel(s: &Session) -> cl_kernel {
     let program = s.source(SOURCE);
     assert_eq!(build(program, ""), CL_SUCCESS, "{}", s.log(program));
     create!(clCreateKernel(program, c"mix_words".as_ptr())).unwrap()
 }
 
 /// Runs the current test in `mode`, and returns its command log.
-fn logged(mode: Mode<'_>) -> String {
+pub fn logged(mode: Mode<'_>) -> String {
     let log = tempfile::NamedTempFile::new().unwrap();
     rerun(&[mode, &[("CLINKER_COMMAND_LOG", log.path().to_str().unwrap())]].concat());
     std::fs::read_to_string(log).unwrap()

@@ -39,6 +39,24 @@ macro_rules! cl {
     };
 }
 
+/// Calls a function of an extension, whose parameters have the types of the arguments.
+macro_rules! extension {
+    (@type $argument:expr) => { _ };
+    ($name:ident($($argument:expr),* $(,)?) -> $result:ty) => {{
+        let name = CString::new(stringify!($name)).unwrap();
+        let address = cl!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()));
+        assert!(!address.is_null(), stringify!($name));
+        #[allow(unused_unsafe)]
+        let function: extern "system" fn($(extension!(@type $argument)),*) -> $result =
+            unsafe { std::mem::transmute_copy(&address) };
+        function($($argument),*)
+    }};
+    ($name:ident $arguments:tt) => { extension!($name $arguments -> cl_int) };
+}
+
+/// A null pointer, for [`extension`].
+pub const NONE: *mut c_void = null_mut();
+
 /// Calls a function that must succeed.
 macro_rules! ok {
     ($name:ident $arguments:tt) => { assert_eq!(cl!($name $arguments), CL_SUCCESS, stringify!($name)) };

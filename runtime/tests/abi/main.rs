@@ -8,8 +8,10 @@ mod harness;
 mod bad_input;
 mod barrier_audit;
 mod caching;
+mod command_buffers;
 mod event_order;
 mod events;
+mod external;
 mod graphs;
 mod images;
 mod kernels;
@@ -19,4 +21,6 @@ mod programs;
 mod queries;
 #[cfg(target_os = "linux")]
 mod reliability;
+mod semaphores;
+mod svm;
 mod transfers;

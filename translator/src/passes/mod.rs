@@ -5,6 +5,7 @@ pub mod clean_branches;
 pub mod coalesce;
 pub mod dce;
 pub mod fold_values;
+pub mod guard_loads;
 pub mod inline;
 pub mod lower_copies;
 pub mod lower_inputs;

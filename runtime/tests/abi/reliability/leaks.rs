@@ -3,6 +3,7 @@
 use super::releases::release_in_random_order;
 use super::shims::{self, Vulkan};
 use super::{ADD, UNVALIDATED, short_or_full};
+use crate::command_buffers::Commands;
 use crate::harness::*;
 
 unsafe extern "C" {
@@ -68,6 +69,29 @@ fn launches_leak_nothing() {
             }
             launches += 100;
             assert_eq!(s.read::<u32>(buffer), [launches]);
+        })
+    });
+}
+
+#[test]
+fn updates_and_replays_leak_nothing() {
+    stays_flat(short_or_full(40, 1000), 0, || {
+        let s = Session::new();
+        let (kernel, buffer, commands, mut sum) = (s.kernel(ADD, ""), s.buffer(&[0u32]), Commands::mutable(s.queue), 0);
+        set(kernel, 0, &buffer);
+        set(kernel, 1, &1u32);
+        let [_, command, _] = [(); 3].map(|()| commands.launch(kernel, [1, 1]));
+        commands.finalise();
+        Box::new(move || {
+            for amount in 0..100u32 {
+                commands.set(command, 1, &amount);
+                commands.enqueue();
+                sum += amount + 2;
+                if amount % 5 == 0 {
+                    ok!(clFinish(s.queue));
+                }
+            }
+            assert_eq!(s.read::<u32>(buffer), [sum]);
         })
     });
 }

@@ -1,0 +1,220 @@
+//! Shared virtual memory, and buffers whose device address is known.
+
+use std::sync::mpsc;
+
+use crate::harness::*;
+
+const FINE: cl_svm_mem_flags = CL_MEM_SVM_FINE_GRAIN_BUFFER;
+
+pub struct Shared<'s> {
+    s: &'s Session,
+    pub start: *mut u32,
+    words: usize,
+}
+
+impl<'s> Shared<'s> {
+    pub fn new(s: &'s Session, flags: cl_svm_mem_flags, words: usize) -> Self {
+        let start = cl!(clSVMAlloc(s.context, flags, 4 * words, 0)).cast::<u32>();
+        assert!(!start.is_null() && start.addr().is_multiple_of(128));
+        Self { s, start, words }
+    }
+
+    pub fn at(&self, index: usize) -> *mut c_void {
+        self.start.wrapping_add(index).cast()
+    }
+
+    pub fn buffer(&self) -> cl_mem {
+        create!(clCreateBuffer(self.s.context, CL_MEM_USE_HOST_PTR, 4 * self.words, self.at(0))).unwrap()
+    }
+
+    fn mapped<T>(&self, flags: cl_map_flags, body: impl FnOnce(&mut [u32]) -> T) -> T {
+        ok!(clEnqueueSVMMap(self.s.queue, CL_TRUE, flags, self.at(0), 4 * self.words, 0, null(), null_mut()));
+        let result = body(unsafe { std::slice::from_raw_parts_mut(self.start, self.words) });
+        ok!(clEnqueueSVMUnmap(self.s.queue, self.at(0), 0, null(), null_mut()));
+        result
+    }
+
+    pub fn write(&self, words: &[u32]) {
+        self.mapped(CL_MAP_WRITE_INVALIDATE_REGION, |mapped| mapped.copy_from_slice(words));
+    }
+
+    fn read(&self) -> Vec<u32> {
+        self.mapped(CL_MAP_READ, |mapped| mapped.to_vec())
+    }
+}
+
+fn capabilities(s: &Session) -> u64 {
+    get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES))
+}
+
+/// With one address on several devices only where they are CPUs.
+fn in_svm_modes(body: impl FnOnce(&Session)) {
+    in_modes(&[PLAIN, DISCRETE, TWO_DEVICES], |s| match capabilities(s) & CL_DEVICE_SVM_ATOMICS {
+        0 if s.devices.len() > 1 => assert!(cl!(clSVMAlloc(s.context, 0, 4, 0)).is_null()),
+        _ => body(s),
+    });
+}
+
+#[test]
+fn a_list_that_the_host_links_is_walked_by_the_device() {
+    in_svm_modes(|s| {
+        let kernel = s.kernel(
+            "typedef struct Node { global struct Node *next; uint value; } Node;
+            kernel void k(global Node *node) { for (uint sum = 0; node; node = node->next) node->value = sum += node->value; }",
+            "",
+        );
+        for flags in [0, FINE] {
+            let nodes: Vec<_> = (0..50).map(|_| Shared::new(s, flags, 8)).collect();
+            for (index, node) in nodes.iter().enumerate() {
+                let next = nodes.get(index + 1).map_or(0, |next| next.at(4).addr() as u64);
+                node.write(&[0, 0, 0, 0, next as u32, (next >> 32) as u32, 0, 0]);
+                ok!(clEnqueueSVMMemFill(s.queue, node.at(6), [2u32].as_ptr().cast(), 4, 4, 0, null(), null_mut()));
+            }
+            let starts: Vec<_> = nodes.iter().map(|node| node.start).collect();
+            ok!(clSetKernelExecInfo(
+                kernel,
+                CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                size_of_val(&*starts),
+                starts.as_ptr().cast()
+            ));
+            ok!(clSetKernelArgSVMPointer(kernel, 0, nodes[0].at(4)));
+            let (queue, mut filled) = (s.other_queue(0), NONE);
+            ok!(clEnqueueMarker(s.queue, &mut filled));
+            ok!(clEnqueueTask(queue, kernel, 1, &filled, null_mut()));
+            ok!(clFinish(queue));
+            assert!(nodes.iter().map(|node| node.read()[6]).eq((1..=50).map(|count| 2 * count)));
+            starts.into_iter().for_each(|start| cl!(clSVMFree(s.context, start.cast())));
+        }
+    });
+}
+
+#[test]
+fn copies_and_buffers_see_what_kernels_wrote() {
+    in_svm_modes(|s| {
+        let kernel = s.kernel("kernel void k(global uint *p) { p[get_global_id(0)] += get_global_id(0); }", "");
+        for (flags, words) in [(0, 64), (FINE, 64), (0, 1 << 20), (FINE, 1 << 20)] {
+            let ([first, second], plain) =
+                ([(); 2].map(|()| Shared::new(s, flags, words)), s.buffer(&vec![0u32; words]));
+            let (ones, [mut fetched, mut moved]) = (vec![1u32; words], [(); 2].map(|()| vec![0u32; words]));
+            let copy =
+                |to, from| ok!(clEnqueueSVMMemcpy(s.queue, CL_FALSE, to, from, 4 * words, 0, null(), null_mut()));
+            copy(first.at(0), ones.as_ptr().cast());
+            ok!(clSetKernelArgSVMPointer(kernel, 0, first.at(0)));
+            assert_eq!(launch(s.queue, kernel, &[words], None), CL_SUCCESS);
+            ok!(clEnqueueWriteBuffer(s.queue, plain, CL_FALSE, 0, 4 * words, first.at(0), 0, null(), null_mut()));
+            copy(second.at(0), first.at(0));
+            let half =
+                create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 2 * words, second.at(words / 2))).unwrap();
+            assert_eq!(get!(u32, clGetMemObjectInfo(half, CL_MEM_USES_SVM_POINTER)), CL_TRUE);
+            assert_eq!(get!(usize, clGetMemObjectInfo(half, CL_MEM_OFFSET)), 0);
+            set(kernel, 0, &half);
+            assert_eq!(launch(s.queue, kernel, &[words / 2], None), CL_SUCCESS);
+            copy(fetched.as_mut_ptr().cast(), second.at(0));
+            copy(moved.as_mut_ptr().cast(), fetched.as_ptr().cast());
+            assert!(s.read::<u32>(plain).into_iter().eq(1..=words as u32));
+            let expected: Vec<_> = (0..words).map(|at| (1 + at + at.saturating_sub(words / 2)) as u32).collect();
+            let duplicate = create!(clCreateBuffer(s.context, CL_MEM_COPY_HOST_PTR, 4 * words, second.at(0))).unwrap();
+            assert!(moved == expected && s.read::<u32>(duplicate) == expected && second.read() == expected);
+        }
+    });
+}
+
+#[test]
+fn fine_grain_memory_needs_no_map() {
+    in_svm_modes(|s| {
+        let atomics = capabilities(s) & CL_DEVICE_SVM_ATOMICS != 0;
+        assert_eq!(cl!(clSVMAlloc(s.context, FINE | CL_MEM_SVM_ATOMICS, 4, 0)).is_null(), !atomics);
+        let shared = Shared::new(s, if atomics { FINE | CL_MEM_SVM_ATOMICS } else { FINE }, 1);
+        let source = "kernel void k(global atomic_uint *p) { atomic_fetch_add_explicit(p, 1, memory_order_relaxed, memory_scope_all_devices); }";
+        let (kernel, counter) =
+            (s.kernel(source, "-cl-std=CL3.0"), unsafe { std::sync::atomic::AtomicU32::from_ptr(shared.start) });
+        let add = |amount| counter.fetch_add(amount, std::sync::atomic::Ordering::Relaxed);
+        counter.store(7, std::sync::atomic::Ordering::Relaxed);
+        ok!(clSetKernelArgSVMPointer(kernel, 0, shared.at(0)));
+        assert_eq!(launch(s.queue, kernel, &[100_000], None), CL_SUCCESS);
+        ok!(clFlush(s.queue));
+        let from_host = if atomics { 1_000_000 } else { 0 };
+        (0..from_host).for_each(|_| _ = add(1));
+        ok!(clFinish(s.queue));
+        assert_eq!(add(0), 100_007 + from_host);
+    });
+}
+
+#[test]
+fn an_enqueued_free_waits_its_turn() {
+    extern "C" fn freed(_: cl_command_queue, count: u32, memories: *mut *mut c_void, sender: *mut c_void) {
+        unsafe { (*sender.cast::<mpsc::Sender<(u32, usize)>>()).send((count, (*memories).addr())) }.unwrap();
+    }
+    in_modes(&[PLAIN], |s| {
+        let (memory, gate, (mut sender, receiver)) =
+            (Shared::new(s, 0, 1), s.user_event(), mpsc::channel::<(u32, usize)>());
+        let (list, data) = (&mut memory.at(0), (&raw mut sender).cast());
+        ok!(clEnqueueSVMFree(s.queue, 1, list, Some(freed), data, 1, &gate, null_mut()));
+        assert!(receiver.recv_timeout(std::time::Duration::from_millis(50)).is_err());
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        assert_eq!(receiver.recv().unwrap(), (1, memory.start.addr()));
+    });
+}
+
+#[test]
+fn bad_requests_are_refused() {
+    in_modes(&[PLAIN], |s| {
+        let both = CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+        for (flags, size, alignment) in [
+            (both, 4, 0),
+            (CL_MEM_SVM_ATOMICS, 4, 0),
+            (CL_MEM_USE_HOST_PTR, 4, 0),
+            (0, 0, 0),
+            (0, usize::MAX, 0),
+            (0, 4, 3),
+            (0, 4, 256),
+        ] {
+            assert!(cl!(clSVMAlloc(s.context, flags, size, alignment)).is_null());
+        }
+        let memory = Shared::new(s, 0, 4);
+        memory.write(&[1, 2, 3, 4]);
+        let copy = |to, from, size| cl!(clEnqueueSVMMemcpy(s.queue, CL_TRUE, to, from, size, 0, null(), null_mut()));
+        assert_eq!(copy(memory.at(1), memory.at(0), 8), CL_MEM_COPY_OVERLAP);
+        assert_eq!(copy(memory.at(3), memory.at(0), 8), CL_INVALID_VALUE);
+        assert_eq!(copy(NONE, memory.at(0), 8), CL_INVALID_VALUE);
+        let fill = cl!(clEnqueueSVMMemFill(s.queue, memory.at(1), [0u64].as_ptr().cast(), 8, 8, 0, null(), null_mut()));
+        let migrate =
+            cl!(clEnqueueSVMMigrateMem(s.queue, 1, &mut memory.at(1).cast_const(), &16, 0, 0, null(), null_mut()));
+        assert_eq!([fill, migrate], [CL_INVALID_VALUE; 2]);
+        assert_eq!(
+            create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 16, memory.at(1))),
+            Err(CL_INVALID_BUFFER_SIZE)
+        );
+        assert_eq!(memory.read(), [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn kernels_follow_the_device_addresses_of_buffers() {
+    in_modes(MEMORY_KINDS, |s| {
+        let addressed = |words: &[u64]| {
+            let (properties, host) = ([CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0], words.as_ptr().cast_mut().cast());
+            let buffer = create!(clCreateBufferWithProperties(
+                s.context,
+                properties.as_ptr(),
+                CL_MEM_COPY_HOST_PTR,
+                size_of_val(words),
+                host
+            ))
+            .unwrap();
+            let addresses = query!(clGetMemObjectInfo(buffer, CL_MEM_DEVICE_ADDRESS_EXT)).unwrap();
+            assert_eq!(addresses.len(), 8 * s.devices.len());
+            (buffer, bytemuck::pod_read_unaligned::<u64>(&addresses[addresses.len() - 8..]))
+        };
+        let (target, address) = addressed(&[1, 2]);
+        let (_, link) = addressed(&[0, address + 8]);
+        let (kernel, queue) =
+            (s.kernel("kernel void k(global ulong *link) { *(global ulong *)*link += 40; }", ""), s.other_queue(0));
+        assert_eq!(extension!(clSetKernelArgDevicePointerEXT(kernel, 0, link + 8)), CL_SUCCESS);
+        ok!(clSetKernelExecInfo(kernel, CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT, 8, (&raw const address).cast()));
+        assert_eq!(launch(queue, kernel, &[1], None), CL_SUCCESS);
+        ok!(clFinish(queue));
+        assert_eq!(s.read::<u64>(target), [1, 42]);
+        assert_eq!(query!(clGetMemObjectInfo(s.buffer(&[0u8]), CL_MEM_DEVICE_ADDRESS_EXT)), Err(CL_INVALID_OPERATION));
+    });
+}

@@ -1,0 +1,23 @@
+//! Works around a driver that runs code with no work-item active, and then still loads from an address that all share.
+//! `p ? *p : 0` would crash there. Each load takes a harmless address instead when no work-item is active.
+//! Requires: memory lowered, and no pass after this one that moves instructions between blocks.
+
+use crate::abi::SystemValue;
+use crate::ir::{Block, Element, Function, Op, Space, Ty, Value};
+use crate::parameters::Parameters;
+
+pub fn run(func: &mut Function, parameters: &mut Parameters) {
+    let mut guard: Option<(Block, Value, Value)> = None;
+    func.rewrite(|b, _, inst| {
+        if !matches!(inst.op, Op::Read(Element { space: Space::Global, .. })) || b.block() == Function::ENTRY {
+            return None;
+        }
+        guard.take_if(|(block, ..)| *block != b.block());
+        let &mut (_, active, harmless) = guard.get_or_insert_with(|| {
+            // Such a driver's sub-groups fit the first word.
+            let active = b.constant(Ty::Bool, 1).cast(Op::Ballot, Ty::Tuple).extract(0, Ty::I32).ne(0);
+            (b.block(), active.id, parameters.system(b, SystemValue::HarmlessAddress).id)
+        });
+        Some(b.expr(active).select(b.expr(inst.args[0]), b.expr(harmless)).cast(inst.op, inst.ty))
+    });
+}
