@@ -43,3 +43,9 @@ def test_program(on_clinker, on_pocl, queue, request, program):
     if outcome != "pass":
         assert verdict(on_pocl(TESTER, program, check=False, cwd=program.parent)) != "pass", details
         pytest.skip("it fails on PoCL too")
+
+
+@pytest.mark.parametrize("name", ["create-image", "create-sampler", "enqueue-fill-image", "get-image-info"])
+def test_image_api(on_clinker, name):
+    result = on_clinker(PIGLIT / f"bin/cl-api-{name}")
+    assert verdict(result) == "pass", result.stdout + result.stderr

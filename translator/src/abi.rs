@@ -16,6 +16,10 @@ pub const LOCAL_SIZE_SPEC_IDS: [u32; 3] = [0, 1, 2];
 /// at least [`Shader::local_bytes`]. Only a kernel with `local` arguments reads it.
 pub const LOCAL_ARENA_SPEC_ID: u32 = 3;
 
+/// The specialisation constant (`u32`) that, unless it is 0, makes the shader do linear filtering itself, in full
+/// precision. All of its samplers must be nearest then.
+pub const FILTERS_SPEC_ID: u32 = 4;
+
 /// The size of the printf buffer's header: a `u32` count of record bytes reserved so far, which starts at 0 and may
 /// pass the capacity, then the `u32` capacity in record bytes.
 ///

@@ -44,8 +44,6 @@ pub struct Target {
     /// The size of a sub-group in compute pipelines, if they have the basic, ballot, arithmetic, shuffle and
     /// clustered operations and `shaderSubgroupExtendedTypes`.
     pub sub_group_size: Option<u32>,
-    /// The device cannot filter every format linearly. The shader does it then, and all samplers must be nearest.
-    pub filters_in_shader: bool,
     /// The driver loads from an address that a sub-group shares even where no work-item is active, as lavapipe does.
     /// It must have ballots, and sub-groups of at most 32.
     pub loads_when_idle: bool,

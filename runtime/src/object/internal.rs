@@ -38,7 +38,8 @@ impl InternalKernel {
     pub(super) fn new(program: &Linked, name: &str, stream: &Stream) -> Result<Self> {
         let index = program.find_kernel(name.as_bytes()).expect("an embedded kernel's name");
         let code = program.code(index, Launch::Plain).map_err(untranslatable)?.clone();
-        let specialisation = Specialisation { local_size: [GROUP_SIZE, 1, 1], local_arena_bytes: 16 };
+        let specialisation =
+            Specialisation { local_size: [GROUP_SIZE, 1, 1], local_arena_bytes: 16, filters_in_shader: false };
         let arguments = program.info.kernels[index].arguments.iter();
         Ok(Self {
             pipeline: code.pipeline(stream.gpu, specialisation)?,

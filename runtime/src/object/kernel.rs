@@ -285,12 +285,18 @@ impl Kernel {
     pub fn snapshot(&self, site: &Site, range: &NdRange) -> Result<Snapshot> {
         self.check_context(site)?;
         let mut state = self.state.lock();
+        let must_filter = |code: &Code| {
+            let (image_of, sampler_of) = (|index| state.image(index), |index| state.sampler(self.info(), index));
+            BoundImages::need_shader_filter(site.device, code, image_of, sampler_of)
+        };
         let plan = match &state.plan {
-            Some(plan) if plan.serves(site.device, range) => plan.clone(),
+            Some(plan) if plan.serves(site.device, range) && plan.filters_in_shader == must_filter(&plan.code) => {
+                plan.clone()
+            }
             _ => {
                 let (executable, index) = self.instance(site.device)?;
                 state.check_all_set()?;
-                let plan = Arc::new(Plan::new(site, executable, index, range, &state.local_sizes())?);
+                let plan = Arc::new(Plan::new(site, executable, index, range, &state.local_sizes(), must_filter)?);
                 state.images = Weak::new();
                 state.plan.insert(plan).clone()
             }
@@ -328,7 +334,7 @@ impl Kernel {
                 buffers.push(BoundBuffer::new(site, buffer, unknown.writes)?);
             }
         }
-        let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan.code)).transpose()?;
+        let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan)).transpose()?;
         for &(offset, value) in images.iter().flat_map(|images| &images.values) {
             parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
@@ -337,17 +343,21 @@ impl Kernel {
 }
 
 impl State {
-    fn bind_images(&mut self, site: &Site, kernel: &KernelInfo, code: &Code) -> Result<Arc<BoundImages>> {
+    fn image(&self, index: u32) -> Option<Arc<Image>> {
+        if let Slot::Image(image) = &self.slots[index as usize] { image.upgrade() } else { None }
+    }
+
+    fn sampler(&self, kernel: &KernelInfo, index: u32) -> u32 {
+        let offset = kernel.arguments[index as usize].offset as usize;
+        u32::from_le_bytes(std::array::from_fn(|byte| self.values[offset + byte]))
+    }
+
+    fn bind_images(&mut self, site: &Site, kernel: &KernelInfo, plan: &Plan) -> Result<Arc<BoundImages>> {
         if let Some(images) = self.images.upgrade() {
             return Ok(images);
         }
-        let image_of =
-            |index: u32| if let Slot::Image(image) = &self.slots[index as usize] { image.upgrade() } else { None };
-        let sampler_of = |index: u32| {
-            let offset = kernel.arguments[index as usize].offset as usize;
-            u32::from_le_bytes(std::array::from_fn(|byte| self.values[offset + byte]))
-        };
-        let images = Arc::new(BoundImages::new(site, code, image_of, sampler_of)?);
+        let (image_of, sampler_of) = (|index| self.image(index), |index| self.sampler(kernel, index));
+        let images = Arc::new(BoundImages::new(site, &plan.code, image_of, sampler_of, plan.filters_in_shader)?);
         self.images = Arc::downgrade(&images);
         Ok(images)
     }

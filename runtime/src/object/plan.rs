@@ -24,6 +24,7 @@ pub struct Plan {
     pub parameters: Vec<u8>,
     /// For each `local` argument, its offsets in the parameter block and in the local arena.
     pub local_offsets: SmallVec<[(u32, u32); 2]>,
+    pub filters_in_shader: bool,
     pub work_items: u64,
     pub dispatch_count: u64,
     regions: SmallVec<[Region; 1]>,
@@ -111,6 +112,7 @@ impl Plan {
         kernel: usize,
         range: &NdRange,
         local_sizes: &[u64],
+        must_filter: impl FnOnce(&Code) -> bool,
     ) -> Result<Self> {
         let caps = site.device.caps();
         let (exact, info) =
@@ -122,7 +124,7 @@ impl Plan {
             _ => (exact, Launch::General),
         };
         let code = code(executable, kernel, launch)?.clone();
-        let shader = &code.shader;
+        let (shader, filters_in_shader) = (&code.shader, must_filter(&code));
         let (local_offsets, local_bytes) = place_locals(info, shader.local_bytes, local_sizes);
         let fits = local_bytes <= caps.local_memory_bytes.into();
         ensure!(fits, CL_OUT_OF_RESOURCES, format!("{local_bytes} bytes of local memory are past the device's limit"));
@@ -148,7 +150,8 @@ impl Plan {
                         "the range has too many work-groups"
                     );
                     let local_size = parts.map(|part| part.2 as u32);
-                    let pipeline = code.pipeline(site.stream.gpu, Specialisation { local_size, local_arena_bytes });
+                    let pipeline = code
+                        .pipeline(site.stream.gpu, Specialisation { local_size, local_arena_bytes, filters_in_shader });
                     let pipeline = pipeline.map_err(|why| error!(CL_OUT_OF_RESOURCES, why.to_string()))?;
                     regions.push(Region {
                         pipeline,
@@ -172,6 +175,7 @@ impl Plan {
             globals,
             parameters,
             local_offsets,
+            filters_in_shader,
             dispatch_count,
             regions,
         })

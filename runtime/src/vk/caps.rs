@@ -222,9 +222,6 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
-        let images = ImageCapabilities::query(instance, physical, features, &core.limits);
-        let mut target = properties.target(features);
-        target.filters_in_shader = images.as_ref().is_some_and(|images| !images.filters);
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,
@@ -260,8 +257,8 @@ impl Capabilities {
             simd_width: v11.subgroup_size.max(1),
             tick_nanoseconds: core.limits.timestamp_period.into(),
             timestamp_bits: families[family].timestamp_valid_bits,
-            target,
-            images,
+            target: properties.target(features),
+            images: ImageCapabilities::query(instance, physical, features, &core.limits),
             max_push_descriptors: if features.push_descriptors { properties.push.max_push_descriptors } else { 0 },
             queue_family: family as u32,
             calibrated_timestamps: features.calibrated_timestamps && has_device_clock(entry, instance, physical),

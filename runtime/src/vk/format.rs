@@ -22,14 +22,12 @@ pub enum Encoding {
     Float,
     Srgb8,
     /// Red, green and blue in one word, red highest. They count as one lane.
-    Packed565,
-    Packed555,
     Packed101010,
 }
 
 /// For each encoding, in their order: the bytes of a lane, and the formats of one, two and four lanes.
 #[rustfmt::skip]
-const FORMATS: [(u8, [vk::Format; 3]); 16] = {
+const FORMATS: [(u8, [vk::Format; 3]); 14] = {
     use vk::Format as F;
     [
         (1, [F::R8_UNORM, F::R8G8_UNORM, F::R8G8B8A8_UNORM]),
@@ -45,21 +43,17 @@ const FORMATS: [(u8, [vk::Format; 3]); 16] = {
         (2, [F::R16_SFLOAT, F::R16G16_SFLOAT, F::R16G16B16A16_SFLOAT]),
         (4, [F::R32_SFLOAT, F::R32G32_SFLOAT, F::R32G32B32A32_SFLOAT]),
         (1, [F::UNDEFINED, F::UNDEFINED, F::R8G8B8A8_SRGB]),
-        (2, [F::R5G6B5_UNORM_PACK16, F::UNDEFINED, F::UNDEFINED]),
-        (2, [F::A1R5G5B5_UNORM_PACK16, F::UNDEFINED, F::UNDEFINED]),
         (4, [F::A2R10G10B10_UNORM_PACK32, F::UNDEFINED, F::UNDEFINED]),
     ]
 };
 
 impl Encoding {
-    const INTEGERS: std::ops::RangeInclusive<usize> = Self::Uint8 as usize..=Self::Sint32 as usize;
-
     pub fn lane_bytes(self) -> u32 {
         FORMATS[self as usize].0.into()
     }
 
     pub fn is_integer(self) -> bool {
-        Self::INTEGERS.contains(&(self as usize))
+        matches!(self, Self::Uint8 | Self::Uint16 | Self::Uint32 | Self::Sint8 | Self::Sint16 | Self::Sint32)
     }
 }
 
@@ -91,6 +85,8 @@ impl TexelFormat {
 pub struct Abilities {
     pub read: bool,
     pub write: bool,
+    /// Whether samplers can interpolate.
+    pub filter: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -107,8 +103,6 @@ pub struct ImageCapabilities {
     pub(super) max_descriptors: u32,
     /// Whether kernels can read storage images without naming their format.
     pub reads_stored: bool,
-    /// Whether samplers interpolate every format that is not of integers.
-    pub filters: bool,
     /// As [`FORMATS`]: for textures, and for texel buffers.
     abilities: Vec<[[Abilities; 2]; 3]>,
 }
@@ -127,8 +121,8 @@ impl ImageCapabilities {
         {
             return None;
         }
-        let mut filters = config::get().allows("linear_filtering");
-        let mut examine = |encoding: usize, format: vk::Format| {
+        let may_filter = config::get().allows("linear_filtering");
+        let examine = |encoding: usize, format: vk::Format| {
             if format == vk::Format::UNDEFINED {
                 return Default::default();
             }
@@ -136,15 +130,14 @@ impl ImageCapabilities {
             let found = unsafe { instance.get_physical_device_format_properties(physical, format) };
             let (texture, buffer) = (found.optimal_tiling_features, found.buffer_features);
             let read = texture.contains(Can::SAMPLED_IMAGE | Can::TRANSFER_SRC | Can::TRANSFER_DST);
-            filters &=
-                !read || Encoding::INTEGERS.contains(&encoding) || texture.contains(Can::SAMPLED_IMAGE_FILTER_LINEAR);
+            let filter = may_filter && texture.contains(Can::SAMPLED_IMAGE_FILTER_LINEAR);
             // Drivers differ on whether a store encodes sRGB.
             let linear = encoding != Encoding::Srgb8 as usize;
             // A buffer's view has both of its usages.
             let fetch = buffer.contains(Can::UNIFORM_TEXEL_BUFFER | Can::STORAGE_TEXEL_BUFFER);
             [
-                Abilities { read, write: read && linear && texture.contains(Can::STORAGE_IMAGE) },
-                Abilities { read: fetch, write: fetch && linear },
+                Abilities { read, write: read && linear && texture.contains(Can::STORAGE_IMAGE), filter },
+                Abilities { read: fetch, write: fetch && linear, filter: false },
             ]
         };
         let abilities = FORMATS.iter().enumerate().map(|(at, row)| row.1.map(|format| examine(at, format))).collect();
@@ -159,7 +152,6 @@ impl ImageCapabilities {
             max_stored: limits.max_per_stage_descriptor_storage_images,
             max_descriptors: limits.max_per_stage_resources,
             reads_stored: features.core.shader_storage_image_read_without_format != vk::FALSE,
-            filters,
             abilities,
         })
     }

@@ -12,6 +12,7 @@ use super::{Capabilities, DescriptorLayout, Gpu, Result};
 pub struct Specialisation {
     pub local_size: [u32; 3],
     pub local_arena_bytes: u32,
+    pub filters_in_shader: bool,
 }
 
 /// The caller keeps it alive until the device has finished with it.
@@ -49,11 +50,11 @@ impl Pipeline {
         saved: Option<&[u8]>,
     ) -> Result<(Self, Option<Vec<u8>>)> {
         let (device, layout) = (&gpu.device, descriptors.map_or(gpu.layout, |descriptors| descriptors.pipeline));
-        let Specialisation { local_size: [x, y, z], local_arena_bytes } = specialisation;
-        let values = [x, y, z, local_arena_bytes];
+        let Specialisation { local_size: [x, y, z], local_arena_bytes, filters_in_shader } = specialisation;
+        let values = [x, y, z, local_arena_bytes, filters_in_shader.into()];
         let [x_id, y_id, z_id] = abi::LOCAL_SIZE_SPEC_IDS;
-        let ids = [x_id, y_id, z_id, abi::LOCAL_ARENA_SPEC_ID];
-        let entries: [_; 4] = std::array::from_fn(|at| vk::SpecializationMapEntry {
+        let ids = [x_id, y_id, z_id, abi::LOCAL_ARENA_SPEC_ID, abi::FILTERS_SPEC_ID];
+        let entries: [_; 5] = std::array::from_fn(|at| vk::SpecializationMapEntry {
             constant_id: ids[at],
             offset: 4 * at as u32,
             size: 4,

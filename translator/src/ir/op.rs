@@ -31,8 +31,8 @@ keywords! {
     /// OpenCL's work-item functions, all `i64`.
     WorkItem { GlobalId, LocalId, GroupId, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount, GlobalOffset, WorkDim }
 
-    /// Vulkan's built-in variables, all `i32`.
-    Input { GlobalId, LocalId, GroupId, GroupCount, LocalSize, SubGroupId, SubGroupLocalId }
+    /// Vulkan's built-in variables and specialisation constants, all `i32`.
+    Input { GlobalId, LocalId, GroupId, GroupCount, LocalSize, SubGroupId, SubGroupLocalId, Filters }
 
     AtomicOp { Load, Store, Exchange, CompareExchange, Add, And, Or, Xor, SignedMin, SignedMax, UnsignedMin, UnsignedMax, FloatAdd }
 

@@ -5,7 +5,7 @@ use spirv::{BuiltIn, Capability, Decoration, Op as Spv, StorageClass};
 
 use super::Writer;
 use super::module::Module;
-use crate::abi::{LOCAL_SIZE_SPEC_IDS, Shader};
+use crate::abi::{FILTERS_SPEC_ID, LOCAL_SIZE_SPEC_IDS, Shader};
 use crate::ir::{Element, Function, Input, Inst, Mutability, Op, Space, Ty};
 
 pub struct Inputs {
@@ -78,6 +78,7 @@ impl Writer<'_> {
         let module = &mut self.module;
         let (built_in, lanes) = match which {
             Input::LocalSize => return self.inputs.local_size[usize::from(dimension)],
+            Input::Filters => return module.spec_constant(FILTERS_SPEC_ID, 0),
             Input::GlobalId => (BuiltIn::GlobalInvocationId, 3),
             Input::LocalId => (BuiltIn::LocalInvocationId, 3),
             Input::GroupId => (BuiltIn::WorkgroupId, 3),

@@ -8,10 +8,10 @@ use smallvec::SmallVec;
 use super::Image;
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
-use crate::object::Site;
+use crate::object::{Device, Site};
 use crate::ranges::Span;
 use crate::stream::Layout;
-use crate::vk::{Addressing, Descriptors, Memory, Sampling, Texture};
+use crate::vk::{Addressing, Descriptors, DeviceKind, Encoding, Memory, Sampling, Texture};
 
 /// It never changes, so launches with the same arguments share it, and it can be recorded any number of times.
 pub struct BoundImages {
@@ -31,12 +31,28 @@ pub struct BoundImage {
 }
 
 impl BoundImages {
+    /// Whether some image of a launch needs better linear filtering than the device's samplers give.
     /// `image_of` and `sampler_of` give the value of the argument with an index.
+    #[inline]
+    pub(in crate::object) fn need_shader_filter(
+        device: &Device,
+        code: &Code,
+        image_of: impl Fn(u32) -> Option<Arc<Image>>,
+        sampler_of: impl Fn(u32) -> u32,
+    ) -> bool {
+        code.shader.images.iter().any(|binding| {
+            sampler_bits(binding.usage, &sampler_of).is_some_and(|bits| bits & sampler::FILTER_LINEAR != 0)
+                && image_of(binding.argument).is_some_and(|image| !is_filtered_well(device, &image))
+        })
+    }
+
+    /// `filters_in_shader` is the answer of [`Self::need_shader_filter`] for the same arguments.
     pub(in crate::object) fn new(
         site: &Site,
         code: &Code,
         image_of: impl Fn(u32) -> Option<Arc<Image>>,
         sampler_of: impl Fn(u32) -> u32,
+        filters_in_shader: bool,
     ) -> Result<Self> {
         let shader = &code.shader;
         let image_of = |index| {
@@ -53,24 +69,12 @@ impl BoundImages {
             shader.images.iter().map(|binding| bind(binding.argument)).collect::<Result<_>>()?;
         let mut bindings = SmallVec::<[_; 8]>::new();
         for (binding, BoundImage { image, .. }) in shader.images.iter().zip(&images) {
-            let bits = match binding.usage {
-                ImageUsage::Sampled(SamplerSource::Literal(bits)) => Some(bits),
-                ImageUsage::Sampled(SamplerSource::Argument(index)) => Some(sampler_of(index)),
-                ImageUsage::Fetched => None,
-                ImageUsage::Stored => {
-                    let can = site.device.images().map(|device| image.format.abilities(device, image.geometry.shape));
-                    ensure!(
-                        can.is_some_and(|can| can.write),
-                        CL_IMAGE_FORMAT_NOT_SUPPORTED,
-                        "kernels cannot write an image's format"
-                    );
-                    None
-                }
-            };
-            bindings.push((
-                image.view(site)?,
-                bits.map(|bits| sampling(bits, image, site.device.target.filters_in_shader)),
-            ));
+            let can = site.device.images().map(|device| image.format.abilities(device, image.geometry.shape));
+            let usable = binding.usage != ImageUsage::Stored || can.is_some_and(|can| can.write);
+            ensure!(usable, CL_IMAGE_FORMAT_NOT_SUPPORTED, "kernels cannot write an image's format");
+            let sampling =
+                sampler_bits(binding.usage, &sampler_of).map(|bits| sampling(bits, image, filters_in_shader));
+            bindings.push((image.view(site)?, sampling));
         }
         let layout = code.descriptor_layout(site.stream.gpu)?;
         let descriptors = layout.map(|layout| Descriptors::new(layout, &bindings)).transpose()?;
@@ -116,11 +120,39 @@ fn describe(image: &Image, value: ImageValue) -> u32 {
     }
 }
 
+fn sampler_bits(usage: ImageUsage, sampler_of: impl Fn(u32) -> u32) -> Option<u32> {
+    match usage {
+        ImageUsage::Sampled(SamplerSource::Literal(bits)) => Some(bits),
+        ImageUsage::Sampled(SamplerSource::Argument(index)) => Some(sampler_of(index)),
+        ImageUsage::Fetched | ImageUsage::Stored => None,
+    }
+}
+
+fn has_unnormalised_samplers(image: &Image) -> bool {
+    matches!(image.geometry.shape, ImageShape::Line | ImageShape::Plane)
+}
+
+/// Whether the device's linear filtering of `image` keeps within a step of its format.
+fn is_filtered_well(device: &Device, image: &Image) -> bool {
+    let in_software = device.caps().kind == DeviceKind::Cpu;
+    let precise = match image.format.texel.encoding {
+        // Weights of 8 bits are too coarse for twice the range, or for the fine steps of dark sRGB.
+        Encoding::Snorm8 | Encoding::Snorm16 | Encoding::Srgb8 => false,
+        // Software samplers blend bytes as bytes.
+        Encoding::Unorm8 => !in_software,
+        // Nor do they round weights, so a rescaled coordinate misses the middle of its texel.
+        _ if in_software => has_unnormalised_samplers(image),
+        // Hardware rounds the weight of each of eight corners, and the errors add up.
+        _ => image.geometry.shape != ImageShape::Volume,
+    };
+    precise && device.images().is_some_and(|device| image.format.abilities(device, image.geometry.shape).filter)
+}
+
 /// The Vulkan sampler for OpenCL's `bits` on `image`. What OpenCL leaves undefined becomes something that Vulkan allows.
 fn sampling(bits: u32, image: &Image, filters_in_shader: bool) -> Sampling {
     let (normalised, integer) = (bits & sampler::NORMALIZED != 0, image.format.texel.encoding.is_integer());
     Sampling {
-        normalised: normalised || !matches!(image.geometry.shape, ImageShape::Line | ImageShape::Plane),
+        normalised: normalised || !has_unnormalised_samplers(image),
         linear: bits & sampler::FILTER_LINEAR != 0 && !integer && !filters_in_shader,
         addressing: match bits & sampler::ADDRESS_MASK {
             sampler::ADDRESS_CLAMP => Addressing::Border { opaque: image.format.has_opaque_border(), integer },

@@ -11,7 +11,7 @@ const ZERO: u8 = 4;
 const ONE: u8 = 5;
 const IDENTITY: [u8; 4] = [0, 1, 2, 3];
 
-const TYPES: [(cl_channel_type, Encoding); 15] = [
+const TYPES: [(cl_channel_type, Encoding); 13] = [
     (CL_UNORM_INT8, Encoding::Unorm8),
     (CL_UNORM_INT16, Encoding::Unorm16),
     (CL_SNORM_INT8, Encoding::Snorm8),
@@ -24,8 +24,6 @@ const TYPES: [(cl_channel_type, Encoding); 15] = [
     (CL_SIGNED_INT32, Encoding::Sint32),
     (CL_HALF_FLOAT, Encoding::Half),
     (CL_FLOAT, Encoding::Float),
-    (CL_UNORM_SHORT_565, Encoding::Packed565),
-    (CL_UNORM_SHORT_555, Encoding::Packed555),
     (CL_UNORM_INT_101010, Encoding::Packed101010),
 ];
 
@@ -62,15 +60,8 @@ const ORDERS: [Order; 14] = [
 
 const ORDERS_WITHOUT_FORMATS: [cl_channel_order; 5] = [CL_Rx, CL_RGx, CL_RGBx, CL_sRGB, CL_sRGBx];
 
-/// The widths of red, green and blue in a packed texel.
-fn packed_bits(encoding: Encoding) -> Option<[u32; 3]> {
-    match encoding {
-        Encoding::Packed565 => Some([5, 6, 5]),
-        Encoding::Packed555 => Some([5; 3]),
-        Encoding::Packed101010 => Some([10; 3]),
-        _ => None,
-    }
-}
+/// Drivers widen the channels of the first two to 8 bits before they convert them, which misses OpenCL's bounds by far.
+const PACKED_RGB_TYPES: [cl_channel_type; 3] = [CL_UNORM_SHORT_565, CL_UNORM_SHORT_555, CL_UNORM_INT_101010];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Format {
@@ -97,17 +88,17 @@ impl Format {
 
     pub fn new(order: cl_channel_order, channel_type: cl_channel_type) -> Result<Self> {
         let (row, channel) = (ORDERS.iter().find(|row| row.0 == order), TYPES.iter().find(|row| row.0 == channel_type));
-        let packed = channel.is_some_and(|channel| packed_bits(channel.1).is_some());
+        let packed = PACKED_RGB_TYPES.contains(&channel_type);
         let valid = (row.is_some() || ORDERS_WITHOUT_FORMATS.contains(&order))
-            && (channel.is_some() || (order, channel_type) == (CL_RGBA, CL_UNORM_INT_101010_2))
+            && (channel.is_some() || packed || (order, channel_type) == (CL_RGBA, CL_UNORM_INT_101010_2))
             && if packed { order == CL_RGB || order == CL_RGBx } else { order != CL_RGB };
         ensure!(valid, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "OpenCL has no such image format");
         let format = row.zip(channel).and_then(|(row, &channel)| Self::combine(row, channel));
-        format.ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "Vulkan has no such image format"))
+        format.ok_or_else(|| error!(CL_IMAGE_FORMAT_NOT_SUPPORTED, "no device has this image format"))
     }
 
     fn combine(order: &Order, (channel_type, encoding): (cl_channel_type, Encoding)) -> Option<Self> {
-        let (&(order, lanes, types, read_swizzle, write_swizzle), packed) = (order, packed_bits(encoding).is_some());
+        let (&(order, lanes, types, read_swizzle, write_swizzle), packed) = (order, encoding == Encoding::Packed101010);
         let allowed = match types {
             Types::Unpacked => !packed,
             Types::Bytes => encoding.lane_bytes() == 1,
@@ -145,10 +136,10 @@ impl Format {
     /// `colour` holds integers for a format of integers, and otherwise the bits of floats.
     pub fn pack(&self, colour: [u32; 4]) -> Texel {
         let TexelFormat { encoding, lanes } = self.texel;
-        if let Some(widths) = packed_bits(encoding) {
-            let field = |lane: u32, bits: u32| normalise(f32::from_bits(lane), 0.0, (1 << bits) - 1).0;
-            let word = colour.into_iter().zip(widths).fold(0, |word, (lane, bits)| word << bits | field(lane, bits));
-            return Texel { bytes: word.to_le_bytes()[..self.texel.bytes() as usize].to_vec(), clear_value: None };
+        if encoding == Encoding::Packed101010 {
+            let word =
+                colour[..3].iter().fold(0, |word, &lane| word << 10 | normalise(f32::from_bits(lane), 0.0, 1023).0);
+            return Texel { bytes: word.to_le_bytes().into(), clear_value: None };
         }
         let encode = |lane: u8| match encoding {
             Encoding::Srgb8 if lane == 3 => encode(Encoding::Unorm8, colour[3]),

@@ -22,8 +22,6 @@ fn stored_channels(order: cl_channel_order) -> &'static [usize] {
 /// The suffix of the built-ins for a channel type, and the bits of each lane from the lowest.
 fn traits(channel_type: cl_channel_type) -> (&'static str, [u32; 4]) {
     match channel_type {
-        CL_UNORM_SHORT_565 => ("f", [5, 6, 5, 0]),
-        CL_UNORM_SHORT_555 => ("f", [5; 4]),
         CL_UNORM_INT_101010 => ("f", [10; 4]),
         CL_UNORM_INT8 | CL_SNORM_INT8 => ("f", [8; 4]),
         CL_UNORM_INT16 | CL_SNORM_INT16 | CL_HALF_FLOAT => ("f", [16; 4]),

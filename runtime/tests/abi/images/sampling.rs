@@ -115,3 +115,27 @@ fn a_sampler_reports_how_it_was_made() {
         assert_eq!(get!([u64; 3], clGetSamplerInfo(sampler, CL_SAMPLER_PROPERTIES)), list);
     });
 }
+
+/// One kernel goes back and forth between formats that the hardware filters and those that the shader does.
+#[test]
+fn linear_filtering_keeps_within_a_step_of_the_format() {
+    in_modes(&[PLAIN], |s| {
+        let source = "kernel void k(read_only image2d_t image, global float *out) {
+            const sampler_t linear = CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_LINEAR;
+            out[get_global_id(0)] = read_imagef(image, linear, (float2)(0.5f + get_global_id(0) / 97.0f, 0.5f)).x;
+        }";
+        let (kernel, out, size) = (s.kernel(source, ""), s.buffer(&[0f32; 97]), [2, 1, 1]);
+        set(kernel, 1, &out);
+        let signed = (s.image(PLANE, [CL_R, CL_SNORM_INT16], size, &[-32767i16, 32767]), -1.0, 1.0 / 32767.0);
+        let float = (s.image(PLANE, [CL_R, CL_FLOAT], size, &[0f32, 1.0]), 0.0, 1.0 / 255.0);
+        let bytes = (s.image(PLANE, [CL_R, CL_UNORM_INT8], size, &[0u8, 255]), 0.0, 1.0 / 255.0);
+        for (image, low, step) in [float, signed, float, bytes, signed] {
+            set(kernel, 0, &image);
+            assert_eq!(launch(s.queue, kernel, &[97], None), CL_SUCCESS);
+            for (at, got) in s.read::<f32>(out).into_iter().enumerate() {
+                let expected = low + (1.0 - low) * at as f32 / 97.0;
+                assert!((got - expected).abs() <= step, "{got} is not {expected}");
+            }
+        }
+    });
+}

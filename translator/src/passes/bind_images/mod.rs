@@ -154,8 +154,7 @@ impl Binder<'_> {
                 let descriptor = self.descriptor(image, ImageUsage::Sampled(source), colour);
                 let extents = [ImageValue::Width, ImageValue::Height, ImageValue::Depth];
                 let sampler = sampling::Sampler { bits, descriptor, colour, shape: image.shape };
-                let filters = self.job.target.filters_in_shader;
-                sampler.sample(operands, filters, &mut |axis| self.value(b, image, extents[axis]))
+                sampler.sample(operands, &mut |axis| self.value(b, image, extents[axis]))
             }
             (Op::Image(ImageOp::Write, colour), _) => {
                 self.write(image, colour, operands);

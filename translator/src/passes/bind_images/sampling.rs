@@ -1,9 +1,9 @@
-//! Sampled reads. The hardware addresses and filters. The shader only moves a coordinate to the middle of the texel
+//! Sampled reads. The hardware addresses and, as a rule, filters. The shader only moves a coordinate to the middle of the texel
 //! that OpenCL's formulas select, since hardware rounds coordinates to a few fractional bits.
 
 use super::{axes, fetch};
 use crate::abi::{ImageShape, sampler};
-use crate::ir::{Colour, Expr, ImageOp, Op, Ty};
+use crate::ir::{Colour, Expr, ImageOp, Input, Op, Ty};
 
 pub struct Sampler<'b> {
     /// For a literal sampler this is a constant, and all but one way through the code folds away.
@@ -17,7 +17,7 @@ pub struct Sampler<'b> {
 type Extent<'e, 'b> = &'e mut dyn FnMut(usize) -> Expr<'b>;
 
 impl<'b> Sampler<'b> {
-    pub fn sample(&self, position: &[Expr<'b>], filters_in_shader: bool, extent: Extent<'_, 'b>) -> Vec<Expr<'b>> {
+    pub fn sample(&self, position: &[Expr<'b>], extent: Extent<'_, 'b>) -> Vec<Expr<'b>> {
         let (b, (spatial, layered)) = (self.bits.b, axes(self.shape));
         let whole = position[0].ty() == Ty::I32;
         let float = |value: Expr<'b>| value.cast(Op::SToF, Ty::F32);
@@ -47,10 +47,12 @@ impl<'b> Sampler<'b> {
         let in_texels = || given.iter().zip(&sizes).map(|(&along, &size)| self.wrap(along) * size).collect();
         let texels = b.choose(normalized, in_texels, || given.to_vec());
         let middle = |along: Expr<'b>| along.unary(Op::Floor) + 0.5;
-        if filters_in_shader && self.colour == Colour::Float {
-            return b.choose(linear, || blend(&texels, 0, &at), || at(texels.iter().copied().map(middle).collect()));
+        let by_hardware = || at(texels.iter().map(|&along| linear.select(along, middle(along))).collect());
+        if self.colour != Colour::Float || linear.constant() == Some(0) {
+            return by_hardware();
         }
-        at(texels.iter().map(|&along| linear.select(along, middle(along))).collect())
+        let filters = b.emit(Op::Input(Input::Filters, 0), Ty::I32, &[]).ne(0);
+        b.choose(filters & linear, || blend(&texels, 0, &at), by_hardware)
     }
 
     /// A normalised coordinate, brought into the image if the sampler repeats it.
