@@ -176,6 +176,9 @@ impl Command {
         if matches!(self, Self::HostCopy(copy) if copy.must_wait(recorder)) {
             return Ok(None);
         }
+        if let Self::Play(_) = self {
+            recorder.prepare_play()?;
+        }
         let (staging, parameters) = self.ring_bytes();
         let mut loans = Loans::default();
         if staging > 0 {

@@ -64,6 +64,11 @@ impl Stream {
 }
 
 impl Recorder<'_> {
+    /// Must come before each [`Self::play`].
+    pub fn prepare_play(&mut self) -> vk::Result<()> {
+        self.batch().encoder.prepare_splice()
+    }
+
     /// Runs `tapes`, which the caller keeps alive. They count as using all memory, so the cost is the same for any.
     pub fn play(&mut self, tapes: &[Arc<Tape>]) {
         let follows_work = !self.state.hazards.is_empty() || config::get().barrier_everywhere;

@@ -45,7 +45,7 @@ pub struct CopyRegion {
 pub struct Encoder {
     pub(super) gpu: &'static Gpu,
     pool: vk::CommandPool,
-    /// The one that is recording: the last that is in use among `own`.
+    /// The one of `own` that is recording.
     pub(super) commands: vk::CommandBuffer,
     own: SmallVec<[vk::CommandBuffer; 2]>,
     in_use: usize,
@@ -53,7 +53,9 @@ pub struct Encoder {
     pub(super) ended: Vec<vk::CommandBuffer>,
     pub(super) waits: Vec<vk::Semaphore>,
     pub(super) signals: Vec<vk::Semaphore>,
-    /// Recording goes on after it, in the same command buffer, and the submission fails.
+    /// Begun for what follows the next splice.
+    after_splice: Option<vk::CommandBuffer>,
+    /// Recording goes on after it, and the submission fails.
     failure: Option<Error>,
     /// The journal's lines for reusable commands.
     notes: String,
@@ -79,6 +81,7 @@ impl Encoder {
             ended,
             waits,
             signals,
+            after_splice: None,
             failure,
             notes,
             bound,
@@ -97,13 +100,13 @@ impl Encoder {
     }
 
     fn restart(&mut self, usage: vk::CommandBufferUsageFlags) -> Result<()> {
-        (self.in_use, self.timestamps, self.failure) = (0, 0, None);
+        (self.in_use, self.timestamps, self.after_splice, self.failure) = (0, 0, None, None);
         self.ended.clear();
         self.waits.clear();
         self.signals.clear();
         // SAFETY: the device has finished with the command buffers, by this type's contract.
         unsafe { self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()) }?;
-        self.commands = self.begin_next(usage)?;
+        (self.commands, self.bound) = (self.begin_next(usage)?, vk::Pipeline::null());
         Ok(())
     }
 
@@ -117,7 +120,7 @@ impl Encoder {
         let next = self.own[self.in_use];
         // SAFETY: it is new, or has not been used since the pool was reset.
         unsafe { device.begin_command_buffer(next, &vk::CommandBufferBeginInfo::default().flags(usage)) }?;
-        (self.in_use, self.bound) = (self.in_use + 1, vk::Pipeline::null());
+        self.in_use += 1;
         Ok(next)
     }
 
@@ -133,13 +136,19 @@ impl Encoder {
         self.end()
     }
 
+    /// Allocates what [`Self::splice`] needs, while a shortage of memory can still fail the one command.
+    pub fn prepare_splice(&mut self) -> Result<()> {
+        if self.after_splice.is_none() {
+            self.after_splice = Some(self.begin_next(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)?);
+        }
+        Ok(())
+    }
+
     /// Has the commands of `reusable` run at this point, without recording them again. Gives the number of
     /// splices so far.
     pub fn splice<'a>(&mut self, reusable: impl Iterator<Item = &'a Self>) -> usize {
-        match self.begin_next(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT) {
-            Ok(next) => (self.failure, self.commands) = (self.end().err(), next),
-            Err(error) => self.failure = Some(error),
-        }
+        let next = self.after_splice.take().expect("a splice is prepared");
+        (self.failure, self.commands, self.bound) = (self.end().err(), next, vk::Pipeline::null());
         for other in reusable {
             self.gpu.journal.iter().for_each(|journal| journal.write_lines(&other.notes));
             self.ended.extend_from_slice(&other.ended);

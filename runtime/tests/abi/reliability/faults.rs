@@ -115,6 +115,9 @@ impl Workload {
             })?;
             (0..4 * SIDE * SIDE).for_each(|index| expected[index] += index as u32);
         }
+        self.replay(first, s, add, b)?;
+        expected[..64].iter_mut().for_each(|value| *value += 5 + 7);
+        self.share(first, s, add)?;
         for length in [4096, bytes] {
             self.then(first, |n, list, event| {
                 cl!(clEnqueueReadBuffer(s.queue, b, CL_TRUE, 0, length, to, n, list, event))
@@ -128,6 +131,51 @@ impl Workload {
         );
         self.then(first, |n, list, event| cl!(clEnqueueUnmapMemObject(timed, b, mapped, n, list, event)))?;
         check(cl!(clFinish(timed)))
+    }
+
+    /// Adds 5 to the first 64 words of `buffer` from a command buffer, then updates that and adds 7.
+    fn replay(&mut self, first: usize, s: &Session, add: cl_kernel, buffer: cl_mem) -> Result<(), cl_int> {
+        let (mut code, mut command) = (CL_SUCCESS, NONE);
+        let flags = [CL_COMMAND_BUFFER_FLAGS_KHR.into(), CL_COMMAND_BUFFER_MUTABLE_KHR, 0];
+        let recording = extension!(clCreateCommandBufferKHR(1u32, &s.queue, &flags, &raw mut code) -> *mut c_void);
+        check(code)?;
+        check(cl!(clSetKernelArg(add, 0, size_of::<cl_mem>(), (&raw const buffer).cast())))?;
+        let out = &raw mut command;
+        check(extension!(clCommandNDRangeKernelKHR(
+            recording, NONE, NONE, add, 1u32, NONE, &64usize, NONE, 0u32, NONE, NONE, out
+        )))?;
+        check(extension!(clFinalizeCommandBufferKHR(recording)))?;
+        self.then(first, |n, list, event| {
+            extension!(clEnqueueCommandBufferKHR(0u32, NONE, recording, n, list, event))
+        })?;
+        let amount =
+            cl_mutable_dispatch_arg_khr { arg_index: 1, arg_size: 4, arg_value: std::ptr::from_ref(&7u32).cast() };
+        let update =
+            cl_mutable_dispatch_config_khr { command, num_args: 1, arg_list: &amount, ..unsafe { std::mem::zeroed() } };
+        check(extension!(clUpdateMutableCommandsKHR(recording, 1u32, &0u32, &&update)))?;
+        self.then(first, |n, list, event| {
+            extension!(clEnqueueCommandBufferKHR(0u32, NONE, recording, n, list, event))
+        })?;
+        check(extension!(clReleaseCommandBufferKHR(recording)))
+    }
+
+    /// A context of two devices may have no shared virtual memory.
+    fn share(&mut self, first: usize, s: &Session, add: cl_kernel) -> Result<(), cl_int> {
+        if s.devices.len() > 1 || get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES)) == 0 {
+            return Ok(());
+        }
+        let shared = cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, 256, 0));
+        check(if shared.is_null() { CL_OUT_OF_RESOURCES } else { cl!(clSetKernelArgSVMPointer(add, 0, shared)) })?;
+        let one = std::ptr::from_ref(&1u32).cast();
+        self.then(first, |n, list, event| cl!(clEnqueueSVMMemFill(s.queue, shared, one, 4, 256, n, list, event)))?;
+        self.then(first, |n, list, event| {
+            cl!(clEnqueueNDRangeKernel(s.queue, add, 1, null(), &64, null(), n, list, event))
+        })?;
+        self.then(first, |n, list, event| {
+            cl!(clEnqueueSVMMap(s.queue, CL_TRUE, CL_MAP_READ, shared, 256, n, list, event))
+        })?;
+        assert_eq!(unsafe { shared.cast::<[u32; 64]>().read() }, [6; 64]);
+        self.then(first, |n, list, event| cl!(clEnqueueSVMUnmap(s.queue, shared, n, list, event)))
     }
 
     /// Every waiter wakes with the code that fits its event's final status, and every callback runs.
