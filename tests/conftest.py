@@ -1,6 +1,7 @@
 """Tests with real applications. `tools/test` installs them and sets the environment up."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+# tools/test-masked can take them away.
+HAS_DOUBLES = not {"fp64", "all"} & set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
 
 
 def pytest_addoption(parser):
@@ -32,6 +35,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if not HAS_DOUBLES and re.search(r"\[.*(double|float64|complex128)", item.name):
+            item.add_marker(pytest.mark.skip(reason="doubles are masked"))
     if not config.getoption("full"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]

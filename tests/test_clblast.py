@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from conftest import HAS_DOUBLES
 
 LONG = [pytest.param(routine, marks=pytest.mark.full) for routine in ["xnrm2", "xger", "xsyrk", "xtrsm"]]
 
@@ -14,4 +15,4 @@ def test_routine(on_clinker, routine):
     assert all(failed == "0" for _, _, failed in results), output
     # A kernel that does not build counts as skipped, and is marked with a backslash.
     assert not re.search(r"^ +[:.o-]*\\[:.o\\-]*$", output, re.MULTILINE), output
-    assert {"S", "D"} <= {name[0] for name, passed, _ in results if int(passed) > 0}, output
+    assert set("SD" if HAS_DOUBLES else "S") <= {name[0] for name, passed, _ in results if int(passed) > 0}, output

@@ -152,6 +152,9 @@ impl Program {
 fn vulkan_and_opencl_take_turns_on_the_same_memory() {
     in_modes(&[PLAIN, DISCRETE], |s| unsafe {
         use vk::{AccessFlags as Access, MemoryPropertyFlags as Flags};
+        if is_masked("external_descriptors") {
+            return assert!(!text!(clGetDeviceInfo(s.device, CL_DEVICE_EXTENSIONS)).contains("cl_khr_external"));
+        }
         let program = Program::on(s);
         let (device, all, general) = (&program.device, vk::PipelineStageFlags::ALL_COMMANDS, vk::ImageLayout::GENERAL);
         let ((buffer, buffer_memory), (image, image_memory)) =

@@ -117,6 +117,12 @@ pub const TWO_DISCRETE: Mode = &[("CLINKER_DUPLICATE_DEVICES", "1"), ("CLINKER_F
 pub const MASKED: Mode = &[("CLINKER_MASK_FEATURES", "all"), ("CLINKER_FORCE_DISCRETE", "1")];
 pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, TWO_DISCRETE];
 
+/// Whether `tools/test-masked` hides this Vulkan feature from the whole run.
+pub fn is_masked(feature: &str) -> bool {
+    std::env::var("CLINKER_MASK_FEATURES")
+        .is_ok_and(|masks| masks.split(',').any(|mask| mask == feature || mask == "all"))
+}
+
 const CHILD: &str = "CLINKER_TEST_CHILD";
 
 pub fn is_child() -> bool {

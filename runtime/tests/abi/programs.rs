@@ -164,6 +164,9 @@ fn il_takes_specialisation_constants() {
 #[test]
 fn il_may_require_a_number_or_size_of_sub_groups() {
     in_modes(&[PLAIN], |s| {
+        if is_masked("sub_groups") {
+            return assert_eq!(get!(u32, clGetDeviceInfo(s.device, CL_DEVICE_MAX_NUM_SUB_GROUPS)), 0);
+        }
         let requiring = |mode: spirv::ExecutionMode, value| {
             let words = specialisable_module(&[mode as u32, value]);
             create!(clCreateProgramWithIL(s.context, words.as_ptr().cast(), 4 * words.len())).unwrap()

@@ -132,7 +132,7 @@ fn doubles_keep_denormals_exactly_where_the_device_says_so() {
     let waiver = |value| [("CLINKER_FLUSHED_FP64", value)];
     in_modes(&[&waiver("0"), &waiver("1")], |s| {
         let config = get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_DOUBLE_FP_CONFIG));
-        if std::env::var("CLINKER_FLUSHED_FP64").unwrap() == "0" {
+        if std::env::var("CLINKER_FLUSHED_FP64").unwrap() == "0" || is_masked("fp64") {
             return assert!(config == 0 || config & CL_FP_DENORM != 0);
         }
         let kernel = s.kernel("kernel void k(global double *p) { p[0] *= p[1]; }", "");

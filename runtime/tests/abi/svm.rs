@@ -47,10 +47,12 @@ fn capabilities(s: &Session) -> u64 {
     get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES))
 }
 
-/// With one address on several devices only where they are CPUs.
+/// With one address on several devices only where they are CPUs that import the host's memory.
 fn in_svm_modes(body: impl FnOnce(&Session)) {
     in_modes(&[PLAIN, DISCRETE, TWO_DEVICES], |s| match capabilities(s) & CL_DEVICE_SVM_ATOMICS {
-        0 if s.devices.len() > 1 => assert!(cl!(clSVMAlloc(s.context, 0, 4, 0)).is_null()),
+        atomics if s.devices.len() > 1 && (atomics == 0 || is_masked("host_import")) => {
+            assert!(cl!(clSVMAlloc(s.context, 0, 4, 0)).is_null())
+        }
         _ => body(s),
     });
 }
@@ -146,9 +148,10 @@ fn an_enqueued_free_waits_its_turn() {
         unsafe { (*sender.cast::<mpsc::Sender<(u32, usize)>>()).send((count, (*memories).addr())) }.unwrap();
     }
     in_modes(&[PLAIN], |s| {
-        let (memory, gate, (mut sender, receiver)) =
+        let (memory, gate, (sender, receiver)) =
             (Shared::new(s, 0, 1), s.user_event(), mpsc::channel::<(u32, usize)>());
-        let (list, data) = (&mut memory.at(0), (&raw mut sender).cast());
+        // The callback may still be inside `send` when this test ends.
+        let (list, data) = (&mut memory.at(0), Box::into_raw(Box::new(sender)).cast());
         ok!(clEnqueueSVMFree(s.queue, 1, list, Some(freed), data, 1, &gate, null_mut()));
         assert!(receiver.recv_timeout(std::time::Duration::from_millis(50)).is_err());
         ok!(clSetUserEventStatus(gate, CL_COMPLETE));
