@@ -113,6 +113,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));
     let effects = Effects::of(&func, kernel.arguments.len(), &images);
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
+    pass!(Inlined, "hoist-loads", hoist_loads::run(&mut func));
     pass!(Inlined, "coalesce", coalesce::run(&mut func));
     let local_bytes;
     pass!(

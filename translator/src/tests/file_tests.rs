@@ -15,6 +15,7 @@ fn run_pass(name: &str, func: &mut Function) {
         "coalesce" => coalesce::run(func),
         "dce" => dce::run(func),
         "fold-values" => _ = fold_values::run(func, &Variables::default()),
+        "hoist-loads" => hoist_loads::run(func),
         "make-reducible" => make_reducible::run(func),
         "narrow" => narrow::run(func),
         "promote-slots" => _ = promote_slots::run(func),
