@@ -35,12 +35,23 @@ HELPER real finish_exp(real x, real r, int k, real lowest, real highest) {
 }
 
 real F(exp)(real x) {
+#if BITS == 32
+    if (__clinker_accurate_exp2()) {
+        // What the rounded exponent misses is too small for more than the first term of its series.
+        real exponent = x * LOG2_E, y = native_exp2(exponent);
+        real missed = mad(exponent, -LN2_LOW, fma(exponent, -LN2, x));
+        return pick(fabs(exponent) < 128, fma(y, missed, y), y);
+    }
+#endif
     int k;
     real r = reduce(x, LOG2_E, LN2, LN2_LOW, &k);
     return finish_exp(x, r, k, BY_WIDTH(-0x1.5d589ep6f, -746), BY_WIDTH(0x1.62e42ep6f, 710));
 }
 
 real F(exp2)(real x) {
+#if BITS == 32
+    if (__clinker_accurate_exp2()) return native_exp2(x);
+#endif
     real shifted = x + ROUNDER;
     int k = (int)(bits_of(shifted) - bits_of(ROUNDER));
     real r = (x - (shifted - ROUNDER)) * LN2;

@@ -15,6 +15,8 @@ double __clinker_sqrt_f64(double);
 double __clinker_rsqrt_f64(double);
 // A constant: whether the first two are known to round correctly.
 int __clinker_exact_hardware_f64(void);
+// A constant: whether native_exp2 is known to be within 2.25 ULP.
+int __clinker_accurate_exp2(void);
 
 #define BITS 32
 #include "functions.h"

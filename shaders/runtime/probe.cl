@@ -14,5 +14,5 @@ kernel void probe_single(global float *rows) {
     global float *row = rows + 8 * get_global_id(0);
     row[3] = fma(row[0], row[1], row[2]);
     row[6] = fmax(row[4], row[5]);
-    row[7] = native_exp2(1.0f - row[0]);
+    row[7] = native_exp2(row[7]);
 }

@@ -31,7 +31,7 @@ pub struct Target {
     pub exact_double_divide_sqrt: bool,
     /// Of two denormal floats, `NMin` and `NMax` give the right one or zero. Otherwise their results are flushed.
     pub orders_denormals: bool,
-    /// `Exp2` is accurate enough for the exponentials of `-cl-fast-relaxed-math`, which Vulkan only nearly promises.
+    /// `Exp2` is within 2.25 ULP everywhere, which Vulkan does not promise. The exponentials are then built on it.
     pub accurate_exp2: bool,
     /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
     pub int64_atomics: bool,

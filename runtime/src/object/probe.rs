@@ -103,23 +103,26 @@ impl Prober {
     }
 
     fn single_precision(&self) -> Result<Findings> {
+        let power = |a: f32| (a - 1.5) * 250.0;
         let case = |at: u32| {
             // Adding the rounded product's negation leaves its rounding error, which an unfused `fma` loses.
             let (a, b) = (1.0 + (at + 1) as f32 / 1031.0, 3.0 - at as f32 / 1039.0);
             let [tiny, other] = [at + 1, 1025 - at].map(|bits| f32::from_bits(bits | at << 31));
-            [a, b, -(a * b), 0.0, tiny, other, 0.0, 0.0]
+            [a, b, -(a * b), 0.0, tiny, other, 0.0, power(a)]
         };
         let rows = self.run(internal::RUNTIME, "probe_single", &(0..1024).map(case).collect::<Vec<_>>(), &[])?;
         // Denormals are compared as bits, since the application may have set this thread to flush them.
         let ordered = |&[.., x, y, got, _]: &[f32; 8]| {
             got.abs().to_bits() == 0 || got.to_bits() == std::cmp::max_by(x, y, f32::total_cmp).to_bits()
         };
-        // The powers lie between 1/2 and 1, where a unit in the last place is half an epsilon.
-        let exp2_error = |&[a, .., got]: &[f32; 8]| (f64::from(got) - f64::from(1.0 - a).exp2()).abs() as f32;
+        let exp2_ulps = |&[a, .., got]: &[f32; 8]| {
+            let exponent = f64::from(power(a));
+            (f64::from(got) - exponent.exp2()).abs() / (exponent.floor() - 23.0).exp2()
+        };
         Ok(Findings {
             fused_fma: rows.iter().all(|&[a, b, c, got, ..]| got == a.mul_add(b, c)),
             orders_denormals: rows.iter().all(ordered),
-            accurate_exp2: rows.iter().all(|row| exp2_error(row) <= 1.125 * f32::EPSILON),
+            accurate_exp2: rows.iter().all(|row| exp2_ulps(row) <= 2.25),
             ..Findings::default()
         })
     }
