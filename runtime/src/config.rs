@@ -43,6 +43,7 @@ pub struct Config {
     pub duplicate_devices: bool,
     pub barrier_everywhere: bool,
     pub command_log: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
     masked: Vec<String>,
 }
 
@@ -65,6 +66,7 @@ impl Config {
             duplicate_devices: switch("CLINKER_DUPLICATE_DEVICES", false),
             barrier_everywhere: switch("CLINKER_BARRIER_EVERYWHERE", false),
             command_log: path("CLINKER_COMMAND_LOG"),
+            trace: path("CLINKER_TRACE"),
             masked,
         }
     }

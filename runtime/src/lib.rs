@@ -17,6 +17,7 @@ mod queue;
 mod ranges;
 mod stream;
 mod sync;
+mod trace;
 #[allow(unsafe_code)]
 mod vk;
 

@@ -19,7 +19,7 @@ const DESCRIPTOR: u32 = CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR;
 /// The devices in `properties` are as for [`handle::borrow`].
 unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<Semaphore>> {
     let kind = properties.value(TYPE).ok_or_else(|| error!(CL_INVALID_VALUE, "the semaphore's type is not given"))?;
-    ensure!(kind == CL_SEMAPHORE_TYPE_BINARY_KHR.into(), CL_INVALID_PROPERTY, "the semaphore's type is unknown");
+    ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR), CL_INVALID_PROPERTY, "the semaphore's type is unknown");
     let device = match (properties.list(DEVICES), &context.devices[..]) {
         (None, &[only]) => only,
         (None, _) => return Err(error!(CL_INVALID_PROPERTY, "the context has several devices, and none is named")),
@@ -32,7 +32,7 @@ unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<S
     let (exportable, shares) = (!exports.is_empty(), device.caps().shares_semaphores);
     ensure!(!exportable || imported.is_none(), CL_INVALID_OPERATION, "an imported semaphore cannot be exported");
     ensure!(exports.len() <= 1, CL_INVALID_VALUE, "a semaphore has one type of handle");
-    let known = exports.iter().all(|&kind| shares && kind == DESCRIPTOR.into());
+    let known = exports.iter().all(|&kind| shares && kind == u64::from(DESCRIPTOR));
     ensure!(known, CL_INVALID_PROPERTY, "the device cannot export this type of handle");
     ensure!(shares || imported.is_none(), CL_INVALID_DEVICE, "the device cannot import semaphores");
     let shared = (exportable || imported.is_some())

@@ -91,6 +91,11 @@ impl HostCopy {
         !in_order && recorder.host_is_stale(&self.host.addresses())
     }
 
+    pub(super) fn describe(&self) -> String {
+        let verb = if self.direction == Direction::ToHost { "read" } else { "write" };
+        format!("{verb} {} bytes", self.host_layout.packed_len())
+    }
+
     pub(super) fn staging_bytes(&self) -> u64 {
         if matches!(self.route, Route::Staged) { self.host_layout.packed_len() } else { 0 }
     }

@@ -166,6 +166,19 @@ impl Command {
         }
     }
 
+    /// The category and the name in a trace, for a command that does any work.
+    #[cold]
+    pub fn label(&self) -> Option<(&'static str, String)> {
+        Some(match self {
+            Self::Dispatch(launch) => ("kernel", launch.plan.code.name.clone()),
+            Self::Play(_) => ("kernel", "command buffer".into()),
+            Self::HostCopy(copy) => ("transfer", copy.describe()),
+            Self::Copy(_) | Self::CopyImage(_) | Self::OnHost(_) => ("transfer", "copy".into()),
+            Self::Fill(_) | Self::FillImage(_) => ("transfer", "fill".into()),
+            _ => return None,
+        })
+    }
+
     fn work_items(&self) -> u64 {
         if let Self::Dispatch(launch) = self { launch.plan.work_items } else { 0 }
     }

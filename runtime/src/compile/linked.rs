@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::Unit;
 use super::cache::{Bytes, Key};
 use crate::sync::Lazy;
+use crate::trace;
 use crate::vk::{self, DescriptorKind, DescriptorLayout, Gpu, Pipeline, Specialisation};
 
 pub struct Linked {
@@ -28,7 +29,8 @@ pub struct Linked {
 }
 
 fn link(units: &[Unit], target: &Target) -> Result<Program, Error> {
-    Program::link(&units.iter().map(Unit::read).collect::<Result<Vec<_>, _>>()?, target)
+    let link = || Program::link(&units.iter().map(Unit::read).collect::<Result<Vec<_>, _>>()?, target);
+    trace::span("build", || "link", link)
 }
 
 impl Linked {
@@ -61,7 +63,9 @@ impl Linked {
         self.codes[kernel][launch as usize].get_or_make(|| {
             let key = Key::new("shader", (self.key, kernel, launch));
             let program = || self.program.get_or_make(|| link(&self.units, &self.target));
-            let shader: Shader = key.load_or_make(|| program()?.translate(kernel, launch))?;
+            let label = || format!("translate {}", self.info.kernels[kernel].name);
+            let shader: Shader =
+                key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, launch)))?;
             Ok(Arc::new(Code {
                 prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
                 takes_images: !shader.images.is_empty()
@@ -99,7 +103,7 @@ pub struct Code {
     pub takes_images: bool,
     descriptor_kinds: Vec<DescriptorKind>,
     descriptor_layout: Lazy<Arc<DescriptorLayout>>,
-    name: String,
+    pub name: String,
     pipelines: Mutex<FxHashMap<Specialisation, Arc<Pipeline>>>,
 }
 
@@ -118,8 +122,9 @@ impl Code {
         let key = Key::new("pipeline", (&gpu.caps.driver_identity, &self.shader.words, specialisation));
         let saved = key.load::<Bytes>();
         let saved = saved.as_ref().map(|bytes| &bytes.0[..]);
-        let (pipeline, to_save) =
-            Pipeline::new(gpu, &self.name, &self.shader, self.descriptor_layout(gpu)?, specialisation, saved)?;
+        let create =
+            || Pipeline::new(gpu, &self.name, &self.shader, self.descriptor_layout(gpu)?, specialisation, saved);
+        let (pipeline, to_save) = trace::span("build", || format!("pipeline {}", self.name), create)?;
         // A driver that caches nothing still writes its 32-byte header.
         if let Some(bytes) = to_save.filter(|bytes| bytes.len() > 32) {
             key.store(&Bytes(bytes));

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Unit;
 use super::cache::{Bytes, Key};
+use crate::trace;
 
 /// The key names neither the compiler nor the device, only the advertised features. So an entry also serves another
 /// device that advertises the same, even on a machine without clang.
@@ -47,7 +48,7 @@ pub fn compile_source(
         Some(entry) => entry,
         None => {
             let compiler = compiler?;
-            let compiled = compiler.compile(source, headers, options, features)?;
+            let compiled = trace::span("build", || "clang", || compiler.compile(source, headers, options, features))?;
             let files = compiled.depends_on.as_deref().unwrap_or_default();
             let entry = Entry {
                 compiler: compiler.identity().to_owned(),

@@ -11,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::error::{ClError, Result, error};
 use crate::object::Notify;
 use crate::sys::{CL_SUCCESS, cl_int};
-use crate::{config, vk};
+use crate::{config, trace, vk};
 
 /// A call of an entry point.
 pub struct Call {
@@ -26,7 +26,7 @@ pub fn guard<T>(call: &Call, body: impl FnOnce() -> Result<T>) -> Result<T, cl_i
     if vk::is_forked() {
         return Err(answer_in_fork(call));
     }
-    let outcome = catch_unwind(AssertUnwindSafe(body));
+    let outcome = catch_unwind(AssertUnwindSafe(|| trace::span("call", || call.name, body)));
     outcome
         .unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker")))
         .map_err(|error| report(call, &error))

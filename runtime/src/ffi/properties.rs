@@ -25,7 +25,7 @@ impl Properties {
             words[words.len() - 1]
         };
         while let Some(name) = (!list.is_null()).then(|| next(&mut this.words)).filter(|&name| name != 0) {
-            let among = |names: &[u32]| names.iter().any(|&known| name == known.into());
+            let among = |names: &[u32]| names.iter().any(|&known| name == u64::from(known));
             let fresh = this.entries.iter().all(|entry| entry.0 != name);
             ensure!(
                 fresh && (among(single) || among(listed)),
@@ -40,7 +40,7 @@ impl Properties {
     }
 
     pub fn list(&self, name: u32) -> Option<&[cl_properties]> {
-        self.entries.iter().find(|entry| entry.0 == name.into()).map(|entry| &self.words[entry.1.clone()])
+        self.entries.iter().find(|entry| entry.0 == u64::from(name)).map(|entry| &self.words[entry.1.clone()])
     }
 
     pub fn value(&self, name: u32) -> Option<cl_properties> {

@@ -8,6 +8,7 @@ mod command_buffer;
 mod event;
 mod scheduler;
 mod semaphore;
+mod traced;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};

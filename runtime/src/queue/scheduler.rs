@@ -8,12 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
+use super::traced::Traced;
 use super::{Event, Queue, Submission};
 use crate::command::Command;
 use crate::error::{Result, error};
 use crate::stream::Stream;
-use crate::sync;
 use crate::sys::*;
+use crate::{sync, trace};
 
 #[derive(Clone, Copy)]
 pub enum Issued {
@@ -59,7 +60,8 @@ pub fn attempt(
     if (bulk && !may_wait) || !command.claim(site, may_wait)? {
         return Ok(Attempt::MustWait);
     }
-    let timed = event.is_some_and(|event| event.is_timed());
+    let label = trace::is_on().then(|| command.label()).flatten();
+    let timed = label.is_some() || event.is_some_and(|event| event.is_timed());
     let now = || if timed { sync::now() } else { 0 };
     if bulk {
         // So that the time of the commands before it does not count as its own.
@@ -68,8 +70,10 @@ pub fn attempt(
     event.iter().for_each(|event| event.note_submission(now()));
     let start = now();
     if command.run_on_host(site)? {
+        let interval = [start, now()];
+        label.iter().for_each(|(category, name)| trace::on_this_thread(category, name, interval));
         *slot = None;
-        return Ok(Attempt::Issued(Issued::Done([start, now()])));
+        return Ok(Attempt::Issued(Issued::Done(interval)));
     }
 
     let (mut recorder, loans) = loop {
@@ -87,8 +91,10 @@ pub fn attempt(
     command.encode(&mut recorder, loans);
     let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_) | Command::Play(_)));
     slot.take().into_iter().for_each(|command| command.leave_with(&mut recorder));
-    if let Some(event) = event {
-        recorder.observe(event.clone(), timer);
+    match (label, event.cloned()) {
+        (Some(label), event) => recorder.observe(Arc::new(Traced { gpu: stream.gpu, label, event }), timer),
+        (None, Some(event)) => recorder.observe(event, timer),
+        (None, None) => {}
     }
     let ticket = recorder.end(eager);
     if prints {

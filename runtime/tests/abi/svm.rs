@@ -47,13 +47,15 @@ fn capabilities(s: &Session) -> u64 {
     get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES))
 }
 
-/// With one address on several devices only where they are CPUs that import the host's memory.
+/// Several devices have one address only if they are CPUs that import the host's memory.
+pub fn has_one_address(s: &Session) -> bool {
+    s.devices.len() == 1 || (capabilities(s) & CL_DEVICE_SVM_ATOMICS != 0 && !is_masked("host_import"))
+}
+
 fn in_svm_modes(body: impl FnOnce(&Session)) {
-    in_modes(&[PLAIN, DISCRETE, TWO_DEVICES], |s| match capabilities(s) & CL_DEVICE_SVM_ATOMICS {
-        atomics if s.devices.len() > 1 && (atomics == 0 || is_masked("host_import")) => {
-            assert!(cl!(clSVMAlloc(s.context, 0, 4, 0)).is_null())
-        }
-        _ => body(s),
+    in_modes(&[PLAIN, DISCRETE, TWO_DEVICES], |s| match has_one_address(s) {
+        false => assert!(cl!(clSVMAlloc(s.context, 0, 4, 0)).is_null()),
+        true => body(s),
     });
 }
 

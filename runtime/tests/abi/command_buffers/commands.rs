@@ -16,9 +16,10 @@ macro_rules! record {
 
 #[test]
 fn every_kind_of_command_replays() {
-    // Two devices share virtual memory by importing it.
-    let two = if is_masked("host_import") { DISCRETE } else { TWO_DISCRETE };
-    in_modes(&[PLAIN, DISCRETE, MASKED, two], |s| {
+    in_modes(&[PLAIN, DISCRETE, MASKED, TWO_DISCRETE], |s| {
+        if !crate::svm::has_one_address(s) {
+            return;
+        }
         let ([a, b, c], size) = ([(); 3].map(|()| s.buffer(&[0u32; 4])), [2usize, 2, 1]);
         let [first, second] = [(); 2].map(|()| s.image(PLANE, WORDS, size, &[0u32; 4]));
         let (shared, mut on_host) = (Shared::new(s, 0, 8), [0u32; 8]);

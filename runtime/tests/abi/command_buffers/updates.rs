@@ -136,7 +136,7 @@ fn an_update_leaves_earlier_submissions_alone() {
 fn a_refused_update_changes_nothing() {
     in_modes(&[PLAIN], |s| {
         let (buffer, [commands, other]) = (s.buffer(&[0u32; 8]), [(); 2].map(|()| Commands::mutable(s.queue)));
-        let (kernel, fields) = (adder(s, buffer, 1), CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR.into());
+        let (kernel, fields) = (adder(s, buffer, 1), CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR);
         let only_offset = [fields, CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR, 0];
         assert_eq!(commands.try_launch(kernel, [4, 2], &[fields, 1 << 9, 0]), Err(CL_INVALID_VALUE));
         assert_eq!(commands.try_launch(s.kernel(ADD, ""), [4, 2], &only_offset), Err(CL_INVALID_KERNEL_ARGS));

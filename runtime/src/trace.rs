@@ -1,0 +1,113 @@
+//! `CLINKER_TRACE`: what the host and the devices did and when, in the JSON trace format that Perfetto opens.
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::{config, sync, vk};
+
+/// Events are written out when they take this many bytes, or are this many nanoseconds old, and at exit.
+const FLUSH_BYTES: usize = 64 << 10;
+const FLUSH_AGE: u64 = 200_000_000;
+/// Each write ends with this, and the next overwrites it. So the file is whole even after a crash.
+const END: &[u8] = b"\n]";
+
+/// The trace's two "processes".
+const HOST: u32 = 1;
+const DEVICES: u32 = 2;
+
+struct Trace {
+    file: File,
+    pending: Vec<u8>,
+    flushed_at: u64,
+    /// The devices that have a track, by an address that tells them apart.
+    devices: Vec<usize>,
+}
+
+static TRACE: LazyLock<Option<Mutex<Trace>>> = LazyLock::new(|| {
+    let created = File::create(config::get().trace.as_ref()?);
+    let file = created.inspect_err(|error| config::say(format_args!("CLINKER_TRACE: {error}"))).ok()?;
+    let pending = format!("[{}", label("process_name", HOST, 0, "Host")).into_bytes();
+    let mut trace = Trace { file, pending, flushed_at: 0, devices: Vec::new() };
+    trace.add(&label("process_name", DEVICES, 0, "Devices"));
+    vk::before_exit(flush);
+    Some(Mutex::new(trace))
+});
+
+fn label(kind: &str, process: u32, thread: u32, name: &str) -> Value {
+    json!({"ph": "M", "name": kind, "pid": process, "tid": thread, "args": {"name": name}})
+}
+
+impl Trace {
+    fn add(&mut self, event: &Value) {
+        let _ = write!(self.pending, ",\n{event}");
+    }
+
+    fn add_interval(&mut self, (process, thread): (u32, u32), category: &str, name: &str, [start, end]: [u64; 2]) {
+        let [at, length] = [start, end.saturating_sub(start)].map(|nanoseconds| nanoseconds as f64 / 1e3);
+        self.add(
+            &json!({"ph": "X", "cat": category, "name": name, "pid": process, "tid": thread, "ts": at, "dur": length}),
+        );
+        if self.pending.len() >= FLUSH_BYTES || end >= self.flushed_at + FLUSH_AGE {
+            self.flush();
+        }
+    }
+
+    /// A full disk costs events, and never the application's call.
+    fn flush(&mut self) {
+        self.pending.extend(END);
+        let _ =
+            self.file.write_all(&self.pending).and_then(|()| self.file.seek(SeekFrom::Current(-(END.len() as i64))));
+        self.pending.clear();
+        self.flushed_at = sync::now();
+    }
+}
+
+extern "C" fn flush() {
+    let trace = TRACE.as_ref().filter(|_| !vk::is_forked());
+    trace.and_then(|trace| trace.try_lock_for(Duration::from_secs(1))).iter_mut().for_each(|trace| trace.flush());
+}
+
+#[inline]
+pub fn is_on() -> bool {
+    TRACE.is_some()
+}
+
+/// Runs `work`, and notes how long it took this thread.
+#[inline]
+pub fn span<T, Name: AsRef<str>>(category: &str, name: impl FnOnce() -> Name, work: impl FnOnce() -> T) -> T {
+    let start = is_on().then(sync::now);
+    let result = work();
+    if let Some(start) = start {
+        on_this_thread(category, name().as_ref(), [start, sync::now()]);
+    }
+    result
+}
+
+#[cold]
+pub fn on_this_thread(category: &str, name: &str, interval: [u64; 2]) {
+    static THREADS: AtomicU32 = AtomicU32::new(1);
+    thread_local!(static THREAD: u32 = THREADS.fetch_add(1, Relaxed));
+    let thread = THREAD.try_with(|number| *number).unwrap_or(0);
+    TRACE.iter().for_each(|trace| trace.lock().add_interval((HOST, thread), category, name, interval));
+}
+
+#[cold]
+pub fn on_device(device: &'static vk::Gpu, category: &str, name: &str, interval: [u64; 2]) {
+    let Some(mut trace) = TRACE.as_ref().map(Mutex::lock) else { return };
+    let key = std::ptr::from_ref(device).addr();
+    // Perfetto takes a thread's number to be unique across processes.
+    let track = |index: usize| u32::MAX / 2 - index as u32;
+    let index = trace.devices.iter().position(|&known| known == key).unwrap_or_else(|| {
+        let index = trace.devices.len();
+        trace.devices.push(key);
+        trace.add(&label("thread_name", DEVICES, track(index), &device.caps.name));
+        index
+    });
+    trace.add_interval((DEVICES, track(index)), category, name, interval);
+}
