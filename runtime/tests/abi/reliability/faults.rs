@@ -136,7 +136,7 @@ impl Workload {
     /// Adds 5 to the first 64 words of `buffer` from a command buffer, then updates that and adds 7.
     fn replay(&mut self, first: usize, s: &Session, add: cl_kernel, buffer: cl_mem) -> Result<(), cl_int> {
         let (mut code, mut command) = (CL_SUCCESS, NONE);
-        let flags = [CL_COMMAND_BUFFER_FLAGS_KHR.into(), CL_COMMAND_BUFFER_MUTABLE_KHR, 0];
+        let flags = [CL_COMMAND_BUFFER_FLAGS_KHR, CL_COMMAND_BUFFER_MUTABLE_KHR, 0];
         let recording = extension!(clCreateCommandBufferKHR(1u32, &s.queue, &flags, &raw mut code) -> *mut c_void);
         check(code)?;
         check(cl!(clSetKernelArg(add, 0, size_of::<cl_mem>(), (&raw const buffer).cast())))?;
