@@ -40,7 +40,7 @@ pub(super) fn map_end(
 ) -> Result<Command> {
     let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Image(image.clone())])) };
     let layout = Layout { offset: 0, ..image.layout(mapping.part) };
-    Ok(Command::host_copy(site, direction, Area::of_image(site, image, mapping.part)?, mapping.host, layout))
+    Ok(Command::map_end(site, direction, Area::of_image(site, image, mapping.part)?, mapping.host, layout))
 }
 
 /// The colour of a fill, which for a depth image is a single value.
@@ -185,7 +185,7 @@ entry_points!(
         let mapping = Mapping { host: image.host_view(&queue.site, part)?, part, writes: flags != CL_MAP_READ };
         let command = map_end(&queue.site, direction, &image, mapping)?;
         enqueue(&queue, CL_COMMAND_MAP_IMAGE, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
-        image.mappings.add(mapping);
+        image.mappings.add(&queue.site, mapping);
         lists::store(row_pitch, image.pitches[0] as usize);
         lists::store(slice_pitch, image.slice_pitch() as usize);
         Ok(mapping.host.pointer())

@@ -6,7 +6,7 @@ use super::transfer::map_direction;
 use crate::command::Command;
 use crate::ffi::Opaque;
 use crate::object::{Context, Mapping, Site};
-use crate::queue::Queue;
+use crate::queue::{Event, Queue};
 use crate::stream::Direction;
 use crate::vk::HostSpan;
 
@@ -49,13 +49,23 @@ entry_points!(
         queue.site.check_svm()?;
         let memories: Vec<_> = lists::optional(count, memories)?.iter().map(|&memory| Opaque::new(memory)).collect();
         let (data, events) = (Opaque::new(data), Events(waits, wait_list, event));
-        let marker = enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, &[], events)?;
-        marker.on_status(CL_COMPLETE, move |_| {
+        let free =
+            |events, more: &[&Event]| enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, more, events);
+        let Some(callback) = callback else {
+            let context = queue.site.context.clone();
+            free(events, &[])?.on_status(CL_COMPLETE, move |_| {
+                memories.into_iter().for_each(|memory| context.pointers.free(memory.get().addr() as u64))
+            });
+            return Ok(());
+        };
+        // The command ends when the callback has returned, since the application may then free the callback's data.
+        let (due, called) =
+            (free(Events(waits, wait_list, std::ptr::null_mut()), &[])?, Event::user(queue.site.context.clone()));
+        free(Events(0, std::ptr::null(), event), &[&called])?;
+        due.on_status(CL_COMPLETE, move |status| {
             let mut memories: Vec<_> = memories.into_iter().map(Opaque::get).collect();
-            match callback {
-                Some(free) => free(handle::of(&*queue), count, memories.as_mut_ptr(), data.get()),
-                None => memories.iter().for_each(|memory| queue.site.context.pointers.free(memory.addr() as u64)),
-            }
+            callback(handle::of(&*queue), count, memories.as_mut_ptr(), data.get());
+            drop(called.set_user_status(status));
         });
         Ok(())
     }
@@ -112,7 +122,7 @@ entry_points!(
         // Fetching again would lose what the host has written since an earlier map.
         let command = Command::map_shared(site, &allocation, host, direction.filter(|_| !allocation.is_on_host(host)))?;
         enqueue(&queue, CL_COMMAND_SVM_MAP, command, blocking != CL_FALSE, events)?;
-        allocation.mappings.add(Mapping { host, part: (), writes: flags != CL_MAP_READ });
+        allocation.mappings.add(site, Mapping { host, part: (), writes: flags != CL_MAP_READ });
         Ok(())
     }
 
@@ -134,7 +144,7 @@ entry_points!(
         };
         Command::map_shared(site, &allocation, mapping.host, mapping.writes.then_some(Direction::ToDevice))
             .and_then(|command| enqueue(&queue, CL_COMMAND_SVM_UNMAP, command, false, events))
-            .inspect_err(|_| allocation.mappings.add(mapping))
+            .inspect_err(|_| allocation.mappings.add(site, mapping))
     }
 
     fn clEnqueueSVMMigrateMem(

@@ -31,7 +31,7 @@ pub(super) unsafe fn host_copy(
     check_host_access(flags, direction == Direction::ToHost, direction == Direction::ToDevice)?;
     // SAFETY: by this function's contract.
     let host = unsafe { HostSpan::new(host, layout.span().end as usize) };
-    Ok(Command::host_copy(site, direction, area, host, layout))
+    Command::host_copy(site, direction, area, host, layout)
 }
 
 fn with_flags(region: Region) -> (Area, cl_mem_flags) {
@@ -64,7 +64,7 @@ pub(super) unsafe fn layout(
 fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping<u64>) -> Result<Command> {
     let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Buffer(buffer.clone())])) };
     let region = Region::linear(site, buffer.clone(), mapping.part, mapping.host.len())?;
-    Ok(Command::host_copy(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
+    Ok(Command::map_end(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
 }
 
 entry_points!(
@@ -243,7 +243,7 @@ entry_points!(
             Mapping { host: buffer.host_view(site, offset, size)?, part: offset, writes: flags != CL_MAP_READ };
         let command = map_end(site, direction, &buffer, mapping)?;
         enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
-        buffer.mappings.add(mapping);
+        buffer.mappings.add(site, mapping);
         Ok(mapping.host.pointer())
     }
 
@@ -264,14 +264,14 @@ entry_points!(
                 buffer.check_context(site)?;
                 let mapping = buffer.mappings.take(start)?;
                 let command = map_end(site, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
-                command.and_then(unmap).inspect_err(|_| buffer.mappings.add(mapping))
+                command.and_then(unmap).inspect_err(|_| buffer.mappings.add(site, mapping))
             }
             MemoryObject::Image(image) => {
                 image.check_site(site)?;
                 let mapping = image.mappings.take(start)?;
                 let command =
                     image_transfer::map_end(site, mapping.writes.then_some(Direction::ToDevice), &image, mapping);
-                command.and_then(unmap).inspect_err(|_| image.mappings.add(mapping))
+                command.and_then(unmap).inspect_err(|_| image.mappings.add(site, mapping))
             }
         }
     }

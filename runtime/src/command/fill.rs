@@ -45,6 +45,9 @@ impl Fill {
         buffer.check_context(site)?;
         check_pattern(pattern, offset, len)?;
         buffer.check_range(offset, len)?;
+        // Only a buffer over shared virtual memory can start inside a word.
+        let aligned = buffer.origin.is_multiple_of(pattern.len().min(4) as u64);
+        ensure!(aligned, CL_INVALID_VALUE, "the buffer's host pointer is misaligned for the pattern");
         if len == 0 {
             return Ok(None);
         }

@@ -31,8 +31,16 @@ enum Route {
 }
 
 impl HostCopy {
-    /// `host_layout` counts from the start of `host`.
-    pub(super) fn new(site: &Site, direction: Direction, area: Area, host: HostSpan, host_layout: Layout) -> Self {
+    /// `host_layout` counts from the start of `host`. The end of a map (`maps`) means the host's own pages, even where
+    /// they are the shadow of shared virtual memory.
+    pub(super) fn new(
+        site: &Site,
+        direction: Direction,
+        area: Area,
+        host: HostSpan,
+        host_layout: Layout,
+        maps: bool,
+    ) -> Self {
         let span = host_layout.span();
         let (host, host_layout) = (host.part(span.start, span.end - span.start), Layout { offset: 0, ..host_layout });
         let is_host = |(mapped, own): (HostSpan, Layout)| {
@@ -40,9 +48,13 @@ impl HostCopy {
                 && host_layout == (Layout { offset: 0, ..own })
         };
         let reachable = |&(_, offset): &(_, u64)| area.place().accepts(Layout { offset, ..host_layout });
-        // The host's end may be shared virtual memory, which kernels write. A map copies it to or from its shadow.
+        // The host's end may be shared virtual memory, which kernels write. A buffer over it is read into its shadow.
         let elsewhere = |(memory, offset): &(Arc<Memory>, u64)| !matches!(area.place(), Place::Bytes(own, at) if Arc::ptr_eq(own, memory) && at.offset == *offset);
-        let on_device = || site.shared_memory(host).filter(elsewhere).or_else(|| site.stream.find_pinned(host));
+        let on_device = || {
+            site.shared_memory(host)
+                .filter(|shared| !maps && elsewhere(shared))
+                .or_else(|| site.stream.find_pinned(host))
+        };
         let route = if area.place().mapped().is_some_and(is_host) {
             Route::InPlace
         } else if let Some((memory, offset)) = on_device().filter(reachable) {

@@ -82,7 +82,7 @@ impl Command {
     }
 }
 
-fn copy(site: &Site, from: Area, to: Area) -> Result<Command> {
+pub(super) fn copy(site: &Site, from: Area, to: Area) -> Result<Command> {
     let direct = match (from.place(), to.place()) {
         (Place::Texels(source, _), Place::Texels(target, _)) => source.can_copy_to(target),
         (texels, Place::Bytes(_, layout)) | (Place::Bytes(_, layout), texels) => texels.accepts(layout),

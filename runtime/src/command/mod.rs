@@ -83,12 +83,20 @@ impl Command {
     }
 
     /// `layout` counts from the start of `host`.
-    pub fn host_copy(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
+    pub fn host_copy(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Result<Self> {
         if layout.packed_len() == 0 {
-            Self::Marker
-        } else {
-            Self::HostCopy(HostCopy::new(site, direction, area, host, layout))
+            return Ok(Self::Marker);
         }
+        match (shared::out_of_reach(site, &area, host, layout)?, direction) {
+            (Some(shared), Direction::ToDevice) => image::copy(site, Area::Bytes(shared), area),
+            (Some(shared), Direction::ToHost) => image::copy(site, area, Area::Bytes(shared)),
+            (None, _) => Ok(Self::HostCopy(HostCopy::new(site, direction, area, host, layout, false))),
+        }
+    }
+
+    /// One end of a map that is not empty. `layout` counts from the start of `host`.
+    pub fn map_end(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
+        Self::HostCopy(HostCopy::new(site, direction, area, host, layout, true))
     }
 
     pub fn fill(site: &Site, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {

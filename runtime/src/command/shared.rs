@@ -20,6 +20,21 @@ fn on_device(site: &Site, bytes: HostSpan, now: bool) -> Result<Option<Region>> 
     allocation.filter(|one| !(now && one.is_on_host(bytes))).map(|one| region(site, &one, bytes)).transpose()
 }
 
+/// The host's end of a transfer, if it is shared virtual memory that Vulkan cannot copy to or from `area` in one step.
+/// Staging it on the host would miss what kernels write there.
+#[inline]
+pub(super) fn out_of_reach(site: &Site, area: &Area, host: HostSpan, layout: Layout) -> Result<Option<Region>> {
+    let Area::Texels { .. } = area else { return Ok(None) };
+    let span = layout.span();
+    let bytes = host.part(span.start, span.end - span.start);
+    let Some(allocation) = site.context.pointers.holding(bytes).filter(|one| !one.is_on_host(bytes)) else {
+        return Ok(None);
+    };
+    let layout = Layout { offset: allocation.offset_of(bytes.addresses().start), ..layout };
+    let region = || Region::new(site, Buffer::of_allocation(&site.context, &allocation), layout);
+    (!area.place().accepts(layout)).then(region).transpose()
+}
+
 impl Command {
     pub fn copy_shared(site: &Site, target: HostSpan, source: HostSpan, now: bool) -> Result<Self> {
         let (to, from) = (target.addresses(), source.addresses());
@@ -27,8 +42,8 @@ impl Command {
         let all = Layout::linear(0, target.len());
         Ok(match (on_device(site, source, now)?, on_device(site, target, now)?) {
             (Some(from), Some(to)) => Self::copy(site, from, to)?,
-            (Some(from), None) => Self::host_copy(site, Direction::ToHost, Area::Bytes(from), target, all),
-            (None, Some(to)) => Self::host_copy(site, Direction::ToDevice, Area::Bytes(to), source, all),
+            (Some(from), None) => Self::host_copy(site, Direction::ToHost, Area::Bytes(from), target, all)?,
+            (None, Some(to)) => Self::host_copy(site, Direction::ToDevice, Area::Bytes(to), source, all)?,
             (None, None) => Self::OnHost(Arc::new(move || target.copy_from(source))),
         })
     }
@@ -52,6 +67,6 @@ impl Command {
     ) -> Result<Self> {
         let Some(direction) = direction else { return Ok(Self::Marker) };
         let area = Area::Bytes(region(site, allocation, bytes)?);
-        Ok(Self::host_copy(site, direction, area, bytes, Layout::linear(0, bytes.len())))
+        Ok(Self::map_end(site, direction, area, bytes, Layout::linear(0, bytes.len())))
     }
 }

@@ -60,30 +60,30 @@ pub struct Mapping<Part> {
     pub writes: bool,
 }
 
-pub struct Mappings<Part>(Mutex<Vec<Mapping<Part>>>);
+pub struct Mappings<Part>(Mutex<Vec<Mapped<Part>>>);
+
+struct Mapped<Part> {
+    mapping: Mapping<Part>,
+    /// Tells shared virtual memory that the host has these bytes.
+    _loan: Option<Arc<HostSpan>>,
+}
 
 impl<Part> Mappings<Part> {
     pub(super) fn new() -> Self {
         Self(Mutex::default())
     }
 
-    pub fn add(&self, mapping: Mapping<Part>) {
-        self.0.lock().push(mapping);
+    pub fn add(&self, site: &Site, mapping: Mapping<Part>) {
+        let mapped = Mapped { _loan: site.context.pointers.lend(mapping.host), mapping };
+        self.0.lock().push(mapped);
     }
 
     /// Ends the newest mapping that starts at the host address `start`.
     pub fn take(&self, start: u64) -> Result<Mapping<Part>> {
         let mut mappings = self.0.lock();
-        let found = mappings.iter().rposition(|mapping| mapping.host.addresses().start == start);
-        Ok(mappings
-            .remove(found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?))
-    }
-
-    /// Whether one mapping holds all of `bytes`.
-    pub fn cover(&self, bytes: HostSpan) -> bool {
-        let wanted = bytes.addresses();
-        let mappings = self.0.lock();
-        mappings.iter().map(|one| one.host.addresses()).any(|held| held.start <= wanted.start && wanted.end <= held.end)
+        let found = mappings.iter().rposition(|one| one.mapping.host.addresses().start == start);
+        let found = found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?;
+        Ok(mappings.remove(found).mapping)
     }
 
     pub fn count(&self) -> u32 {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use super::memory_object::Mappings;
@@ -13,6 +13,7 @@ use super::storage::Storage;
 use super::{Buffer, Context, Site};
 use crate::compile::cache::Key;
 use crate::error::{Result, ensure, error};
+use crate::ranges::RangeSet;
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sys::*;
 use crate::vk::{Capabilities, HostBlock, HostSpan, Memory, Sharing};
@@ -58,6 +59,8 @@ pub struct Allocation {
     pub storage: Arc<Storage>,
     pub mappings: Mappings<()>,
     shadowed: bool,
+    /// The shadow's bytes that are mapped, directly or through a memory object. Each map owns its entry.
+    lent: Mutex<Vec<Weak<HostSpan>>>,
 }
 
 impl Allocation {
@@ -67,15 +70,26 @@ impl Allocation {
 
     /// Whether the host's bytes are apart from the device's, and may be newer.
     pub fn is_on_host(&self, bytes: HostSpan) -> bool {
-        self.shadowed && self.mappings.cover(bytes)
+        self.shadowed && !self.unmapped(bytes).overlaps(&bytes.addresses())
+    }
+
+    fn unmapped(&self, bytes: HostSpan) -> RangeSet {
+        let mut rest = RangeSet::default();
+        rest.insert(bytes.addresses());
+        self.lent.lock().iter().filter_map(Weak::upgrade).for_each(|mapped| rest.remove(&mapped.addresses()));
+        rest
     }
 
     /// Lets the host read `bytes` without a map.
     pub(super) fn bring_to_host(&self, site: &Site, bytes: HostSpan) -> Result<()> {
         let offset = self.offset_of(bytes.addresses().start);
         ensure!(bytes.len() <= self.host.len() - offset, CL_INVALID_HOST_PTR, "the bytes leave their allocation");
-        if self.shadowed && !self.mappings.cover(bytes) {
-            site.stream.transfer(Transfer::linear(Direction::ToHost, self.storage.memory(site)?, offset, bytes))?;
+        if self.shadowed {
+            for part in self.unmapped(bytes).within(&bytes.addresses()) {
+                let (offset, memory) = (self.offset_of(part.start), self.storage.memory(site)?);
+                let host = self.host.part(offset, part.end - part.start);
+                site.stream.transfer(Transfer::linear(Direction::ToHost, memory, offset, host))?;
+            }
         }
         Ok(())
     }
@@ -104,6 +118,15 @@ impl Pointers {
     pub fn holding(&self, bytes: HostSpan) -> Option<Arc<Allocation>> {
         let wanted = bytes.addresses();
         self.shared(wanted.start).filter(|allocation| wanted.end <= allocation.host.addresses().end)
+    }
+
+    /// If `bytes` are a shadow, they count as current on the host for as long as the result lives.
+    pub(super) fn lend(&self, bytes: HostSpan) -> Option<Arc<HostSpan>> {
+        let allocation = self.holding(bytes).filter(|allocation| allocation.shadowed)?;
+        let (loan, mut lent) = (Arc::new(bytes), allocation.lent.lock());
+        lent.retain(|other| other.strong_count() > 0);
+        lent.push(Arc::downgrade(&loan));
+        Some(loan)
     }
 
     /// Commands that use the memory keep it until they end.
@@ -189,7 +212,8 @@ impl Context {
             self.devices.iter().filter_map(|device| device.stream_in_use()).for_each(Stream::share_with_host);
         }
         let storage = Arc::new(Storage::of_copies(copies, block));
-        let allocation = Arc::new(Allocation { host, storage, mappings: Mappings::new(), shadowed });
+        let allocation =
+            Arc::new(Allocation { host, storage, mappings: Mappings::new(), shadowed, lent: Mutex::default() });
         self.pointers.shared.write().insert(host.addresses().start, allocation);
         self.pointers.any_shared.store(true, Release);
         Ok(host)

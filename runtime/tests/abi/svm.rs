@@ -3,6 +3,7 @@
 use std::sync::mpsc;
 
 use crate::harness::*;
+use crate::images::{Format, LINE_BUFFER, ORIGIN, PLANE, description};
 
 const FINE: cl_svm_mem_flags = CL_MEM_SVM_FINE_GRAIN_BUFFER;
 
@@ -221,5 +222,131 @@ fn kernels_follow_the_device_addresses_of_buffers() {
         ok!(clFinish(queue));
         assert_eq!(s.read::<u64>(target), [1, 42]);
         assert_eq!(query!(clGetMemObjectInfo(s.buffer(&[0u8]), CL_MEM_DEVICE_ADDRESS_EXT)), Err(CL_INVALID_OPERATION));
+    });
+}
+
+/// Reads or writes all of a 2D image of `SIZE`, without blocking.
+fn move_texels(s: &Session, image: cl_mem, writes: bool, host: *mut c_void, pitch: usize) {
+    let (queue, origin, size) = (s.queue, ORIGIN.as_ptr(), SIZE.as_ptr());
+    match writes {
+        true => ok!(clEnqueueWriteImage(queue, image, CL_FALSE, origin, size, pitch, 0, host, 0, null(), null_mut())),
+        false => ok!(clEnqueueReadImage(queue, image, CL_FALSE, origin, size, pitch, 0, host, 0, null(), null_mut())),
+    }
+}
+
+const SIZE: [usize; 3] = [4, 3, 1];
+const WIDE: Format = [CL_RGBA, CL_UNSIGNED_INT32];
+const COUNT: &str = "kernel void k(global uint *p) { p[get_global_id(0)] += get_global_id(0); }";
+
+#[test]
+fn image_transfers_keep_their_order_with_kernels_at_any_offset_and_pitch() {
+    in_svm_modes(|s| {
+        let kernel = s.kernel(COUNT, "");
+        for (flags, first, pitch) in [(0, 0, 16), (0, 1, 16), (0, 0, 17), (FINE, 1, 16), (FINE, 4, 19)] {
+            let (shared, image) = (Shared::new(s, flags, 64), s.image(PLANE, WIDE, SIZE, &[0u32; 48]));
+            shared.write(&[0; 64]);
+            ok!(clSetKernelArgSVMPointer(kernel, 0, shared.at(0)));
+            let gate = s.user_event();
+            ok!(clEnqueueBarrierWithWaitList(s.queue, 1, &gate, null_mut()));
+            for writes in [true, false] {
+                assert_eq!(launch(s.queue, kernel, &[64], None), CL_SUCCESS);
+                move_texels(s, image, writes, shared.at(first), 4 * pitch);
+            }
+            assert_eq!(launch(s.queue, kernel, &[64], None), CL_SUCCESS);
+            ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+            let moved: Vec<_> = (0..48).map(|at| (first + at / 16 * pitch + at % 16) as u32).collect();
+            assert_eq!(s.read_image::<u32>(image, SIZE), moved);
+            let expected = (0..64).map(|at| at * if moved.contains(&at) { 2 } else { 3 });
+            assert_eq!(shared.read(), expected.collect::<Vec<_>>());
+        }
+    });
+}
+
+#[test]
+fn images_start_with_what_kernels_wrote_and_map_to_their_pointer() {
+    in_svm_modes(|s| {
+        let (kernel, shared) = (s.kernel(COUNT, ""), Shared::new(s, 0, 48));
+        shared.write(&[0; 48]);
+        ok!(clSetKernelArgSVMPointer(kernel, 0, shared.at(0)));
+        assert_eq!(launch(s.queue, kernel, &[48], None), CL_SUCCESS);
+        ok!(clFinish(s.queue));
+        let [copy, user] = [CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR]
+            .map(|flags| s.try_image(flags, WIDE, description(PLANE, SIZE), shared.at(0)).unwrap());
+        assert!([copy, user].into_iter().all(|image| s.read_image::<u32>(image, SIZE).into_iter().eq(0..48)));
+
+        let (queue, origin, size, flags, mut pitch) = (s.queue, ORIGIN.as_ptr(), SIZE.as_ptr(), CL_MAP_WRITE, 0);
+        ok!(clEnqueueFillImage(queue, user, [7u32; 4].as_ptr().cast(), origin, size, 0, null(), null_mut()));
+        let none = null_mut();
+        let mapped = create!(clEnqueueMapImage(
+            queue,
+            user,
+            CL_TRUE,
+            flags,
+            origin,
+            size,
+            &mut pitch,
+            none,
+            0,
+            null(),
+            null_mut()
+        ));
+        let texels = unsafe { std::slice::from_raw_parts_mut(mapped.unwrap().cast::<u32>(), 48) };
+        assert_eq!(texels, [7; 48]);
+        texels.fill(8);
+        ok!(clEnqueueUnmapMemObject(queue, user, shared.at(0), 0, null(), null_mut()));
+        assert_eq!(s.read_image::<u32>(user, SIZE), [8; 48]);
+    });
+}
+
+#[test]
+fn mapped_memory_is_copied_as_the_host_left_it() {
+    in_svm_modes(|s| {
+        let (shared, plain) = (Shared::new(s, 0, 64), s.buffer(&[0u32; 64]));
+        shared.write(&[1; 64]);
+        // One half through a buffer and the other directly.
+        let (queue, buffer) = (s.queue, shared.buffer());
+        create!(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_WRITE, 0, 128, 0, null(), null_mut())).unwrap();
+        ok!(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_WRITE, shared.at(32), 128, 0, null(), null_mut()));
+        unsafe { std::slice::from_raw_parts_mut(shared.start, 64) }.fill(2);
+        ok!(clEnqueueWriteBuffer(queue, plain, CL_TRUE, 0, 256, shared.at(0), 0, null(), null_mut()));
+        assert_eq!(s.read::<u32>(plain), [2; 64]);
+        ok!(clEnqueueUnmapMemObject(queue, buffer, shared.at(0), 0, null(), null_mut()));
+        let copy = create!(clCreateBuffer(s.context, CL_MEM_COPY_HOST_PTR, 256, shared.at(0))).unwrap();
+        ok!(clEnqueueSVMUnmap(queue, shared.at(32), 0, null(), null_mut()));
+        assert!(s.read::<u32>(copy) == [2; 64] && shared.read() == [2; 64]);
+    });
+}
+
+#[test]
+fn a_misaligned_buffer_refuses_what_needs_alignment() {
+    in_modes(&[PLAIN], |s| {
+        let shared = Shared::new(s, 0, 64);
+        let buffer = create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 192, shared.at(0).wrapping_byte_add(2)));
+        let (buffer, pattern) = (buffer.unwrap(), [1u8, 2, 3, 4]);
+        let fill = |len| {
+            cl!(clEnqueueFillBuffer(s.queue, buffer, pattern.as_ptr().cast(), len, 0, 192, 0, null(), null_mut()))
+        };
+        assert_eq!([fill(2), fill(4)], [CL_SUCCESS, CL_INVALID_VALUE]);
+        assert_eq!(s.read::<u8>(buffer), [1, 2].repeat(96));
+        for kind in [PLANE, LINE_BUFFER] {
+            let image = s.try_image(0, WIDE, cl_image_desc { buffer, ..description(kind, SIZE) }, null_mut());
+            assert_eq!(image, Err(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR));
+        }
+    });
+}
+
+#[test]
+fn an_enqueued_free_ends_after_its_callback() {
+    extern "C" fn freed(_: cl_command_queue, _: u32, _: *mut *mut c_void, done: *mut c_void) {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        unsafe { &*done.cast::<std::sync::OnceLock<()>>() }.set(()).unwrap();
+    }
+    static DONE: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+    in_modes(&[PLAIN], |s| {
+        let (list, gate, data) = (&mut Shared::new(s, 0, 1).at(0), s.user_event(), (&raw const DONE).cast_mut().cast());
+        ok!(clEnqueueSVMFree(s.queue, 1, list, Some(freed), data, 1, &gate, null_mut()));
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        ok!(clFinish(s.queue));
+        assert!(DONE.get().is_some());
     });
 }

@@ -110,6 +110,10 @@ impl Request {
             }
             _ => return Err(error!(CL_INVALID_IMAGE_DESCRIPTOR, "an image of this type cannot be made from a buffer")),
         };
+        // Only a buffer over shared virtual memory can start at any byte.
+        let aligned =
+            buffer.origin.is_multiple_of(if shape == ImageShape::Buffer { Buffer::ALIGNMENT } else { texel_bytes });
+        ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's host pointer is misaligned");
         ensure!(row * u64::from(size[1]) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
         Ok(pitches)
     }
@@ -188,6 +192,8 @@ impl Image {
             let site = context.site(home)?;
             let place = Place::Texels(textures.texture(&site)?, geometry.whole());
             if let Some(host) = host {
+                let shared = context.pointers.shared(host.addresses().start);
+                shared.iter().try_for_each(|allocation| allocation.bring_to_host(&site, host))?;
                 textures.claim(&site, Intent::Overwrite, true)?;
                 site.stream.initialise(Transfer { direction: Direction::ToDevice, place, host, host_layout })?;
             }
