@@ -16,7 +16,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     if let Some(colour) = call.name.strip_prefix("read_image").and_then(colour) {
         let [handles @ .., position] = &call.args[..] else { invalid!("`{}` needs more arguments", call.name) };
         let handles: Vec<Expr> = handles.iter().map(|handle| handle.lane(0)).collect();
-        return read(b, &handles, position, colour, call.ty, call.lanes).map(Some);
+        return Ok(Some(read(read_op(&handles, call.lanes)?, &handles, position, colour, call.ty, call.lanes)));
     }
     if let Some(colour) = call.name.strip_prefix("write_image").and_then(colour) {
         let [image, position, value] = &call.args[..] else { unsupported!("writes to a level of an image") };
@@ -48,22 +48,26 @@ fn coordinates<'b>(position: &Argument<'b>) -> [Expr<'b>; 3] {
 }
 
 /// `handles` are the image's and, if there is one, the sampler's.
+pub fn read_op(handles: &[Expr], lanes: usize) -> Result<ImageOp> {
+    match handles.len() {
+        1 if lanes <= 4 => Ok(ImageOp::Read),
+        2 if lanes <= 4 => Ok(ImageOp::Sample),
+        _ => unsupported!("this form of image read"),
+    }
+}
+
+/// `op` is what [`read_op`] gives.
 pub fn read<'b>(
-    b: &'b Builder,
+    op: ImageOp,
     handles: &[Expr<'b>],
     position: &Argument<'b>,
     colour: Colour,
     ty: Ty,
     lanes: usize,
-) -> Result<Vec<Expr<'b>>> {
-    let op = match handles.len() {
-        1 if lanes <= 4 => ImageOp::Read,
-        2 if lanes <= 4 => ImageOp::Sample,
-        _ => unsupported!("this form of image read"),
-    };
-    let texel = b.emit(Op::Image(op, colour), Ty::Tuple, &[handles, &coordinates(position)].concat());
+) -> Vec<Expr<'b>> {
+    let texel = handles[0].b.emit(Op::Image(op, colour), Ty::Tuple, &[handles, &coordinates(position)].concat());
     let lanes = (0..lanes as u32).map(|lane| texel.extract(lane, colour.ty()));
-    Ok(lanes.map(|lane| if ty == Ty::F16 { lane.cast(Op::FConvert, ty) } else { lane }).collect())
+    lanes.map(|lane| if ty == Ty::F16 { lane.cast(Op::FConvert, ty) } else { lane }).collect()
 }
 
 pub fn write<'b>(b: &'b Builder, image: Expr<'b>, position: &Argument<'b>, value: &Argument<'b>, colour: Colour) {

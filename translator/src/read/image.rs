@@ -6,13 +6,15 @@ use super::binary::Instruction;
 use super::body::{Outcome, Reader};
 use super::types::Kind;
 use crate::abi::{ImageShape, ImageValue, sampler};
-use crate::builtins::image::{query, read, write};
+use crate::builtins::image::{query, read, read_op, write};
 use crate::error::{Result, invalid};
-use crate::ir::{Colour, Ty};
+use crate::ir::{Colour, Expr, Ty};
 
 /// SPIR-V counts channel orders and types from zero; OpenCL starts at `CL_R` and `CL_SNORM_INT8`.
 const FIRST_CHANNEL_ORDER: u32 = 0x10b0;
 const FIRST_CHANNEL_TYPE: u32 = 0x10d0;
+/// `CL_SIGNED_INT8` to `CL_SIGNED_INT32`.
+const SIGNED_CHANNEL_TYPES: std::ops::Range<u32> = 0x10d7..0x10da;
 
 /// The bits of an `OpConstantSampler`.
 pub fn sampler_bits(inst: Instruction) -> Result<u32> {
@@ -22,13 +24,24 @@ pub fn sampler_bits(inst: Instruction) -> Result<u32> {
     Ok(addressing << 1 | normalized | sampler::FILTER_NEAREST << linear)
 }
 
-/// Without an operand that says otherwise, integers count as unsigned.
-fn colour(ty: Ty, operands: &[u32]) -> Colour {
-    let signed = operands.first().is_some_and(|&mask| mask & ImageOperands::SIGN_EXTEND.bits() != 0);
-    match (ty.is_float(), signed) {
-        (true, _) => Colour::Float,
-        (false, true) => Colour::Signed,
-        (false, false) => Colour::Unsigned,
+/// Gives what `access` does with the colour that suits `ty`. Integers are signed if the image's format is, unless an
+/// operand says so, which none can before SPIR-V 1.4.
+fn with_colour<'b>(
+    image: Expr<'b>,
+    ty: Ty,
+    operands: &[u32],
+    access: impl Fn(Colour) -> Vec<Expr<'b>>,
+) -> Vec<Expr<'b>> {
+    let has = |operand: ImageOperands| operands.first().is_some_and(|&mask| mask & operand.bits() != 0);
+    match () {
+        () if ty.is_float() => access(Colour::Float),
+        () if has(ImageOperands::SIGN_EXTEND) => access(Colour::Signed),
+        () if has(ImageOperands::ZERO_EXTEND) => access(Colour::Unsigned),
+        () => {
+            let kind = query(image, &[ImageValue::ChannelType], Ty::I32, 1)[0];
+            let signed = (kind - SIGNED_CHANNEL_TYPES.start).ult(SIGNED_CHANNEL_TYPES.len() as u32);
+            image.b.choose(signed, || access(Colour::Signed), || access(Colour::Unsigned))
+        }
     }
 }
 
@@ -36,7 +49,10 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     pub fn image_write(&mut self, inst: Instruction) -> Result<()> {
         let image = self.scalar(inst.word(0)?)?;
         let (position, value) = (self.argument(inst.word(1)?)?, self.argument(inst.word(2)?)?);
-        write(self.b, image, &position, &value, colour(value.lane(0).ty(), inst.rest(3)));
+        with_colour(image, value.lane(0).ty(), inst.rest(3), |colour| {
+            write(self.b, image, &position, &value, colour);
+            Vec::new()
+        });
         Ok(())
     }
 
@@ -52,7 +68,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod => {
                 let (ty, lanes) = result()?;
                 let (handles, position) = (self.value(inst.word(2)?)?, self.argument(inst.word(3)?)?);
-                return read(self.b, &handles, &position, colour(ty, inst.rest(4)), ty, lanes).map(Some);
+                let op = read_op(&handles, lanes)?;
+                let access = |colour| read(op, &handles, &position, colour, ty, lanes);
+                return Ok(Some(with_colour(handles[0], ty, inst.rest(4), access)));
             }
             Op::ImageQueryOrder => (&[ChannelOrder], FIRST_CHANNEL_ORDER),
             Op::ImageQueryFormat => (&[ChannelType], FIRST_CHANNEL_TYPE),

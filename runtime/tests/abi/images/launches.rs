@@ -77,6 +77,17 @@ fn a_launch_keeps_its_images_but_an_argument_does_not() {
     });
 }
 
+fn assemble(s: &Session, text: &str) -> cl_kernel {
+    let mut assembler = Command::new("spirv-as");
+    assembler.args(["--target-env", "spv1.0", "-o", "-", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut assembler = assembler.spawn().expect("spirv-as is missing; run tools/setup");
+    assembler.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+    let il = assembler.wait_with_output().unwrap().stdout;
+    let program = create!(clCreateProgramWithIL(s.context, il.as_ptr().cast(), il.len())).unwrap();
+    assert_eq!(build(program, ""), CL_SUCCESS, "{}", s.log(program));
+    create!(clCreateKernel(program, c"k".as_ptr())).unwrap()
+}
+
 /// Clang leaves the image functions as calls, so only IL brings SPIR-V's own instructions.
 #[test]
 fn spirv_image_instructions_run() {
@@ -104,18 +115,41 @@ fn spirv_image_instructions_run() {
         OpImageWrite %to %origin %colour
         OpReturn OpFunctionEnd"#;
     in_modes(&[PLAIN], |s| {
-        let mut assembler = Command::new("spirv-as");
-        assembler.args(["--target-env", "spv1.0", "-o", "-", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut assembler = assembler.spawn().expect("spirv-as is missing; run tools/setup");
-        assembler.stdin.take().unwrap().write_all(TEXT.as_bytes()).unwrap();
-        let il = assembler.wait_with_output().unwrap().stdout;
-        let program = create!(clCreateProgramWithIL(s.context, il.as_ptr().cast(), il.len())).unwrap();
-        assert_eq!(build(program, ""), CL_SUCCESS, "{}", s.log(program));
-        let kernel = create!(clCreateKernel(program, c"k".as_ptr())).unwrap();
+        let kernel = assemble(s, TEXT);
         let result = s.image(PLANE, [CL_RGBA, CL_FLOAT], ONE, &[0f32; 4]);
         set(kernel, 0, &s.image(PLANE, [CL_R, CL_FLOAT], [2, 1, 1], &[4f32, 8.0]));
         set(kernel, 1, &result);
         assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
         assert_eq!(s.read_image::<f32>(result, ONE), [6.0, 4.0, 2.0, (CL_FLOAT - CL_SNORM_INT8) as f32]);
+    });
+}
+
+#[test]
+fn spirv_integers_are_signed_if_the_image_is() {
+    const TEXT: &str = r#"
+        OpCapability Addresses OpCapability Kernel OpCapability ImageBasic
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %k "k"
+        %void = OpTypeVoid  %int = OpTypeInt 32 0  %int2 = OpTypeVector %int 2  %int4 = OpTypeVector %int 4
+        %in = OpTypeImage %void 2D 0 0 0 0 Unknown ReadOnly  %out = OpTypeImage %void 2D 0 0 0 0 Unknown WriteOnly
+        %signature = OpTypeFunction %void %in %out  %origin = OpConstantNull %int2
+        %k = OpFunction %void None %signature  %from = OpFunctionParameter %in  %to = OpFunctionParameter %out
+        %entry = OpLabel
+        %colour = OpImageRead %int4 %from %origin
+        OpImageWrite %to %origin %colour
+        OpReturn OpFunctionEnd"#;
+    // The shader has a descriptor for each sign. The layers object to the type of the one that it does not access.
+    in_modes(&[&[("CLINKER_VALIDATE", "0")]], |s| {
+        let kernel = assemble(s, TEXT);
+        for (from, to, expected) in [
+            (CL_SIGNED_INT16, CL_SIGNED_INT8, [-5i8, -128, 127, 7]),
+            (CL_UNSIGNED_INT16, CL_UNSIGNED_INT8, [-1, -1, 200u8 as i8, 7]),
+        ] {
+            let result = s.image(PLANE, [CL_RGBA, to], ONE, &[0i8; 4]);
+            set(kernel, 0, &s.image(PLANE, [CL_RGBA, from], ONE, &[-5i16, -300, 200, 7]));
+            set(kernel, 1, &result);
+            assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+            assert_eq!(s.read_image::<i8>(result, ONE), expected);
+        }
     });
 }
