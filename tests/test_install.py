@@ -167,8 +167,8 @@ def test_the_debian_package(package, clinker, tmp_path):
 def test_the_tarball_brings_its_own_clang(package, tmp_path, monkeypatch):
     monkeypatch.delenv("CLINKER_CLANG", raising=False)
     prefix = tmp_path / "prefix"
-    shutil.unpack_archive(package("tarball"), tmp_path / "unpacked", filter="data")
-    (unpacked,) = (tmp_path / "unpacked").iterdir()
+    subprocess.run(["tar", "--extract", "--file", package("tarball")], cwd=tmp_path, check=True)
+    (unpacked,) = tmp_path.iterdir()
     runner([unpacked / "bin/clinker"], tmp_path)("install", "--prefix", prefix)
     shutil.rmtree(unpacked)
     installed = runner([prefix / "bin/clinker"], prefix / VENDORS)
