@@ -131,6 +131,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
     pass!(Lowered, "narrow", narrow::run(&mut func));
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
+    pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));
     if target.loads_when_idle {
         pass!(Lowered, "guard-loads", guard_loads::run(&mut func, &mut parameters));
     }

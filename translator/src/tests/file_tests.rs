@@ -15,6 +15,7 @@ fn run_pass(name: &str, func: &mut Function) {
         "coalesce" => coalesce::run(func),
         "dce" => dce::run(func),
         "fold-values" => _ = fold_values::run(func, &Variables::default()),
+        "hint-unrolling" => hint_unrolling::run(func),
         "hoist-loads" => hoist_loads::run(func),
         "make-reducible" => make_reducible::run(func),
         "narrow" => narrow::run(func),

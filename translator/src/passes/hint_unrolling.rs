@@ -1,0 +1,57 @@
+//! Asks the driver to unroll the short loops whose number of rounds is a constant, as OpenCL compilers do unasked.
+//! Only hints change.
+
+use index_vec::{IndexVec, index_vec};
+
+use crate::analysis::cfg::Cfg;
+use crate::analysis::loops::Loops;
+use crate::ir::{Block, Function, Op, Terminator, Unroll, Value, eval};
+
+const MOST_ROUNDS: usize = 16;
+/// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
+const MOST_INSTRUCTIONS: usize = 2048;
+
+pub fn run(func: &mut Function) {
+    let cfg = Cfg::of(func);
+    let loops = Loops::of(&cfg);
+    let mut sizes: IndexVec<Block, usize> = index_vec![0; func.blocks.len()];
+    // Backwards, a loop's size is complete at its header.
+    for &block in cfg.order.iter().rev() {
+        let Some(header) = loops.innermost[block] else { continue };
+        sizes[header] += func.blocks[block].insts.len();
+        if block == header {
+            let rounds =
+                rounds(func, &cfg, &loops, header).filter(|rounds| rounds * sizes[header] <= MOST_INSTRUCTIONS);
+            func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
+            // The driver may unroll an inner loop that has no hint.
+            let size = sizes[header] * rounds.unwrap_or(MOST_ROUNDS);
+            loops.parent[header]
+                .into_iter()
+                .for_each(|outer| sizes[outer] = sizes[outer].saturating_add(size).min(MOST_INSTRUCTIONS + 1));
+        }
+    }
+}
+
+/// For a loop whose header compares a counter with a constant, where the counter starts from a constant and one
+/// operation with a constant steps it.
+fn rounds(func: &Function, cfg: &Cfg, loops: &Loops, header: Block) -> Option<usize> {
+    let (data, &[entry, latch]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
+    let Terminator::Branch(test, edges) = &data.terminator else { return None };
+    let index = data.params.iter().position(|param| func[*test].args.contains(param))?;
+    let passed =
+        |from: Block| Some(func.blocks[from].terminator.edges().iter().find(|edge| edge.to == header)?.args[index]);
+    let (counter, step, mut count) = (data.params[index], passed(latch)?, func.as_constant(passed(entry)?)?);
+    let compute = |value: Value, count: u64| {
+        let inst = Some(&func[value]).filter(|inst| inst.op != Op::Param && inst.args.len() == 2)?;
+        let [x, y] =
+            [0, 1].map(|at| if inst.args[at] == counter { Some(count) } else { func.as_constant(inst.args[at]) });
+        eval::evaluate(inst.op, inst.ty, func[counter].ty, &[x?, y?])
+    };
+    for round in 0..=MOST_ROUNDS {
+        if !loops.contains(header, edges[data.terminator.taken(compute(*test, count)?)].to) {
+            return Some(round);
+        }
+        count = compute(step, count)?;
+    }
+    None
+}
