@@ -27,11 +27,12 @@ HELPER real log_slope(real f) {
 // Replaces y where x is not positive and finite.
 HELPER real finish_log(real x, real y) {
 #if BITS == 32
-    if (bits_of(x) - bits_of(FLT_MIN) < bits_of(INFINITY) - bits_of(FLT_MIN)) return y;
+    // The product is NaN for a negative x. Two selections cost less than the branch that would skip them.
+    return pick(fabs(x) < FLT_MIN, -INFINITY, pick(bits_of(x) < bits_of(INFINITY), y, mad(x, INFINITY, INFINITY)));
 #else
     if ((x > 0) & (x < INFINITY)) return y;
+    return pick(x == 0, -INFINITY, pick(x < 0, NAN, x));
 #endif
-    return pick(flush(x) == 0, -INFINITY, pick(x < 0, NAN, x));
 }
 
 real F(log)(real x) {
