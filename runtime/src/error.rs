@@ -31,7 +31,7 @@ impl From<vk::Error> for ClError {
         let code = match error {
             vk::Error::OutOfHostMemory => sys::CL_OUT_OF_HOST_MEMORY,
             vk::Error::OutOfDeviceMemory => sys::CL_MEM_OBJECT_ALLOCATION_FAILURE,
-            vk::Error::TooManyImages | vk::Error::Driver(_) => sys::CL_OUT_OF_RESOURCES,
+            vk::Error::TooManyImages | vk::Error::NoSharedAddress | vk::Error::Driver(_) => sys::CL_OUT_OF_RESOURCES,
         };
         Self::new(code, error.to_string())
     }

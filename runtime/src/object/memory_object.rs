@@ -63,6 +63,8 @@ pub struct Mapping<Part> {
 pub struct Mappings<Part>(Mutex<Vec<Mapped<Part>>>);
 
 struct Mapped<Part> {
+    /// Whether another map of the same bytes has ended since.
+    spare: bool,
     mapping: Mapping<Part>,
     /// Tells shared virtual memory that the host has these bytes.
     _loan: Option<Arc<HostSpan>>,
@@ -74,7 +76,7 @@ impl<Part> Mappings<Part> {
     }
 
     pub fn add(&self, site: &Site, mapping: Mapping<Part>) {
-        let mapped = Mapped { _loan: site.context.pointers.lend(mapping.host), mapping };
+        let mapped = Mapped { _loan: site.context.pointers.lend(mapping.host), mapping, spare: false };
         self.0.lock().push(mapped);
     }
 
@@ -83,7 +85,15 @@ impl<Part> Mappings<Part> {
         let mut mappings = self.0.lock();
         let found = mappings.iter().rposition(|one| one.mapping.host.addresses().start == start);
         let found = found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?;
-        Ok(mappings.remove(found).mapping)
+        let ended = mappings.remove(found).mapping;
+        mappings.iter_mut().filter(|one| one.mapping.host == ended.host).for_each(|one| one.spare = true);
+        Ok(ended)
+    }
+
+    /// Before a kernel uses shared virtual memory. The C++ allocator maps what it allocates, so its users often map
+    /// twice and unmap once.
+    pub(super) fn forget_spares(&self) {
+        self.0.lock().retain(|one| !one.spare);
     }
 
     pub fn count(&self) -> u32 {

@@ -16,7 +16,7 @@ use crate::error::{Result, ensure, error};
 use crate::ranges::RangeSet;
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sys::*;
-use crate::vk::{Capabilities, HostBlock, HostSpan, Memory, Sharing};
+use crate::vk::{self, Capabilities, HostBlock, HostSpan, Memory, Sharing};
 
 /// How a device makes each kind of shared virtual memory, if it can.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -31,11 +31,15 @@ impl SvmSupport {
         let key = Key::new("svm", (&caps.driver_identity, caps.unified_memory, caps.placed_alignment));
         let found: Result<Self> = key.load_or_make(|| {
             let gpu = open()?.gpu;
-            let works = |sharing: &Sharing| Memory::shared(gpu, 1, *sharing).is_ok();
-            let placed = caps.placed_alignment.map(|_| Sharing::Placed);
-            let fine = [Sharing::Native].into_iter().chain(placed).find(works);
-            let in_device_memory = fine.filter(|&sharing| caps.unified_memory || sharing == Sharing::Native);
-            Ok(Self { coarse: in_device_memory.or_else(|| Some(Sharing::Shadowed).filter(works)), fine })
+            // Another failure may pass, so it is not remembered.
+            let tried = |sharing: Option<Sharing>| match sharing.map(|sharing| Memory::shared(gpu, 1, sharing)) {
+                None | Some(Err(vk::Error::NoSharedAddress)) => Ok(None),
+                Some(made) => made.map(|_| sharing),
+            };
+            let native = tried(Some(Sharing::Native))?;
+            let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
+            let coarse = native.or(fine.filter(|_| caps.unified_memory));
+            Ok(Self { coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?), fine })
         });
         found.unwrap_or_default()
     }
@@ -153,6 +157,7 @@ impl Site {
     pub fn pointee(&self, address: u64) -> Option<Arc<Buffer>> {
         let pointers = &self.context.pointers;
         if let Some(allocation) = pointers.shared(address) {
+            allocation.mappings.forget_spares();
             return Some(Buffer::of_allocation(&self.context, &allocation));
         }
         let addressed = pointers.addressed.read();

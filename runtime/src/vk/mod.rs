@@ -40,6 +40,8 @@ pub enum Error {
     OutOfDeviceMemory,
     #[error("the kernel uses more images and samplers than the device can bind")]
     TooManyImages,
+    #[error("the host cannot have memory at the device's address")]
+    NoSharedAddress,
     #[error("the Vulkan driver failed with {0:?}")]
     Driver(vk::Result),
 }

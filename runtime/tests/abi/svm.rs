@@ -125,6 +125,17 @@ fn copies_and_buffers_see_what_kernels_wrote() {
 }
 
 #[test]
+fn a_map_that_was_never_undone_hides_no_result() {
+    in_modes(&[PLAIN], |s| {
+        let (memory, kernel) = (Shared::new(s, 0, 1), s.kernel("kernel void k(global uint *p) { *p += 5; }", ""));
+        ok!(clEnqueueSVMMap(s.queue, CL_TRUE, CL_MAP_WRITE, memory.at(0), 4, 0, null(), null_mut()));
+        memory.write(&[2]);
+        ok!(clSetKernelArgSVMPointer(kernel, 0, memory.at(0)));
+        assert_eq!((launch(s.queue, kernel, &[1], None), memory.read()), (CL_SUCCESS, vec![7]));
+    });
+}
+
+#[test]
 fn fine_grain_memory_needs_no_map() {
     in_svm_modes(|s| {
         let atomics = capabilities(s) & CL_DEVICE_SVM_ATOMICS != 0;

@@ -27,7 +27,7 @@ impl Memory {
             let mut memory = match sharing {
                 Sharing::Native => {
                     let memory = Self::new(gpu, len, Placement::Host)?;
-                    return memory.shared_span().is_some().then_some(memory).ok_or(Error::OutOfHostMemory);
+                    return memory.shared_span().is_some().then_some(memory).ok_or(Error::NoSharedAddress);
                 }
                 // The neighbours in the allocator's block are likely to be taken as well.
                 Sharing::Shadowed if attempt > 0 => Self::dedicated(gpu, len, Flags::DEVICE_LOCAL)?,
@@ -45,7 +45,7 @@ impl Memory {
                 None => taken.push(memory),
             }
         }
-        Err(Error::OutOfHostMemory)
+        Err(Error::NoSharedAddress)
     }
 
     /// The host memory at the device's address, if there is any.
@@ -63,7 +63,7 @@ impl Memory {
         let types = requirements.memory_type_bits & types_with(gpu, flags);
         // A mapping of the whole allocation must end where the reserved pages do.
         if types == 0 || (flags.contains(Flags::HOST_VISIBLE) && requirements.size != size) {
-            return Err(Error::OutOfDeviceMemory);
+            return Err(Error::NoSharedAddress);
         }
         let memory =
             super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, types.trailing_zeros())?;
@@ -73,10 +73,10 @@ impl Memory {
 
     fn place(mut self, pages: Reservation) -> Result<Self> {
         let (Backing::Own(memory), Some(alignment)) = (&self.backing, self.gpu.caps.placed_alignment) else {
-            return Err(Error::OutOfHostMemory);
+            return Err(Error::NoSharedAddress);
         };
         if !self.address.is_multiple_of(alignment) {
-            return Err(Error::OutOfHostMemory);
+            return Err(Error::NoSharedAddress);
         }
         let mut place = vk::MemoryMapPlacedInfoEXT::default().placed_address(pages.span().pointer());
         let info = vk::MemoryMapInfoKHR::default().flags(vk::MemoryMapFlags::PLACED_EXT).memory(*memory);
