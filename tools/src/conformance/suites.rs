@@ -75,7 +75,7 @@ pub const SUITES: &[Suite] = &[
     images("images_fill", "cl_fill_images"),
     images("images_info", "cl_get_info"),
     images("images_kernel_methods", "kernel_image_methods"),
-    Suite { parts: image_accesses, ..images("images_kernel_read_write", "image_streams") },
+    Suite { parts: image_accesses, sign_of_work: Some("[CL_"), ..images("images_kernel_read_write", "image_streams") },
     images("images_read_write", "cl_read_write_images"),
     images("images_samplerless", "samplerless_reads"),
     Suite { parts: quick_operators, ..plain("integer_ops") },
@@ -118,14 +118,31 @@ fn image_accesses(test: &str) -> Vec<Part> {
     if !test.starts_with(|first: char| first.is_ascii_digit()) {
         return whole(test);
     }
-    let modes: [(&str, &[&str]); 5] = [
-        ("write", &["write"]),
-        ("read_int", &["read", "int"]),
-        ("read_uint", &["read", "uint"]),
-        ("read_nearest", &["read", "float", "CL_FILTER_NEAREST"]),
-        ("read_linear", &["read", "float", "CL_FILTER_LINEAR"]),
+    const FLOATS: &[&str] =
+        &["UNORM_INT8", "UNORM_INT16", "SNORM_INT8", "SNORM_INT16", "UNORM_INT_101010", "HALF_FLOAT", "FLOAT"];
+    let modes: [(&str, &[&str], &[&str]); 5] = [
+        ("write", &["write"], &[]),
+        ("read_int", &["read", "int"], &["SIGNED_INT8", "SIGNED_INT16", "SIGNED_INT32"]),
+        ("read_uint", &["read", "uint"], &["UNSIGNED_INT8", "UNSIGNED_INT16", "UNSIGNED_INT32"]),
+        ("read_nearest", &["read", "float", "CL_FILTER_NEAREST"], FLOATS),
+        ("read_linear", &["read", "float", "CL_FILTER_LINEAR"], FLOATS),
     ];
-    in_modes(test, &modes)
+    // Reads in three coordinates take most of an hour, so they are split by the channel types that Clinker has.
+    let is_long = matches!(test, "3D" | "2Darray");
+    let parts = modes.into_iter().flat_map(|(mode, arguments, types)| {
+        let of_type = |name: &&str| {
+            in_modes(
+                test,
+                &[(&format!("{mode}.{}", name.to_lowercase()), &[arguments, &[&format!("CL_{name}")]].concat())],
+            )
+        };
+        if is_long && !types.is_empty() {
+            types.iter().flat_map(of_type).collect()
+        } else {
+            in_modes(test, &[(mode, arguments)])
+        }
+    });
+    parts.collect()
 }
 
 /// The program lists all conversions as one test.
