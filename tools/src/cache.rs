@@ -45,9 +45,7 @@ pub fn keep(kind: &str, name: &str, contents: &[u8]) -> Result<PathBuf> {
 
 /// Each entry with its size, by kind. The folder may be anywhere, so only files named as entries count.
 pub fn entries(cache: &Path) -> io::Result<BTreeMap<String, Vec<(PathBuf, u64)>>> {
-    let is_entry = |name: &str| {
-        name.starts_with("partial-entry-") || (name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    };
+    let is_entry = |name: &str| name.starts_with("partial-entry-") || name.ends_with(".clinker-entry");
     let mut kinds = BTreeMap::<_, Vec<_>>::new();
     let folders = match cache.read_dir() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(kinds),

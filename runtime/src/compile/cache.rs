@@ -17,6 +17,8 @@ use crate::config;
 const RENEW_AFTER: Duration = Duration::from_secs(3600);
 /// Names a file that is being written, or that a killed process left behind.
 const PARTIAL: &str = "partial-entry-";
+/// The folder may be shared, and other programs name files by their hashes too. `clinker cache` knows this as well.
+const SUFFIX: &str = ".clinker-entry";
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub struct Key {
@@ -45,7 +47,7 @@ impl Key {
     }
 
     fn path(&self, root: &Path) -> PathBuf {
-        root.join(self.kind).join(self.digest.to_hex().as_str())
+        root.join(self.kind).join(format!("{}{SUFFIX}", self.digest.to_hex()))
     }
 
     /// Ties an entry's bytes to its name.
@@ -121,7 +123,7 @@ fn is_trusted(_: &fs::Metadata) -> bool {
 fn trim(root: &Path, limit: u64) -> io::Result<()> {
     let folders = root.read_dir()?.flatten().filter_map(|folder| folder.path().read_dir().ok());
     let is_entry = |file: &fs::DirEntry| {
-        file.file_name().to_str().is_some_and(|name| name.starts_with(PARTIAL) || blake3::Hash::from_hex(name).is_ok())
+        file.file_name().to_str().is_some_and(|name| name.starts_with(PARTIAL) || name.ends_with(SUFFIX))
     };
     let describe = |file: fs::DirEntry| {
         let metadata = file.metadata().ok()?;
