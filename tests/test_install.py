@@ -53,7 +53,7 @@ def test_installs_beside_other_vendors_and_removes_only_its_own(clinker, tmp_pat
     (tmp_path / "lib/clinker").mkdir(parents=True)
     (tmp_path / "lib/clinker/notes.txt").write_text("the user's")
     before = files(tmp_path)
-    assert f"OCL_ICD_VENDORS={tmp_path / VENDORS}" in clinker("install", "--prefix", tmp_path, umask=0o077).stdout
+    assert f"VENDORS='{tmp_path / VENDORS}'" in clinker("install", "--prefix", tmp_path, umask=0o077).stdout
     assert all(file.stat().st_mode & 0o004 for file in tmp_path.rglob("*"))
     assert "Portable" in runner([], tmp_path / VENDORS)("clinfo", "--list").stdout
     # conda-forge's PoCL and lavapipe have different LLVMs, which crash each other in one process.
@@ -72,9 +72,25 @@ def test_installs_twice_and_over_an_older_copy(clinker, prefix):
         (prefix / "lib/clinker" / name).write_text("old")
     outside = prefix.parent / "outside"
     outside.touch()
-    (prefix / "lib/clinker/installed-files.txt").write_text(f"0.0.1\nlib/clinker/dropped.so\n../outside\n{outside}\n")
+    listed = f"bin/clinker\nlib/clinker/libclinker.so\nlib/clinker/dropped.so\n../outside\n{outside}\n"
+    (prefix / "lib/clinker/clinker-files.txt").write_text(f"0.0.1\n{listed}")
     assert "replacing 0.0.1" in clinker("install", "--prefix", prefix).stdout
     assert files(prefix) == first and outside.exists()
+
+
+def test_leaves_another_program_of_its_name(clinker, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/clinker").write_text("another")
+    result = clinker("install", "--prefix", tmp_path, check=False)
+    assert result.returncode == 1 and "bin/clinker is in the way" in result.stderr
+    assert files(tmp_path) == {"bin/clinker": b"another"}
+
+
+def test_a_prefix_is_registered_by_its_direct_path(clinker, tmp_path):
+    clinker("install", "--prefix", tmp_path / "gone/../prefix")
+    assert ".." not in (tmp_path / "prefix" / VENDORS / "clinker.icd").read_text()
+    clinker("uninstall", "--prefix", tmp_path / "prefix")
+    assert files(tmp_path) == {}
 
 
 def test_registers_for_the_system(clinker, tmp_path):
@@ -109,6 +125,15 @@ def test_doctor_passes_a_working_installation(prefix):
     assert all(check["status"] == "ok" for check in checks)
 
 
+def test_doctor_mends_an_installation_under_a_prefix(prefix):
+    def remedies(vendors):
+        return {check["check"]: check.get("remedy") for check in doctor(runner([prefix / "bin/clinker"], vendors))}
+
+    assert remedies(ROOT / "docs")["registration"] == f"export OCL_ICD_VENDORS='{prefix / VENDORS}'"
+    (prefix / "lib/clinker/libclinker.so").write_text("damaged")
+    assert remedies(prefix / VENDORS)["driver"] == "install Clinker again"
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "check", "detail", "remedy"),
     [
@@ -127,14 +152,22 @@ def test_doctor_names_the_fault_and_its_remedy(clinker, variable, value, check, 
     assert any(detail in fault["detail"] and fault["remedy"].startswith(remedy) for fault in faults), checks
 
 
+def test_a_choice_of_devices_that_leaves_none_is_reported(clinker):
+    result = clinker("run", "clinfo", "--list", check=False, env={"CLINKER_DEVICES": "abacus"})
+    assert "`abacus` in CLINKER_DEVICES names no device" in result.stderr
+
+
 def test_cache_shows_and_clears_only_entries(clinker, tmp_path):
     here = {"CLINKER_CACHE_DIR": str(tmp_path)}
     clinker("bench", "--quick", "--platform=clinker", "triad", env=here)
     count = len(files(tmp_path))
-    (tmp_path / "source/notes.txt").write_text("the user's")
+    foreign = f"source/{'0' * 64}"
+    (tmp_path / foreign).write_text("another program's")
     assert count > 2 and clinker("cache", env=here).stdout.startswith(f"{tmp_path}: {count} entries")
     assert clinker("cache", "--clear", env=here).stdout.startswith(f"Deleted {count} entries")
-    assert list(files(tmp_path)) == ["source/notes.txt"]
+    assert list(files(tmp_path)) == [foreign]
+    clinker("bench", "--quick", "--platform=clinker", "triad", env=here | {"CLINKER_CACHE_LIMIT_MB": "0"})
+    assert list(files(tmp_path)) == [foreign]
 
 
 def test_every_command_has_examples_and_completions(clinker):

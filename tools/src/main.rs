@@ -77,7 +77,10 @@ fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
     let all = Arguments::command();
     let shown = all.get_subcommands().filter(|command| !command.is_hide_set());
     let mut command = clap::Command::new("clinker").version(env!("CARGO_PKG_VERSION")).subcommands(shown);
-    clap_complete::generate(shell, &mut command, "clinker", &mut std::io::stdout());
+    // It would panic at a failed write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command, "clinker", &mut script);
+    std::io::Write::write_all(&mut std::io::stdout(), &script)?;
     Ok(ExitCode::SUCCESS)
 }
 

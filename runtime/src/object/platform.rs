@@ -45,6 +45,9 @@ fn find_devices() -> Vec<Device> {
         for adapter in adapters.iter().filter(|adapter| rank(adapter).is_none()) {
             config::log(format_args!("skipping {:?}: CLINKER_DEVICES does not name it", adapter.caps.name));
         }
+        if !adapters.is_empty() && adapters.iter().all(|adapter| rank(adapter).is_none()) {
+            config::say(format_args!("`{}` in CLINKER_DEVICES names no device", config.devices.join(",")));
+        }
         adapters.retain(|adapter| rank(adapter).is_some());
         adapters.sort_by_key(rank);
     }

@@ -15,6 +15,8 @@ use crate::opencl::{self, Api};
 use crate::{cache, libraries};
 use worker::Finding;
 
+const REINSTALL: &str = "install Clinker again";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Print JSON instead of text
@@ -73,19 +75,22 @@ struct Visit {
     findings: Vec<Finding>,
     log: Vec<String>,
     failure: Option<String>,
+    /// It gave up before it had found anything, rather than crashing.
+    could_not_start: bool,
 }
 
 fn visit(library: &Path, kernel: bool) -> Result<Visit> {
     let mut command = Command::new(env::current_exe()?);
     command.arg("doctor-worker").arg(library).args(kernel.then_some("--kernel"));
     let output = command.env("CLINKER_LOG", "1").stdin(Stdio::null()).output()?;
-    let findings =
+    let findings: Vec<_> =
         String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let errors = String::from_utf8_lossy(&output.stderr);
     let log: Vec<String> = errors.lines().filter_map(|line| Some(line.strip_prefix("clinker: ")?.into())).collect();
     let failure = (!output.status.success())
         .then(|| format!("{} ({})", errors.lines().last().unwrap_or("it crashed"), output.status));
-    Ok(Visit { findings, log, failure })
+    let could_not_start = findings.is_empty() && output.status.code() == Some(1);
+    Ok(Visit { findings, log, failure, could_not_start })
 }
 
 fn vulkan_loader() -> Check {
@@ -126,7 +131,8 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
         });
     }
     if let Some(failure) = &visit.failure {
-        checks.push(fault("driver", format!("the test stopped: {failure}"), NEWER_DRIVER));
+        let remedy = if visit.could_not_start { REINSTALL } else { NEWER_DRIVER };
+        checks.push(fault("driver", format!("the test stopped: {failure}"), remedy));
     } else if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
         let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"]);
         let remedy = match (hiding, checks.iter().any(|check| check.check == "device")) {
@@ -142,10 +148,12 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
 }
 
 /// What counts is whether the loader really lists Clinker; the registration's files only explain why not.
-fn loader_and_registration() -> Result<Vec<Check>> {
-    let registry = Registry::of(Path::new("/"), &registration::default_prefix());
-    let (place, registered) = (registry.place(), registry.libraries());
+fn loader_and_registration(has_clang: bool) -> Result<Vec<Check>> {
     let program = env::current_exe()?;
+    let own = program.ancestors().nth(2).map(|prefix| Registry::of(Path::new("/"), prefix));
+    let own = own.filter(|own| !own.libraries().is_empty());
+    let registry = own.unwrap_or_else(|| Registry::of(Path::new("/"), &registration::default_prefix()));
+    let (place, registered) = (registry.place(), registry.libraries());
     let install = format!("{}\"{}\" install", if cfg!(windows) { "" } else { "sudo " }, program.display());
     let loader = Path::new(libraries::LOADER);
     let (loader_check, listed) = match Api::open(loader) {
@@ -162,12 +170,17 @@ fn loader_and_registration() -> Result<Vec<Check>> {
             fault("registration", format!("{place} names {}, which is missing", library.display()), install)
         }
         (None, ..) => ok("registration", place),
+        _ if registry.advice().is_some() => {
+            fault("registration", format!("the loader does not read {place}"), registry.advice().unwrap_or_default())
+        }
         (_, _, Some(variable)) => fault("registration", format!("{variable} hides {place}"), unset(variable)),
         (_, Some(library), None) => {
             fault("registration", format!("the loader does not load {}", library.display()), install)
         }
     };
-    Ok(vec![loader_check, registration])
+    // Applications get the registered copy, which may lack a clang that the copy beside this command has.
+    let installed_clang = registered.first().filter(|_| has_clang).map(|library| clang(Some(library)));
+    Ok([loader_check, registration].into_iter().chain(installed_clang.filter(|it| it.status != Status::Ok)).collect())
 }
 
 fn clang(library: Option<&Path>) -> Check {
@@ -214,9 +227,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             checks.push(ok("driver", format!("Clinker {} at {}", env!("CARGO_PKG_VERSION"), library.display())));
             checks.extend(devices(&visit(library, true)?, has_clang));
         }
-        Err(error) => checks.push(fault("driver", format!("{error:#}"), "install Clinker again")),
+        Err(error) => checks.push(fault("driver", format!("{error:#}"), REINSTALL)),
     }
-    checks.extend(loader_and_registration()?);
+    checks.extend(loader_and_registration(has_clang)?);
     checks.push(disk_cache());
 
     if arguments.json {

@@ -19,7 +19,7 @@ use files::Staged;
 use registration::Registry;
 
 /// Beside the library: the version, then each installed file's path below the prefix. A package has none.
-const RECEIPT: &str = "installed-files.txt";
+const RECEIPT: &str = "clinker-files.txt";
 /// What an archive carries beside the library.
 const COMPANIONS: [&str; 2] = ["clang", "licences"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -48,13 +48,27 @@ fn below(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
+/// Without `..`, which would make the registration depend on the folder that it leaves.
+fn direct_path(path: &Path) -> io::Result<PathBuf> {
+    let mut direct = PathBuf::new();
+    for part in path::absolute(path)?.components() {
+        if part == Component::ParentDir {
+            direct = fs::canonicalize(&direct).unwrap_or(direct);
+            direct.pop();
+        } else {
+            direct.push(part);
+        }
+    }
+    Ok(direct)
+}
+
 impl Installation {
     fn new(arguments: &Arguments) -> Result<Self> {
         #[cfg(unix)]
         let root = path::absolute(arguments.root.as_deref().unwrap_or(Path::new("/")))?;
         #[cfg(not(unix))]
         let root = PathBuf::new();
-        let prefix = path::absolute(arguments.prefix.clone().unwrap_or_else(registration::default_prefix))?;
+        let prefix = direct_path(&arguments.prefix.clone().unwrap_or_else(registration::default_prefix))?;
         let library = prefix.join(LIBRARY_FOLDER).join(&MANIFEST.system.library);
         Ok(Self { folder: below(&root, &prefix), registry: Registry::of(&root, &prefix), library, root })
     }
@@ -104,18 +118,26 @@ impl Installation {
         self.refuse_if_packaged()?;
         // Nothing is replaced until everything has been written.
         let register = self.registry.prepare(&self.library)?;
+        let (replaced, old_paths) = self.read_receipt().unzip();
+        let old_paths = old_paths.unwrap_or_default();
         let (mut paths, mut staged) = (BTreeSet::new(), Vec::new());
         for (path, source) in payload()? {
             let contents = match source {
                 Some(source) => fs::read(&source).with_context(|| format!("cannot read {}", source.display()))?,
                 None => EMBEDDED.to_vec(),
             };
+            let target = self.folder.join(&path);
+            // An archive that is installed where it was unpacked has no receipt yet.
+            let is_ours = || old_paths.contains(&path) || fs::read(&target).is_ok_and(|found| found == contents);
+            ensure!(
+                target.symlink_metadata().is_err() || is_ours(),
+                "{} is in the way, and Clinker did not install it; move it, or choose another --prefix",
+                target.display()
+            );
             let is_program = path.parent().is_some_and(|folder| folder.ends_with("bin"));
-            staged.push(Staged::new(&self.folder.join(&path), &contents, is_program)?);
+            staged.push(Staged::new(&target, &contents, is_program)?);
             paths.insert(path);
         }
-        let (replaced, old_paths) = self.read_receipt().unzip();
-        let old_paths = old_paths.unwrap_or_default();
         self.write_receipt(old_paths.union(&paths))?;
         staged.into_iter().try_for_each(Staged::commit)?;
         register()?;
@@ -125,7 +147,7 @@ impl Installation {
         let replacing = replaced.map(|version| format!(", replacing {version}")).unwrap_or_default();
         println!("Installed Clinker {VERSION} in {}{replacing}.", self.folder.display());
         println!("Registered it in {}.", self.registry.place());
-        self.registry.advice().into_iter().for_each(|advice| println!("{advice}"));
+        self.registry.advice().into_iter().for_each(|advice| println!("Programs find it with: {advice}"));
         if let Err(missing) = libraries::compiler(Some(&below(&self.root, &self.library))) {
             println!("{missing}");
         }
@@ -162,7 +184,8 @@ fn payload() -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
     let (home, command) = (Path::new(LIBRARY_FOLDER), format!("clinker{}", env::consts::EXE_SUFFIX));
     let library = EMBEDDED.is_empty().then(libraries::clinker).transpose()?;
     let mut payload = vec![(Path::new(COMMAND_FOLDER).join(command), Some(env::current_exe()?))];
-    if let Some(beside) = library.as_deref().and_then(Path::parent) {
+    let is_archive = |folder: &&Path| folder.join("licences/crates.txt").exists();
+    if let Some(beside) = library.as_deref().and_then(Path::parent).filter(is_archive) {
         for companion in COMPANIONS {
             for file in files::walk(&beside.join(companion))? {
                 payload.push((home.join(file.strip_prefix(beside)?), Some(file)));

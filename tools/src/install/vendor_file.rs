@@ -31,10 +31,10 @@ impl Registry {
         self.file.display().to_string()
     }
 
-    /// What the user must do before programs see the registration.
+    /// The command that the user must run before programs see the registration.
     pub fn advice(&self) -> Option<String> {
-        let folder = self.file.parent().filter(|_| !self.is_system)?.display();
-        Some(format!("Programs find it with: export OCL_ICD_VENDORS={folder}"))
+        let folder = self.file.parent().filter(|_| !self.is_system)?.to_string_lossy();
+        Some(format!("export OCL_ICD_VENDORS='{}'", folder.replace('\'', r"'\''")))
     }
 
     pub fn libraries(&self) -> Vec<PathBuf> {
