@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::prelude::*;
-use super::queue::{Events, enqueue};
+use super::queue::{Events, enqueue, refuse_failed};
 use crate::command::{Area, Command, External};
 use crate::ffi::properties::Properties;
 use crate::object::{Context, Device, Import};
-use crate::queue::{Event, Queue};
+use crate::queue::Queue;
 
 pub(super) const DESCRIPTOR: u32 = CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
 pub(super) const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
@@ -53,8 +53,7 @@ unsafe fn hand_over(
         let objects = lists::optional(count, list)?.iter().map(|&object| handle::memory_object(object));
         (handle::shared::<Queue>(queue)?, objects.collect::<Result<Vec<_>>>()?, lists::wait_list(events.0, events.1)?)
     };
-    let sound = !waits.into_iter().any(Event::has_failed);
-    ensure!(sound, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list has failed");
+    refuse_failed(waits)?;
     let areas = objects.iter().map(|object| {
         let device = object.imported_on().ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the object is not imported"))?;
         ensure!(device == queue.site.device, CL_INVALID_COMMAND_QUEUE, "the object was imported on another device");

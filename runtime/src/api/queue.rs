@@ -69,6 +69,13 @@ fn check_properties(bits: cl_command_queue_properties) -> Result<()> {
     Ok(())
 }
 
+/// For the commands that must refuse a failed event at once, rather than fail in their turn.
+pub(super) fn refuse_failed<'a>(waits: impl IntoIterator<Item = &'a Event>) -> Result<()> {
+    let sound = !waits.into_iter().any(Event::has_failed);
+    ensure!(sound, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list has failed");
+    Ok(())
+}
+
 entry_points!(
     fn clCreateCommandQueueWithProperties(
         context: cl_context,

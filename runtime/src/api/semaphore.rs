@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::prelude::*;
-use super::queue::{Events, enqueue_for_event};
+use super::queue::{Events, enqueue_for_event, refuse_failed};
 use crate::command::{Command, External};
 use crate::ffi::properties::Properties;
 use crate::object::{Context, Device};
@@ -56,8 +56,7 @@ unsafe fn prepare<'a>(
     let (semaphores, events) =
         unsafe { (lists::objects::<Semaphore>(lists::required(count, list)?)?, lists::wait_list(waits, wait_list)?) };
     semaphores.iter().try_for_each(|semaphore| semaphore.check_site(&queue.site))?;
-    let sound = !events.into_iter().any(Event::has_failed);
-    ensure!(sound, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event in the wait list has failed");
+    refuse_failed(events)?;
     let all: Vec<_> = semaphores.iter().filter_map(|semaphore| semaphore.shared.clone()).collect();
     let command =
         if all.is_empty() { Command::Marker } else { Command::External(External::Semaphores { all, signals }) };
