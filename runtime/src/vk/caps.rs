@@ -33,8 +33,6 @@ pub struct Capabilities {
     pub compute_units: u32,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
-    /// The largest single allocation that the driver makes.
-    pub(super) max_memory_block_bytes: u64,
     /// Whether the host reads and writes device memory at full speed.
     pub unified_memory: bool,
     /// The alignment at which host memory can be imported.
@@ -239,7 +237,6 @@ impl Capabilities {
             compute_units: properties.compute_units(kind),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
-            max_memory_block_bytes: v11.max_memory_allocation_size,
             unified_memory: kind != DeviceKind::DiscreteGpu
                 && memory_types.iter().any(|flags| flags.contains(shared))
                 && !config::get().force_discrete,

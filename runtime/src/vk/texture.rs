@@ -146,15 +146,13 @@ impl Texture {
             Self { gpu, image, shape, format, size, address, allocation: None, imported: Default::default() };
         // SAFETY: the image is live.
         let requirements = unsafe { gpu.device.get_image_memory_requirements(image) };
-        if requirements.size > gpu.caps.max_memory_block_bytes {
-            return Err(Error::OutOfDeviceMemory);
-        }
         if let Some(descriptor) = descriptor {
             this.imported = super::memory::import_descriptor(gpu, descriptor, requirements)?;
             // SAFETY: the image is unbound, and the memory meets its requirements.
             unsafe { gpu.device.bind_image_memory(image, this.imported, 0) }?;
             return Ok(this);
         }
+        // Past `maxMemoryAllocationSize` a driver may refuse, but need not.
         let allocation = this.allocation.insert(gpu.allocator.lock().allocate(&AllocationCreateDesc {
             name: "",
             requirements,
