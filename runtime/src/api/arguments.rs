@@ -68,7 +68,8 @@ pub(super) unsafe fn set_execution_info(
         CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => Indirect::Addressed,
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
             ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the size is not that of a cl_bool");
-            ensure!(bytes == [0; 4], CL_INVALID_OPERATION, "no device of the context shares all of the host's memory");
+            let possible = bytes == [0; 4] || kernel.program.devices.iter().any(|device| device.svm.system);
+            ensure!(possible, CL_INVALID_OPERATION, "no device of the context shares all of the host's memory");
             return Ok(());
         }
         _ => return Err(info::unknown(name)),

@@ -57,7 +57,6 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_LUID => info::array(&caps.luid.unwrap_or_default().0),
         CL_DEVICE_NODE_MASK => info::uint(caps.luid.unwrap_or_default().1),
         CL_DEVICE_PCI_BUS_INFO_KHR => info::array(&caps.pci_address?),
-        CL_DEVICE_REFERENCE_COUNT => info::uint(1),
         CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => info::boolean(true),
         _ => return None,
     })
@@ -66,7 +65,6 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
 fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let (caps, has) = (device.caps(), |name| device.advertised.has(name));
     Some(match name {
-        CL_DEVICE_MAX_COMPUTE_UNITS => info::uint(caps.compute_units),
         // Vulkan does not tell, and applications divide by it.
         CL_DEVICE_MAX_CLOCK_FREQUENCY => info::uint(1000),
         CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => info::uint(3),
@@ -247,15 +245,10 @@ fn absent(name: cl_device_info) -> Option<info::Info> {
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => info::uint(0),
-        CL_DEVICE_PARTITION_PROPERTIES => info::size(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => info::ulong(0),
-        CL_DEVICE_PARENT_DEVICE => info::object::<Device>(None),
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => info::uint(0),
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => info::ulong(0),
         CL_DEVICE_BUILT_IN_KERNELS => info::string(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => info::array::<u8>(&[]),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => info::array::<u8>(&[]),
         _ => return None,
     })
 }
@@ -293,19 +286,11 @@ entry_points!(
         size: *mut usize,
     ) -> Status {
         let device = handle::borrow::<Device>(device)?;
-        let answer = [identity, hardware, language, images, sharing]
+        let answer = [identity, hardware, language, images, sharing, super::sub_device::query]
             .iter()
             .find_map(|group| group(device, name))
             .or_else(|| absent(name));
         answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size)
-    }
-
-    fn clRetainDevice(device: cl_device_id) -> Status {
-        handle::borrow::<Device>(device).map(drop)
-    }
-
-    fn clReleaseDevice(device: cl_device_id) -> Status {
-        handle::borrow::<Device>(device).map(drop)
     }
 
     /// Profiling moves device timestamps onto the host's clock, so the two timers are one.

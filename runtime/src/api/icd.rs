@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
     buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, image::*, image_transfer::*, kernel::*,
-    launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, svm::*, transfer::*,
-    unsupported::*,
+    launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, sub_device::*, svm::*,
+    transfer::*, unsupported::*,
 };
 use crate::object::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};

@@ -86,6 +86,7 @@ mod queue;
 mod recording;
 mod sampler;
 mod semaphore;
+mod sub_device;
 mod svm;
 mod transfer;
 mod unsupported;

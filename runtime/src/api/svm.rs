@@ -163,7 +163,9 @@ entry_points!(
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
         for (index, &memory) in lists::required(count, memories)?.iter().enumerate() {
             let range = bytes(&queue.site, memory, if sizes.is_null() { 0 } else { *sizes.add(index) })?;
-            let inside = queue.site.context.pointers.holding(range).is_some();
+            let (pointers, system) = (&queue.site.context.pointers, queue.site.device.svm.system);
+            let inside =
+                pointers.holding(range).is_some() || (system && pointers.shared(memory.addr() as u64).is_none());
             ensure!(inside, CL_INVALID_VALUE, "a range is not within an allocation");
         }
         // Shared memory has one home, where every device of its context reaches it.

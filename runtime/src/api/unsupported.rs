@@ -3,7 +3,7 @@
 
 use super::prelude::*;
 use crate::error::ClError;
-use crate::object::{Buffer, Context, Device, Program};
+use crate::object::{Buffer, Context, Program};
 use crate::queue::Queue;
 
 type Pointer = *mut c_void;
@@ -31,10 +31,6 @@ refusals! {
     }
     "queues on the device" {
         clSetDefaultDeviceCommandQueue(Context, device: Pointer, queue: Pointer) -> Status = CL_INVALID_OPERATION;
-    }
-    "partitioning" {
-        clCreateSubDevices(Device, list: Pointer, capacity: u32, devices: Pointer, count: Pointer)
-            -> Status = CL_INVALID_VALUE;
     }
     "native kernels" {
         clEnqueueNativeKernel(Queue, function: Pointer, arguments: Pointer, size: usize, count: u32, buffers: Pointer,

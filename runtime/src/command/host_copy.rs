@@ -59,7 +59,8 @@ impl HostCopy {
             Route::InPlace
         } else if let Some((memory, offset)) = on_device().filter(reachable) {
             Route::Pinned(memory, offset)
-        } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES {
+        // Staging uses the host's memory out of turn, which a kernel that shares all of it would notice.
+        } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES && !site.device.svm.system {
             Route::Staged
         } else {
             Route::Bulk

@@ -3,6 +3,7 @@
 use clinker_translator::Target;
 
 use super::internal::{self, InternalKernel};
+use super::partition::Partition;
 use super::pointers::SvmSupport;
 use super::{Advertised, Header, Tag, probe};
 use crate::compile::Linked;
@@ -21,10 +22,12 @@ pub struct Device {
     pub double_denormals: bool,
     pub advertised: Advertised,
     pub svm: SvmSupport,
+    pub partition: Partition,
     /// Issues the commands that must wait for the device before they can be issued.
     pub worker: Worker,
     adapter: Adapter,
-    stream: Lazy<&'static Stream>,
+    /// One for each queue of the Vulkan device, which a root device and all of its sub-devices have in common.
+    streams: &'static [Lazy<&'static Stream>],
     transfer_kernels: Lazy<Linked>,
 }
 
@@ -34,20 +37,35 @@ impl Device {
 
     /// Fails, with the reason, if the device would give wrong results.
     pub(super) fn new(adapter: Adapter) -> Result<Self, String> {
-        let stream = Lazy::new();
-        let open = || Ok(*stream.get_or_make(|| Stream::open(&adapter))?);
+        let streams = &*Vec::leak((0..adapter.caps.queue_count).map(|_| Lazy::new()).collect());
+        let open = || Ok(*streams[0].get_or_make(|| Stream::open(&adapter))?);
         let (target, double_denormals) = probe::complete_target(&adapter.caps, open)?;
         Ok(Self {
             header: Header::new(Tag::Device),
             advertised: Advertised::new(&target, &adapter.caps),
             svm: SvmSupport::probe(&adapter.caps, open),
+            partition: Partition::whole(&adapter.caps),
             worker: Worker::new("clinker-issue"),
             transfer_kernels: Lazy::new(),
             target,
             double_denormals,
             adapter,
-            stream,
+            streams,
         })
+    }
+
+    /// The same hardware, as a sub-device.
+    pub(super) fn twin(&self, partition: Partition) -> Self {
+        Self {
+            header: Header::new(Tag::Device),
+            target: self.target.clone(),
+            advertised: Advertised::new(&self.target, self.caps()),
+            partition,
+            worker: Worker::new("clinker-issue"),
+            adapter: self.adapter.clone(),
+            transfer_kernels: Lazy::new(),
+            ..*self
+        }
     }
 
     pub fn caps(&self) -> &Capabilities {
@@ -61,12 +79,14 @@ impl Device {
     }
 
     pub fn stream(&self) -> Result<&'static Stream> {
-        Ok(*self.stream.get_or_make(|| Stream::open(&self.adapter))?)
+        let (first, queue) =
+            (*self.streams[0].get_or_make(|| Stream::open(&self.adapter))?, self.partition.share.queues.start);
+        Ok(*self.streams[queue as usize].get_or_make(|| Stream::open(&self.adapter.joining(first.gpu, queue)))?)
     }
 
     /// The stream, if anything has used the device.
     pub fn stream_in_use(&self) -> Option<&'static Stream> {
-        self.stream.get().copied()
+        self.streams[self.partition.share.queues.start as usize].get().copied()
     }
 
     pub fn device_type(&self) -> cl_device_type {

@@ -10,24 +10,28 @@ use serde::{Deserialize, Serialize};
 
 use super::memory_object::Mappings;
 use super::storage::Storage;
-use super::{Buffer, Context, Site};
+use super::{Buffer, Context, Site, probe};
 use crate::compile::cache::Key;
+use crate::config;
 use crate::error::{Result, ensure, error};
 use crate::ranges::RangeSet;
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sys::*;
-use crate::vk::{self, Capabilities, HostBlock, HostSpan, Memory, Sharing};
+use crate::vk::{self, Capabilities, DeviceKind, HostBlock, HostSpan, Memory, Sharing};
 
 /// How a device makes each kind of shared virtual memory, if it can.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct SvmSupport {
     coarse: Option<Sharing>,
     fine: Option<Sharing>,
+    /// Whether kernels may use any of the host's memory. It depends on a switch, so it is not cached.
+    #[serde(skip)]
+    pub system: bool,
 }
 
 impl SvmSupport {
     /// Tries each way, once per driver version: some drivers' addresses lie where no process can have memory.
-    pub(super) fn probe(caps: &Capabilities, open: impl FnOnce() -> Result<&'static Stream>) -> Self {
+    pub(super) fn probe(caps: &Capabilities, open: impl Fn() -> Result<&'static Stream>) -> Self {
         let key = Key::new("svm", (&caps.driver_identity, caps.unified_memory, caps.placed_alignment));
         let found: Result<Self> = key.load_or_make(|| {
             let gpu = open()?.gpu;
@@ -39,9 +43,15 @@ impl SvmSupport {
             let native = tried(Some(Sharing::Native))?;
             let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
             let coarse = native.or(fine.filter(|_| caps.unified_memory));
-            Ok(Self { coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?), fine })
+            Ok(Self { coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?), fine, system: false })
         });
-        found.unwrap_or_default()
+        let found = found.unwrap_or_default();
+        // A stray address loses a GPU. A CPU whose addresses are the host's can only be given a valid one.
+        let worth_trying = config::get().system_svm
+            && caps.kind == DeviceKind::Cpu
+            && caps.unified_memory
+            && found.fine == Some(Sharing::Native);
+        Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), ..found }
     }
 
     /// Only a device that is the host's processor is sure to share its atomics.
@@ -50,7 +60,8 @@ impl SvmSupport {
             (None, _) => 0,
             (_, None) => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
             (_, Some(Sharing::Native)) => {
-                CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS
+                let system = if self.system { CL_DEVICE_SVM_FINE_GRAIN_SYSTEM } else { 0 };
+                CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS | system
             }
             _ => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
         }
@@ -204,17 +215,18 @@ impl Context {
         ensure!(possible, CL_INVALID_VALUE, "the alignment is not a power of two up to 128");
 
         let (copies, block) = match self.devices[..] {
-            [device] => {
+            // Sub-devices of one device reach each other's memory.
+            [device, ref others @ ..] if others.iter().all(|other| other.root() == device.root()) => {
                 let sharing =
                     if needed == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER { device.svm.coarse } else { device.svm.fine };
                 let (stream, sharing) = (device.stream()?, sharing.expect("the capability was checked"));
-                (vec![stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?], None)
+                (vec![Arc::new(stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?); self.devices.len()], None)
             }
             _ => self.import_everywhere(len).map(|(copies, block)| (copies, Some(block)))?,
         };
         let (host, shadowed) = (copies[0].shared_span().expect("the memory is shared"), copies[0].host().is_none());
         if !shadowed {
-            self.devices.iter().filter_map(|device| device.stream_in_use()).for_each(Stream::share_with_host);
+            self.devices.iter().try_for_each(|device| device.stream().map(Stream::share_with_host))?;
         }
         let storage = Arc::new(Storage::of_copies(copies, block));
         let allocation =
@@ -225,11 +237,12 @@ impl Context {
     }
 
     /// Several devices have one address only for host memory that each of them addresses as the host does.
-    fn import_everywhere(&self, len: u64) -> Result<(Vec<Memory>, HostBlock)> {
+    fn import_everywhere(&self, len: u64) -> Result<(Vec<Arc<Memory>>, HostBlock)> {
         let block = HostBlock::new(len.next_multiple_of(16))?;
         let copies = self.devices.iter().map(|device| {
             let copy = Memory::import(device.stream()?.gpu, block.span().part(0, len));
             copy.filter(|copy| copy.shared_span().is_some())
+                .map(Arc::new)
                 .ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the context's devices cannot share one address"))
         });
         Ok((copies.collect::<Result<_>>()?, block))

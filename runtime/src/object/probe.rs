@@ -12,7 +12,7 @@ use crate::compile::cache::Key;
 use crate::config;
 use crate::error::Result;
 use crate::stream::{Stream, Use};
-use crate::vk::{Capabilities, DeviceKind, Memory, Placement};
+use crate::vk::{Capabilities, DeviceKind, HostBlock, Memory, Placement};
 
 /// Old versions of lavapipe silently end every loop after 65,535 rounds.
 const LOOP_ROUNDS: u32 = 70_000;
@@ -56,6 +56,27 @@ pub(super) fn complete_target(
     Ok((target, findings.double_denormals))
 }
 
+/// Whether a kernel reads and writes memory that Vulkan has never been told of. Only a CPU may be asked.
+pub(super) fn reaches_the_heap(stream: &'static Stream) -> Result<bool> {
+    let kernel =
+        InternalKernel::new(&internal::link(internal::RUNTIME, &stream.gpu.caps.target)?, "probe_loop", stream)?;
+    let items = kernel.work_items(1);
+    let block = Arc::new(HostBlock::new(4 * items)?);
+    let words = |step: fn(u32) -> u32| (0..items as u32).map(step).flat_map(u32::to_ne_bytes).collect::<Vec<_>>();
+    block.span().write(0, &words(|x| x));
+    let (mut recorder, addresses) = (stream.record()?, block.span().addresses());
+    kernel.record(&mut recorder, items, &[addresses.start, 1], &[Use::write(addresses)]);
+    recorder.show_to_host();
+    recorder.keep(block.clone());
+    stream.wait(recorder.end(false))?;
+    Ok(block.span().to_vec() == words(loop_step))
+}
+
+/// One round of `probe_loop`.
+fn loop_step(x: u32) -> u32 {
+    (x ^ (x >> 7)).wrapping_mul(5).wrapping_add(1)
+}
+
 struct Prober {
     stream: &'static Stream,
     /// The device as if it promised everything.
@@ -95,7 +116,7 @@ impl Prober {
     }
 
     fn finishes_long_loops(&self) -> Result<bool> {
-        let expected = (0..LOOP_ROUNDS).fold(1u32, |x, _| (x ^ (x >> 7)).wrapping_mul(5).wrapping_add(1));
+        let expected = (0..LOOP_ROUNDS).fold(1u32, |x, _| loop_step(x));
         Ok(self
             .run(internal::RUNTIME, "probe_loop", &[1u32; 128], &[LOOP_ROUNDS.into()])?
             .iter()

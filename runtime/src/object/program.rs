@@ -134,7 +134,7 @@ impl Program {
     ) -> Result<(Arc<Self>, Result<()>)> {
         let parsed = Options::parse_link(options).map_err(|why| error!(CL_INVALID_LINKER_OPTIONS, why.to_string()))?;
         let kind = if parsed.create_library() { BinaryKind::Library } else { BinaryKind::Executable };
-        let mut parts = Vec::new();
+        let (devices, mut parts) = (with_sub_devices(&devices, &context.devices), Vec::new());
         for device in &devices {
             let builds: Vec<_> = inputs.iter().filter_map(|input| input.build_for(device).ok()).collect();
             let busy = builds.iter().any(|build| build.status == CL_BUILD_IN_PROGRESS);
@@ -181,6 +181,7 @@ impl Program {
         kind: BinaryKind,
         [bad_options, failure]: [cl_int; 2],
     ) -> Result<()> {
+        let devices = with_sub_devices(devices, &self.devices);
         let slots = devices.iter().map(|device| self.slot_of(device)).collect::<Result<Vec<_>>>()?;
         let options = Options::parse(text);
         // Bad options cost the program nothing that it has. If it has nothing yet, the log gets the reason.
@@ -279,6 +280,12 @@ impl Program {
         ensure!(!executables.is_empty(), CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built");
         Ok(executables)
     }
+}
+
+/// What is built for a device serves its sub-devices too, so those among `all` are added to `listed`.
+fn with_sub_devices(listed: &[&'static Device], all: &[&'static Device]) -> Vec<&'static Device> {
+    let implied = |device: &&&Device| !listed.contains(device) && listed.iter().any(|parent| device.is_within(parent));
+    listed.iter().chain(all.iter().filter(implied)).copied().collect()
 }
 
 fn first_failure<'a>(builds: impl IntoIterator<Item = &'a Build>, code: cl_int) -> Result<()> {

@@ -8,7 +8,7 @@ use super::memory_object::Shadow;
 use super::{Context, Import, Site};
 use crate::error::Result;
 use crate::ranges::{RangeSet, Span};
-use crate::stream::{Direction, Transfer};
+use crate::stream::{Direction, Layout, Transfer};
 use crate::sync::Lazy;
 use crate::vk::{self, Gpu, HostBlock, HostSpan, Memory, Placement};
 
@@ -51,9 +51,9 @@ impl Storage {
     }
 
     /// Shared virtual memory: every device's copy is the same memory.
-    pub(super) fn of_copies(copies: Vec<Memory>, block: Option<HostBlock>) -> Self {
+    pub(super) fn of_copies(copies: Vec<Arc<Memory>>, block: Option<HostBlock>) -> Self {
         let len = copies[0].len();
-        let copies = copies.into_iter().map(|memory| Lazy::of(Arc::new(memory))).collect();
+        let copies = copies.into_iter().map(Lazy::of).collect();
         Self { len, copies, stale: None, shadow: Shadow::new(), _block: block }
     }
 
@@ -117,10 +117,20 @@ impl Storage {
 
     fn fetch(&self, site: &Site, source: usize, span: Span) -> Result<()> {
         let from = self.copies[source].get().expect("a device with current bytes has a copy");
+        let owner = site.context.devices[source];
+        // Sub-devices of one device reach each other's memory.
+        if owner.root() == site.device.root() {
+            let (to, layout) = (self.memory(site)?, Layout::linear(span.start, span.end - span.start));
+            owner.stream()?.finish()?;
+            let mut recorder = site.stream.record()?;
+            recorder.copy((from, layout), (to, layout));
+            [from, to].into_iter().for_each(|memory| recorder.keep(memory.clone()));
+            return Ok(site.stream.wait(recorder.end(false))?);
+        }
         let block = HostBlock::new((span.end - span.start).min(MIGRATION_STEP))?;
         for offset in span.clone().step_by(MIGRATION_STEP as usize) {
             let host = block.span().part(0, (span.end - offset).min(MIGRATION_STEP));
-            site.context.devices[source].stream()?.transfer(Transfer::linear(Direction::ToHost, from, offset, host))?;
+            owner.stream()?.transfer(Transfer::linear(Direction::ToHost, from, offset, host))?;
             site.stream.transfer(Transfer::linear(Direction::ToDevice, self.memory(site)?, offset, host))?;
         }
         Ok(())

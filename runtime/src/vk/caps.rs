@@ -56,6 +56,10 @@ pub struct Capabilities {
     pub images: Option<ImageCapabilities>,
     pub(super) max_push_descriptors: u32,
     pub(super) queue_family: u32,
+    /// How many queues of the family are created.
+    pub(super) real_queue_count: u32,
+    /// How many [`super::Gpu`]s the device can have. In tests, several take turns on one queue.
+    pub queue_count: u32,
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
@@ -220,6 +224,8 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
+        let real_queue_count = if config::get().sub_devices { families[family].queue_count } else { 1 };
+        let duplicates = if config::get().duplicate_queues { 4 } else { 1 };
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,
@@ -234,7 +240,7 @@ impl Capabilities {
                 pci.pci_device,
                 pci.pci_function,
             ]),
-            compute_units: properties.compute_units(kind),
+            compute_units: properties.compute_units(kind) * duplicates,
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
             unified_memory: kind != DeviceKind::DiscreteGpu
@@ -258,6 +264,8 @@ impl Capabilities {
             images: ImageCapabilities::query(instance, physical, features, &core.limits),
             max_push_descriptors: if features.push_descriptors { properties.push.max_push_descriptors } else { 0 },
             queue_family: family as u32,
+            real_queue_count,
+            queue_count: if config::get().sub_devices { real_queue_count * duplicates } else { 1 },
             calibrated_timestamps: features.calibrated_timestamps && has_device_clock(entry, instance, physical),
             sub_group_size_varies: features.sub_group_size_control
                 && sizes.min_subgroup_size != sizes.max_subgroup_size

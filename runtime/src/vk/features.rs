@@ -137,12 +137,13 @@ impl Features {
         self.extensions.iter().any(|known| **known == *name)
     }
 
-    /// Creates a device with these features and one queue of `family`.
+    /// Creates a device with these features and `queue_count` queues of `family`.
     pub fn create_device(
         &self,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
         family: u32,
+        queue_count: u32,
     ) -> super::Result<ash::Device> {
         let (mut v11, mut v12, mut views) = (self.v11, self.v12, self.local_views);
         let mut float_atomics =
@@ -151,7 +152,8 @@ impl Features {
             vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default().shader_maximal_reconvergence(true);
         let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
         let mut placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default().memory_map_placed(true);
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        let priorities = vec![1.0; queue_count as usize];
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&priorities)];
         let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_features(&self.core);
         info = info.push_next(&mut v11).push_next(&mut v12);
         let mut names = Vec::new();

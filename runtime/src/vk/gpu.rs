@@ -1,4 +1,4 @@
-//! A logical device with its one queue and that queue's timeline.
+//! A logical device with one of its queues and a timeline.
 
 use ash::{ext, khr, vk};
 use gpu_allocator::AllocationSizes;
@@ -26,14 +26,25 @@ pub struct Gpu {
     instance: &'static ash::Instance,
     physical: vk::PhysicalDevice,
     clock: ext::calibrated_timestamps::Device,
-    queue: Mutex<vk::Queue>,
+    /// All of the logical device's.
+    queues: &'static [Mutex<vk::Queue>],
+    queue: &'static Mutex<vk::Queue>,
     timeline: vk::Semaphore,
 }
 
 impl Gpu {
     pub fn open(adapter: &Adapter) -> Result<&'static Self> {
-        let Adapter { instance, physical, features, caps } = adapter;
-        let device = features.create_device(instance, *physical, caps.queue_family)?;
+        let Adapter { instance, physical, features, caps, joins } = adapter;
+        let (device, queues, index) = match *joins {
+            Some((first, index)) => (first.device.clone(), first.queues, index),
+            None => {
+                let device = features.create_device(instance, *physical, caps.queue_family, caps.real_queue_count)?;
+                // SAFETY: the device was just created with these queues.
+                let queue = |index| Mutex::new(unsafe { device.get_device_queue(caps.queue_family, index) });
+                let queues = &*Vec::leak((0..caps.real_queue_count).map(queue).collect());
+                (device, queues, 0)
+            }
+        };
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: (*instance).clone(),
             device: device.clone(),
@@ -47,13 +58,9 @@ impl Gpu {
         })?;
         let layout = super::pipeline::create_layout(&device, caps, &[])?;
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        // SAFETY: the device was just created with this queue and with timeline semaphores.
-        let (queue, timeline) = unsafe {
-            (
-                device.get_device_queue(caps.queue_family, 0),
-                device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)?,
-            )
-        };
+        // SAFETY: the device has timeline semaphores.
+        let timeline =
+            unsafe { device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None) }?;
         Ok(Box::leak(Box::new(Self {
             caps: caps.clone(),
             allocator: Mutex::new(allocator),
@@ -67,7 +74,8 @@ impl Gpu {
             physical: *physical,
             journal: Journal::open(),
             clock: ext::calibrated_timestamps::Device::new(instance, &device),
-            queue: Mutex::new(queue),
+            queues,
+            queue: &queues[index as usize % queues.len()],
             timeline,
             device,
         })))

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 
-use super::Capabilities;
 use super::features::Features;
+use super::{Capabilities, Gpu};
 use crate::config;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -20,6 +20,15 @@ pub struct Adapter {
     pub(super) physical: vk::PhysicalDevice,
     pub(super) features: Features,
     pub caps: Capabilities,
+    /// The logical device to use instead of a new one, and the queue of it.
+    pub(super) joins: Option<(&'static Gpu, u32)>,
+}
+
+impl Adapter {
+    /// Opens as another queue of `first`'s logical device, so the two can use each other's memory.
+    pub fn joining(&self, first: &'static Gpu, queue: u32) -> Self {
+        Self { joins: Some((first, queue)), ..self.clone() }
+    }
 }
 
 /// Lists the usable devices. The log says why any other was left out.
@@ -44,7 +53,7 @@ pub fn adapters() -> Vec<Adapter> {
     let describe = |physical| {
         let features = Features::query(instance, physical)?;
         let caps = Capabilities::query(entry, instance, physical, &features)?;
-        Ok(Adapter { instance, physical, features, caps })
+        Ok(Adapter { instance, physical, features, caps, joins: None })
     };
     let skip = |physical, reason: &&str| {
         // SAFETY: the device belongs to the instance.

@@ -22,5 +22,7 @@ mod queries;
 #[cfg(target_os = "linux")]
 mod reliability;
 mod semaphores;
+mod sub_devices;
 mod svm;
+mod system_svm;
 mod transfers;

@@ -39,7 +39,7 @@ impl<'s> Shared<'s> {
         self.mapped(CL_MAP_WRITE_INVALIDATE_REGION, |mapped| mapped.copy_from_slice(words));
     }
 
-    fn read(&self) -> Vec<u32> {
+    pub fn read(&self) -> Vec<u32> {
         self.mapped(CL_MAP_READ, |mapped| mapped.to_vec())
     }
 }

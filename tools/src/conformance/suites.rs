@@ -43,6 +43,7 @@ const fn images(name: &'static str, program: &'static str) -> Suite {
 }
 
 const TWO_DEVICES: &[(&str, &str)] = &[("CLINKER_DUPLICATE_DEVICES", "1")];
+const SUB_DEVICES: &[(&str, &str)] = &[("CLINKER_SUB_DEVICES", "1")];
 
 /// Every suite also runs in the CTS's wimpy mode.
 pub const SUITES: &[Suite] = &[
@@ -65,7 +66,7 @@ pub const SUITES: &[Suite] = &[
     plain("contractions"),
     Suite { arguments: &["-[1024]"], parts: type_pairs, sign_of_work: Some(" sub-tests."), ..plain("conversions") },
     plain("device_execution"),
-    plain("device_partition"),
+    Suite { environment: SUB_DEVICES, sign_of_work: Some("Testing on all devices in"), ..plain("device_partition") },
     quick("device_timer"),
     quick("events"),
     plain("generic_address_space"),
@@ -90,7 +91,7 @@ pub const SUITES: &[Suite] = &[
     plain("select"),
     plain("spirv_new"),
     plain("subgroups"),
-    suite("svm", "svm"),
+    Suite { environment: &[("CLINKER_SYSTEM_SVM", "1")], ..plain("svm") },
     Suite { parts: quick_dimensions, ..plain("thread_dimensions") },
     plain("vectors"),
     quick("workgroups"),
