@@ -100,6 +100,15 @@ def queue(pytestconfig):
 
 
 @pytest.fixture(scope="session")
+def display():
+    """The name of an X server of our own. It keeps its state when its last client leaves."""
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield f":{server.stdout.readline().strip()}"
+        server.terminate()
+
+
+@pytest.fixture(scope="session")
 def package(pytestconfig, tmp_path_factory):
     """Builds a package, by default from the build under test, and gives its path."""
     tested = clinker_command(pytestconfig).parent.name.replace("debug", "dev")

@@ -56,12 +56,11 @@ def folder(package, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def wine(tmp_path_factory):
+def wine(tmp_path_factory, display):
     """Runs a Windows program. Wine's Vulkan needs an X server."""
     home = tmp_path_factory.mktemp("wine")
-    server = subprocess.Popen(["Xvfb", "-displayfd", "1", "-nolisten", "tcp"], stdout=subprocess.PIPE, text=True)
     environment = {
-        "DISPLAY": f":{server.stdout.readline().strip()}",
+        "DISPLAY": display,
         "WINEPREFIX": str(home / "prefix"),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "mscoree,mshtml=",
@@ -95,8 +94,6 @@ def wine(tmp_path_factory):
         yield run
     finally:
         subprocess.run(["wineserver", "--kill"], check=False, **quietly)
-        server.terminate()
-        server.wait()
 
 
 def compile_for_windows(source, target, *options):
@@ -104,9 +101,15 @@ def compile_for_windows(source, target, *options):
 
 
 @pytest.fixture(scope="module")
-def run_program(wine, folder, tmp_path_factory):
+def place(tmp_path_factory):
+    """A folder for programs, with OpenCL's headers."""
     place = tmp_path_factory.mktemp("program")
     shutil.copytree("/usr/include/CL", place / "CL")
+    return place
+
+
+@pytest.fixture(scope="module")
+def run_program(wine, folder, place):
     compile_for_windows("windows.c", place / "windows.exe", "-I", place)
 
     def run(kind, file, options="", *binary, **more):
@@ -145,6 +148,13 @@ def test_builds_source_with_its_own_clang_and_caches_it(run_program, wine, tmp_p
     assert run_program("source", source, options, env={"CLINKER_CLANG": r"C:\none.exe"}) == SQUARES_PLUS_ONE
     (tmp_path / "my headers/more.h").write_text("#define MORE undeclared\n")
     assert "'undeclared'" in run_program("source", source, options, check=False)
+
+
+@pytest.mark.parametrize("program", ["d3d10_sharing", "gl_sharing"])
+def test_shares_with_graphics(wine, folder, place, program):
+    libraries = [folder / "clinker.dll", "-ld3d10", "-lopengl32", "-lgdi32"]
+    compile_for_windows(f"{program}.c", place / f"{program}.exe", "-Wall", "-Werror", "-I", place, *libraries)
+    assert wine(place / f"{program}.exe", "wgl", env={"WINEPATH": windows_path(folder)}).strip() == "all right"
 
 
 def test_installs_beside_other_vendors_and_uninstalls(wine, folder):

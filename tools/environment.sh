@@ -17,7 +17,7 @@ use_test_drivers() {
     export CLINKER_VALIDATE=1
     # Lavapipe flushes double denormals, so it would otherwise offer no doubles to test.
     export CLINKER_FLUSHED_FP64=1
-    # A program would otherwise load the system's libstdc++ or libxcb-dri3 first, which can be too old for the layers
+    # A program would otherwise load the system's libstdc++ or XCB libraries first, which can be too old for the layers
     # or for lavapipe.
     export LD_LIBRARY_PATH="$CLINKER_DEV_DIR/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 }

@@ -1,6 +1,7 @@
 //! Clinker's OpenCL runtime: `cl*` C ABI, objects, commands, Vulkan.
 //!
-//! Each layer imports only those after it: `api`, `ffi`, `queue`, `command`, `object`, `stream`, `compile`, `vk`.
+//! Each layer imports only those after it: `api`, `ffi`, `queue`, `command`, `object`, `stream`, `compile`,
+//! `graphics`, `vk`.
 
 #![deny(unsafe_code)]
 
@@ -12,6 +13,8 @@ mod config;
 mod error;
 #[allow(unsafe_code)]
 mod ffi;
+#[allow(unsafe_code)]
+mod graphics;
 mod object;
 mod queue;
 mod ranges;

@@ -89,6 +89,10 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
+        #[cfg(windows)]
+        if name == cl_d3d10::CL_MEM_D3D10_RESOURCE_KHR {
+            return super::d3d10::query(&handle::memory_object(object)?, name)?.write(capacity, value, size);
+        }
         if let Some(image) = handle::find(object) {
             return super::image::query_memory(image, name)?.write(capacity, value, size);
         }

@@ -3,6 +3,7 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
+use super::graphics;
 use super::prelude::*;
 use crate::ffi::Opaque;
 use crate::object::{Context, Device, Platform};
@@ -26,6 +27,24 @@ pub(super) unsafe fn bind(
     Ok(move || unsafe { callback(object.get(), data.get()) })
 }
 
+/// A name that is unknown or repeated gets the error `code`.
+///
+/// # Safety
+/// `list` is as `clCreateContext` demands.
+pub(super) unsafe fn read_properties(
+    list: *const cl_context_properties,
+    code: cl_int,
+) -> Result<Vec<cl_context_properties>> {
+    let known = [&[CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC], graphics::PROPERTIES].concat();
+    // SAFETY: by this function's contract.
+    let properties = unsafe { lists::properties(list, &known, code) }?;
+    if let Some(platform) = lists::property(&properties, CL_CONTEXT_PLATFORM) {
+        // SAFETY: the value of this property is a handle.
+        unsafe { handle::borrow::<Platform>(platform as cl_platform_id) }?;
+    }
+    Ok(properties)
+}
+
 /// # Safety
 /// The arguments are those of `clCreateContext`.
 unsafe fn create(
@@ -35,13 +54,7 @@ unsafe fn create(
     data: *mut c_void,
 ) -> Result<cl_context> {
     // SAFETY: by this function's contract.
-    let properties = unsafe {
-        lists::properties(properties, &[CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC], CL_INVALID_PROPERTY)
-    }?;
-    if let Some(platform) = lists::property(&properties, CL_CONTEXT_PLATFORM) {
-        // SAFETY: the value of this property is a handle.
-        unsafe { handle::borrow::<Platform>(platform as cl_platform_id) }?;
-    }
+    let properties = unsafe { read_properties(properties, CL_INVALID_PROPERTY) }?;
     let user_sync = lists::property(&properties, CL_CONTEXT_INTEROP_USER_SYNC);
     ensure!(
         matches!(user_sync, None | Some(0 | 1)),
@@ -57,7 +70,9 @@ unsafe fn create(
             unsafe { notify(reason.as_ptr(), std::ptr::null(), 0, data.get()) }
         }) as Arc<_>
     });
-    Ok(handle::publish(Context::new(&devices()?, properties, notify)))
+    // SAFETY: by this function's contract.
+    let (devices, graphics) = (devices()?, unsafe { graphics::from_properties(&properties) }?);
+    Ok(handle::publish(Context::new(&devices, properties, notify, graphics)))
 }
 
 entry_points!(
@@ -85,7 +100,10 @@ entry_points!(
     }
 
     fn clReleaseContext(context: cl_context) -> Status {
-        handle::release::<Context>(context, |context| context.watch_devices())
+        handle::release::<Context>(context, |context| {
+            context.watch_devices();
+            context.leave_share_group();
+        })
     }
 
     fn clGetContextInfo(
@@ -101,6 +119,8 @@ entry_points!(
             CL_CONTEXT_NUM_DEVICES => info::uint(context.devices.len() as u32),
             CL_CONTEXT_DEVICES => info::objects(context.devices.iter().copied()),
             CL_CONTEXT_PROPERTIES => info::array(&context.properties),
+            #[cfg(windows)]
+            cl_d3d10::CL_CONTEXT_D3D10_PREFER_SHARED_RESOURCES_KHR => info::boolean(false),
             _ => return Err(info::unknown(name)),
         };
         answer.write(capacity, value, size)

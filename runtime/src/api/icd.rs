@@ -3,11 +3,13 @@
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
+#[cfg(windows)]
+use super::d3d10::*;
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
-    buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, image::*, image_transfer::*, kernel::*,
-    launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, sub_device::*, svm::*,
-    transfer::*, unsupported::*,
+    buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, gl::*, image::*, image_transfer::*,
+    kernel::*, launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, sub_device::*,
+    svm::*, transfer::*, unsupported::*,
 };
 use crate::object::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};
@@ -23,7 +25,7 @@ struct Function(*const c_void);
 unsafe impl Sync for Function {}
 
 /// A slot holds the function of its name or of a newer one, the tag of version 2,
-/// or nothing if its extension is for Windows alone.
+/// or nothing if its extension is for Windows alone and we lack it here.
 macro_rules! dispatch_table {
     ($($slot:tt)*) => {
         static DISPATCH: &[Function] = &[$(slot!($slot)),*];
@@ -38,6 +40,12 @@ macro_rules! slot {
     ([absent $name:ident]) => {
         Function(std::ptr::null())
     };
+    ([windows $name:ident]) => {
+        cfg_select! {
+            windows => slot!($name),
+            _ => slot!([absent $name]),
+        }
+    };
     ([$name:ident is $newer:ident]) => {
         slot!($newer)
     };
@@ -49,6 +57,7 @@ macro_rules! slot {
 macro_rules! named {
     ([tag $name:ident]) => { named!($name) };
     ([absent $name:ident]) => { (stringify!($name), slot!([absent $name])) };
+    ([windows $name:ident]) => { (stringify!($name), slot!([windows $name])) };
     ([$name:ident is $newer:ident]) => { (stringify!($name), slot!($newer)) };
     ($name:ident) => { (stringify!($name), slot!($name)) };
 }
@@ -68,9 +77,9 @@ dispatch_table! {
     clEnqueueUnmapMemObject clEnqueueNDRangeKernel clEnqueueTask clEnqueueNativeKernel clEnqueueMarker
     clEnqueueWaitForEvents clEnqueueBarrier clGetExtensionFunctionAddress clCreateFromGLBuffer clCreateFromGLTexture2D
     clCreateFromGLTexture3D clCreateFromGLRenderbuffer clGetGLObjectInfo clGetGLTextureInfo clEnqueueAcquireGLObjects
-    clEnqueueReleaseGLObjects clGetGLContextInfoKHR [absent clGetDeviceIDsFromD3D10KHR]
-    [absent clCreateFromD3D10BufferKHR] [absent clCreateFromD3D10Texture2DKHR] [absent clCreateFromD3D10Texture3DKHR]
-    [absent clEnqueueAcquireD3D10ObjectsKHR] [absent clEnqueueReleaseD3D10ObjectsKHR] clSetEventCallback
+    clEnqueueReleaseGLObjects clGetGLContextInfoKHR [windows clGetDeviceIDsFromD3D10KHR]
+    [windows clCreateFromD3D10BufferKHR] [windows clCreateFromD3D10Texture2DKHR] [windows clCreateFromD3D10Texture3DKHR]
+    [windows clEnqueueAcquireD3D10ObjectsKHR] [windows clEnqueueReleaseD3D10ObjectsKHR] clSetEventCallback
     clCreateSubBuffer clSetMemObjectDestructorCallback clCreateUserEvent clSetUserEventStatus clEnqueueReadBufferRect
     clEnqueueWriteBufferRect clEnqueueCopyBufferRect [clCreateSubDevicesEXT is clCreateSubDevices]
     [clRetainDeviceEXT is clRetainDevice] [clReleaseDeviceEXT is clReleaseDevice] clCreateEventFromGLsyncKHR
@@ -131,6 +140,22 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!(clEnqueueAcquireExternalMemObjectsKHR),
     named!(clEnqueueReleaseExternalMemObjectsKHR),
     named!(clSetKernelArgDevicePointerEXT),
+    named!(clGetGLContextInfoKHR),
+    named!(clCreateFromGLBuffer),
+    named!(clCreateFromGLRenderbuffer),
+    named!(clCreateFromGLTexture),
+    named!(clCreateFromGLTexture2D),
+    named!(clCreateFromGLTexture3D),
+    named!(clGetGLObjectInfo),
+    named!(clGetGLTextureInfo),
+    named!(clEnqueueAcquireGLObjects),
+    named!(clEnqueueReleaseGLObjects),
+    named!([windows clGetDeviceIDsFromD3D10KHR]),
+    named!([windows clCreateFromD3D10BufferKHR]),
+    named!([windows clCreateFromD3D10Texture2DKHR]),
+    named!([windows clCreateFromD3D10Texture3DKHR]),
+    named!([windows clEnqueueAcquireD3D10ObjectsKHR]),
+    named!([windows clEnqueueReleaseD3D10ObjectsKHR]),
 ];
 
 /// Every other object descends from the platform, so the table is known before any is handed out.

@@ -201,7 +201,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let image = handle::borrow::<Image>(image)?;
+        let image = handle::shared::<Image>(image)?;
         let answer = match name {
             CL_IMAGE_FORMAT => info::array(&[image.format.order, image.format.channel_type]),
             CL_IMAGE_ELEMENT_SIZE => info::size(image.geometry.texel_bytes),
@@ -213,6 +213,10 @@ entry_points!(
             CL_IMAGE_ARRAY_SIZE => info::size(image.geometry.layers().into()),
             CL_IMAGE_BUFFER => info::object(image.buffer.as_deref()),
             CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => info::uint(0),
+            #[cfg(windows)]
+            cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR => {
+                super::d3d10::query(&MemoryObject::Image((*image).clone()), name)?
+            }
             _ => return Err(info::unknown(name)),
         };
         answer.write(capacity, value, size)

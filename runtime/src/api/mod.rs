@@ -72,9 +72,13 @@ mod arguments;
 mod buffer;
 mod command_buffer;
 mod context;
+#[cfg(windows)]
+mod d3d10;
 mod device;
 mod event;
 mod external;
+mod gl;
+mod graphics;
 mod icd;
 mod image;
 mod image_transfer;

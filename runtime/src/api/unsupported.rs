@@ -39,22 +39,8 @@ refusals! {
     "program-scope destructors" {
         clSetProgramReleaseCallback(Program, callback: Pointer, data: Pointer) -> Status = CL_INVALID_OPERATION;
     }
-    "sharing with OpenGL" {
-        clCreateFromGLBuffer(Context, flags: u64, name: u32) -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLRenderbuffer(Context, flags: u64, name: u32) -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLTexture(Context, flags: u64, target: u32, level: i32, name: u32) -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLTexture2D(Context, flags: u64, target: u32, level: i32, name: u32)
-            -> Created = CL_INVALID_CONTEXT;
-        clCreateFromGLTexture3D(Context, flags: u64, target: u32, level: i32, name: u32)
-            -> Created = CL_INVALID_CONTEXT;
+    "events from OpenGL's fences" {
         clCreateEventFromGLsyncKHR(Context, sync: Pointer) -> Created = CL_INVALID_CONTEXT;
-        clGetGLObjectInfo(Buffer, kind: Pointer, name: Pointer) -> Status = CL_INVALID_GL_OBJECT;
-        clGetGLTextureInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
-            -> Status = CL_INVALID_GL_OBJECT;
-        clEnqueueAcquireGLObjects(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_CONTEXT;
-        clEnqueueReleaseGLObjects(Queue, count: u32, objects: Pointer, waits: u32, wait_list: Pointer, event: Pointer)
-            -> Status = CL_INVALID_CONTEXT;
     }
     "sharing with EGL" {
         clCreateFromEGLImageKHR(Context, display: Pointer, image: Pointer, flags: u64, list: Pointer)
@@ -66,15 +52,3 @@ refusals! {
             event: Pointer) -> Status = CL_INVALID_OPERATION;
     }
 }
-
-entry_points!(
-    fn clGetGLContextInfoKHR(
-        _list: *const isize,
-        _name: u32,
-        _capacity: usize,
-        _value: Pointer,
-        _size: Pointer,
-    ) -> Status {
-        Err(error!(CL_INVALID_OPERATION, "no device supports sharing with OpenGL"))
-    }
-);

@@ -4,6 +4,7 @@ mod area;
 mod dispatch;
 mod external;
 mod fill;
+mod graphics;
 mod host_copy;
 mod image;
 mod printf;
@@ -43,11 +44,11 @@ pub enum Command {
     HostCopy(HostCopy),
     Migrate(Vec<MemoryObject>, Intent),
     /// Work on host memory alone, once the stream has drained.
-    OnHost(Arc<dyn Fn() + Send + Sync>),
+    OnHost(Arc<dyn Fn() -> Result<()> + Send + Sync>),
     External(External),
     /// Recorded commands of a command buffer.
     Play(Arc<Run>),
-    /// A command buffer that takes several steps. The queue issues them one by one, so it is never recorded itself.
+    /// What takes several steps, such as some command buffers. The queue issues them one by one, so it is never recorded itself.
     Sequence {
         steps: Arc<[Command]>,
         done: usize,
@@ -165,10 +166,7 @@ impl Command {
     pub fn run_on_host(&self, site: &Site) -> Result<bool> {
         match self {
             Self::HostCopy(copy) => copy.run_on_host(site),
-            Self::OnHost(work) => {
-                work();
-                Ok(true)
-            }
+            Self::OnHost(work) => work().map(|()| true),
             Self::Marker | Self::Keep(_) | Self::Migrate(..) => Ok(site.stream.is_idle()),
             _ => Ok(false),
         }

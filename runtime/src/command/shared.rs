@@ -44,7 +44,10 @@ impl Command {
             (Some(from), Some(to)) => Self::copy(site, from, to)?,
             (Some(from), None) => Self::host_copy(site, Direction::ToHost, Area::Bytes(from), target, all)?,
             (None, Some(to)) => Self::host_copy(site, Direction::ToDevice, Area::Bytes(to), source, all)?,
-            (None, None) => Self::OnHost(Arc::new(move || target.copy_from(source))),
+            (None, None) => Self::OnHost(Arc::new(move || {
+                target.copy_from(source);
+                Ok(())
+            })),
         })
     }
 
@@ -54,7 +57,10 @@ impl Command {
             return Self::fill(site, buffer, pattern, layout.offset, target.len());
         }
         let pattern = pattern.to_vec();
-        let fill = move || (0..target.len()).step_by(pattern.len()).for_each(|at| target.write(at, &pattern));
+        let fill = move || {
+            (0..target.len()).step_by(pattern.len()).for_each(|at| target.write(at, &pattern));
+            Ok(())
+        };
         Ok(Self::OnHost(Arc::new(fill)))
     }
 

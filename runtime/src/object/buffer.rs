@@ -1,11 +1,11 @@
 //! Buffers and sub-buffers.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::callbacks::Destructors;
 use super::memory_object::{self, Mappings};
 use super::storage::{Intent, Storage};
-use super::{Allocation, Context, Device, Header, Import, Site, Tag};
+use super::{Allocation, Context, Device, Header, Import, Link, Site, Tag};
 use crate::error::{Result, ensure};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
@@ -27,6 +27,7 @@ pub struct Buffer {
     /// Whether the application may ask for its device addresses.
     pub addressed: bool,
     pub imported_on: Option<&'static Device>,
+    pub(super) link: OnceLock<Box<Link>>,
     pub storage: Arc<Storage>,
     /// Each with its offset.
     pub mappings: Mappings<u64>,
@@ -76,7 +77,12 @@ impl Buffer {
     }
 
     /// The buffer that the application asks for, without memory.
-    fn checked(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
+    pub(super) fn checked(
+        context: &Arc<Context>,
+        flags: cl_mem_flags,
+        len: u64,
+        host: Option<HostSpan>,
+    ) -> Result<Self> {
         memory_object::check_flags(flags)?;
         let fits = context.devices.iter().any(|device| len <= device.caps().max_allocation_bytes);
         ensure!(len > 0 && fits, CL_INVALID_BUFFER_SIZE, "the size is zero or past CL_DEVICE_MAX_MEM_ALLOC_SIZE");
@@ -97,6 +103,7 @@ impl Buffer {
             uses_svm: false,
             addressed: false,
             imported_on: None,
+            link: OnceLock::new(),
             storage,
             mappings: Mappings::new(),
             destructors: Destructors::default(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::callbacks::{self, Destructors};
 use super::pointers::Pointers;
-use super::{Device, Header, Tag};
+use super::{Device, Graphics, Header, Tag};
 use crate::config;
 use crate::error::{ClError, Result, ensure, error};
 use crate::stream::Stream;
@@ -21,6 +21,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub notify: Option<Notify>,
     pub pointers: Pointers,
+    pub graphics: Option<Graphics>,
     pub destructors: Destructors,
 }
 
@@ -39,6 +40,7 @@ impl Context {
         listed: &[&'static Device],
         properties: Vec<cl_context_properties>,
         notify: Option<Notify>,
+        graphics: Option<Graphics>,
     ) -> Arc<Self> {
         let firsts = listed.iter().enumerate().filter(|&(at, device)| !listed[..at].contains(device));
         let devices = firsts.map(|(_, device)| *device).collect();
@@ -48,6 +50,7 @@ impl Context {
             properties,
             notify,
             pointers: Pointers::default(),
+            graphics,
             destructors: Default::default(),
         })
     }

@@ -62,6 +62,11 @@ impl Storage {
         self.copies[site.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 
+    /// Gives new storage its copy on the site's device.
+    pub(super) fn provide(&self, site: &Site, memory: Memory) {
+        let _ = self.copies[site.slot].get_or_make(|| Ok::<_, ()>(Arc::new(memory)));
+    }
+
     /// Uses `host` itself as the device's copy, if the device can at full speed.
     pub fn adopt(&self, site: &Site, host: HostSpan) -> bool {
         let import = || Memory::import(site.stream.gpu, host).map(Arc::new).ok_or(());

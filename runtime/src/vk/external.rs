@@ -9,11 +9,21 @@ const SEMAPHORE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphore
 
 /// The device has `VK_KHR_external_memory_fd`.
 pub(super) fn imports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    memory_features(instance, physical).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+}
+
+/// The same, for allocations that are not dedicated to their buffer.
+pub(super) fn exports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    use vk::ExternalMemoryFeatureFlags as Can;
+    memory_features(instance, physical) & (Can::EXPORTABLE | Can::DEDICATED_ONLY) == Can::EXPORTABLE
+}
+
+fn memory_features(instance: &ash::Instance, physical: vk::PhysicalDevice) -> vk::ExternalMemoryFeatureFlags {
     let info = vk::PhysicalDeviceExternalBufferInfo::default().usage(super::memory::USAGE).handle_type(MEMORY_FD);
     let mut found = vk::ExternalBufferProperties::default();
     // SAFETY: the device belongs to the instance.
     unsafe { instance.get_physical_device_external_buffer_properties(physical, &info, &mut found) };
-    found.external_memory_properties.external_memory_features.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+    found.external_memory_properties.external_memory_features
 }
 
 /// The device has `VK_KHR_external_semaphore_fd`.

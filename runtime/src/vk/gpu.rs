@@ -23,8 +23,8 @@ pub struct Gpu {
     pub(super) semaphore_descriptors: khr::external_semaphore_fd::Device,
     pub(super) samplers: Mutex<FxHashMap<Sampling, vk::Sampler>>,
     pub(super) journal: Option<Journal>,
-    instance: &'static ash::Instance,
-    physical: vk::PhysicalDevice,
+    pub(super) instance: &'static ash::Instance,
+    pub(super) physical: vk::PhysicalDevice,
     clock: ext::calibrated_timestamps::Device,
     /// All of the logical device's.
     queues: &'static [Mutex<vk::Queue>],

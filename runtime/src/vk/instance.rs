@@ -105,7 +105,7 @@ pub fn stop_destroying() {
     EXITING.store(true, Relaxed);
 }
 
-pub(super) fn may_destroy() -> bool {
+pub fn may_destroy() -> bool {
     !EXITING.load(Relaxed)
 }
 

@@ -71,6 +71,7 @@ pub const SUITES: &[Suite] = &[
     quick("events"),
     plain("generic_address_space"),
     quick("geometrics"),
+    plain("gl"),
     plain("half"),
     images("images_copy", "cl_copy_images"),
     images("images_fill", "cl_fill_images"),

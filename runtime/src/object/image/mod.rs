@@ -9,7 +9,7 @@ mod format;
 mod geometry;
 mod textures;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clinker_translator::abi::ImageShape;
 
@@ -20,7 +20,7 @@ use textures::Textures;
 
 use super::callbacks::Destructors;
 use super::memory_object::{self, Mappings, Shadow};
-use super::{Buffer, Context, Device, Header, Import, Intent, MemoryObject, Site, Tag};
+use super::{Buffer, Context, Device, Header, Import, Intent, Link, MemoryObject, Site, Tag};
 use crate::error::{Result, ensure, error};
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
@@ -34,6 +34,7 @@ pub struct Image {
     pub flags: cl_mem_flags,
     pub properties: Vec<cl_mem_properties>,
     pub imported_on: Option<&'static Device>,
+    pub(super) link: OnceLock<Box<Link>>,
     pub format: Format,
     pub geometry: Geometry,
     /// Of the texels in the buffer, in the application's memory, and in maps.
@@ -203,6 +204,7 @@ impl Image {
             flags,
             properties: request.properties,
             imported_on: request.import.map(|import| import.site.device),
+            link: OnceLock::new(),
             format,
             geometry,
             pitches,

@@ -1,11 +1,13 @@
 //! Buffers with their memory.
 
+mod export;
 mod shared;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
 use gpu_allocator::{AllocationError, MemoryLocation};
 
+pub use export::Export;
 pub use shared::Sharing;
 
 use super::external::MEMORY_FD;

@@ -1,0 +1,69 @@
+//! Acquiring and releasing objects of OpenGL and Direct3D. The other API copies in a step on the host, and the device
+//! moves the contents the rest of the way.
+
+use std::sync::Arc;
+
+use super::{Area, Command, External, image};
+use crate::error::Result;
+use crate::graphics::Handover;
+use crate::object::{MemoryObject, Route, Site};
+use crate::stream::{Direction, Layout};
+use crate::vk::HostSpan;
+
+impl Command {
+    /// Each of `objects` has a link.
+    pub fn hand_over(site: &Site, objects: Vec<MemoryObject>, handover: Handover) -> Result<Self> {
+        if objects.is_empty() {
+            return Ok(Self::Marker);
+        }
+        let (mut steps, mut copies) = (Vec::new(), Vec::new());
+        for object in objects {
+            copies.push((add_device_steps(site, &object, handover, &mut steps)?, object));
+        }
+        let copy_all = move || {
+            copies
+                .iter()
+                .try_for_each(|(host, object)| object.link().expect("it is linked").resource.copy(handover, *host))
+        };
+        steps.insert(if handover == Handover::Acquire { 0 } else { steps.len() }, Self::OnHost(Arc::new(copy_all)));
+        Ok(Self::Sequence { steps: steps.into(), done: 0 })
+    }
+}
+
+/// Returns the host memory that the contents pass through, if any.
+fn add_device_steps(
+    site: &Site,
+    object: &MemoryObject,
+    handover: Handover,
+    steps: &mut Vec<Command>,
+) -> Result<Option<HostSpan>> {
+    let (area, acquires) = (Area::whole(site, object)?, handover == Handover::Acquire);
+    let change_owner = |object: &MemoryObject, area: &Area, acquires| {
+        Command::External(External::Memory { objects: vec![object.clone()], areas: vec![area.clone()], acquires })
+    };
+    match &object.link().expect("it is linked").route {
+        Route::Host => {
+            let (host, layout) = match object {
+                MemoryObject::Buffer(buffer) => (buffer.host_view(site, 0, buffer.len)?, Layout::linear(0, buffer.len)),
+                MemoryObject::Image(image) => {
+                    (image.host_view(site, image.geometry.whole())?, image.layout(image.geometry.whole()))
+                }
+            };
+            let direction = if acquires { Direction::ToDevice } else { Direction::ToHost };
+            steps.push(Command::map_end(site, direction, area, host, layout));
+            return Ok(Some(host));
+        }
+        Route::Exported => steps.push(change_owner(object, &area, acquires)),
+        Route::Relay(relay) => {
+            let relay = MemoryObject::Buffer(relay.clone());
+            let bytes = Area::whole(site, &relay)?;
+            let (from, to) = if acquires { (bytes.clone(), area) } else { (area, bytes.clone()) };
+            steps.extend([
+                change_owner(&relay, &bytes, true),
+                image::copy(site, from, to)?,
+                change_owner(&relay, &bytes, false),
+            ]);
+        }
+    }
+    Ok(None)
+}
