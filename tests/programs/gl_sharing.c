@@ -357,9 +357,13 @@ int main(int count, char **arguments) {
     wrong_objects();
     CHECK(glGetError() == GL_NO_ERROR);
 
-    // The queue and the program still refer to the context when the display closes.
+    // Only the queue and the program refer to one context when the display closes. Another is released too late.
+    cl_context late = clCreateContext(gl_properties, 1, &device, NULL, NULL, NULL);
+    cl_mem late_buffer = clCreateFromGLBuffer(late, 0, new_buffer(4, NULL), NULL);
     OK(clReleaseContext(context));
     close_gl();
+    OK(clReleaseMemObject(late_buffer));
+    OK(clReleaseContext(late));
     OK(clReleaseProgram(program));
     OK(clReleaseCommandQueue(queue));
     puts("all right");

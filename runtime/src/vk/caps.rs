@@ -225,7 +225,7 @@ impl Capabilities {
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
         let real_queue_count = if config::get().sub_devices { families[family].queue_count } else { 1 };
-        let duplicates = if config::get().duplicate_queues { 4 } else { 1 };
+        let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,

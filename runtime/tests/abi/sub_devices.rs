@@ -3,7 +3,7 @@
 use crate::harness::*;
 use crate::svm::Shared;
 
-/// A GPU's own queues are among the duplicates.
+/// A device that has several queues uses those.
 const DIVISIBLE: Mode = &[("CLINKER_SUB_DEVICES", "1"), ("CLINKER_DUPLICATE_QUEUES", "1")];
 const DIVISIBLE_DISCRETE: Mode =
     &[("CLINKER_SUB_DEVICES", "1"), ("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_FORCE_DISCRETE", "1")];

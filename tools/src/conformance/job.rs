@@ -53,8 +53,11 @@ impl Job<'_> {
             Some(status) if !status.success() => (Outcome::Fail, status.to_string()),
             Some(_) => {
                 let log_says = |sign| fs::read(&log_path).is_ok_and(|log| String::from_utf8_lossy(&log).contains(sign));
+                let worked = || {
+                    suite.sign_of_work.is_none_or(log_says) && !suite.signs_of_skipping.iter().copied().any(log_says)
+                };
                 match read_verdict(&verdict_file) {
-                    Some(Outcome::Pass) if !suite.sign_of_work.is_none_or(log_says) => (Outcome::Skip, String::new()),
+                    Some(Outcome::Pass) if !worked() => (Outcome::Skip, String::new()),
                     Some(outcome) => (outcome, String::new()),
                     None => (Outcome::Fail, "ended without a result".into()),
                 }

@@ -17,6 +17,8 @@ pub struct Suite {
     parts: fn(&str) -> Vec<Part>,
     /// For a program that passes when it had nothing to test: what its log says when it did test something.
     pub sign_of_work: Option<&'static str>,
+    /// Or what it says when it did not.
+    pub signs_of_skipping: &'static [&'static str],
     pub quick: bool,
 }
 
@@ -27,7 +29,16 @@ pub struct Part {
 }
 
 const fn suite(name: &'static str, program: &'static str) -> Suite {
-    Suite { name, program, arguments: &[], environment: &[], parts: whole, sign_of_work: None, quick: false }
+    Suite {
+        name,
+        program,
+        arguments: &[],
+        environment: &[],
+        parts: whole,
+        sign_of_work: None,
+        signs_of_skipping: &[],
+        quick: false,
+    }
 }
 
 const fn plain(name: &'static str) -> Suite {
@@ -43,7 +54,8 @@ const fn images(name: &'static str, program: &'static str) -> Suite {
 }
 
 const TWO_DEVICES: &[(&str, &str)] = &[("CLINKER_DUPLICATE_DEVICES", "1")];
-const SUB_DEVICES: &[(&str, &str)] = &[("CLINKER_SUB_DEVICES", "1")];
+const SUB_DEVICES: &[(&str, &str)] = &[("CLINKER_SUB_DEVICES", "1"), ("CLINKER_DUPLICATE_QUEUES", "1")];
+const SYSTEM_SVM: &[(&str, &str)] = &[("CLINKER_SYSTEM_SVM", "1")];
 
 /// Every suite also runs in the CTS's wimpy mode.
 pub const SUITES: &[Suite] = &[
@@ -71,7 +83,7 @@ pub const SUITES: &[Suite] = &[
     quick("events"),
     plain("generic_address_space"),
     quick("geometrics"),
-    plain("gl"),
+    Suite { signs_of_skipping: &["Test not run because", "extension not present"], ..plain("gl") },
     plain("half"),
     images("images_copy", "cl_copy_images"),
     images("images_fill", "cl_fill_images"),
@@ -92,7 +104,7 @@ pub const SUITES: &[Suite] = &[
     plain("select"),
     plain("spirv_new"),
     plain("subgroups"),
-    Suite { environment: &[("CLINKER_SYSTEM_SVM", "1")], ..plain("svm") },
+    Suite { environment: SYSTEM_SVM, signs_of_skipping: &["test not executed"], ..plain("svm") },
     Suite { parts: quick_dimensions, ..plain("thread_dimensions") },
     plain("vectors"),
     quick("workgroups"),

@@ -82,6 +82,11 @@ impl Context for EglContext {
         // SAFETY: it has no requirement.
         unsafe { (self.egl.eglGetCurrentContext)() != 0 }
     }
+
+    fn is_orphaned(&self) -> bool {
+        // SAFETY: EGL checks its handles, and the result has room.
+        unsafe { (self.egl.eglQueryContext)(self.display, self.context, CONFIG_ID, &mut 0) == 0 }
+    }
 }
 
 impl Drop for EglContext {

@@ -1,8 +1,9 @@
 //! Our context, on GLX. The display is used only while the context is made and destroyed.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_ulong, c_void};
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Weak};
 
 use parking_lot::Mutex;
 
@@ -13,6 +14,8 @@ use crate::error::Result;
 type ErrorHandler = Option<extern "C" fn(usize, usize) -> i32>;
 
 functions!(Xlib {
+    XAddExtension(usize) -> *const i32;
+    XESetCloseDisplay(usize, i32, extern "C" fn(usize, usize) -> i32) -> usize;
     XFree(*mut c_void) -> i32;
     XSetErrorHandler(ErrorHandler) -> ErrorHandler;
     XSync(usize, i32) -> i32;
@@ -54,6 +57,27 @@ pub(super) struct GlxContext {
     libraries: &'static Libraries,
     display: usize,
     context: usize,
+    while_open: Weak<()>,
+}
+
+impl Xlib {
+    /// Gives a token that dies when `display` closes.
+    ///
+    /// # Safety
+    /// The display is open.
+    unsafe fn watch(&self, display: usize) -> Option<Weak<()>> {
+        static OPEN: Mutex<BTreeMap<usize, Arc<()>>> = Mutex::new(BTreeMap::new());
+        extern "C" fn closing(display: usize, _codes: usize) -> i32 {
+            OPEN.lock().remove(&display);
+            0
+        }
+        let mut open = OPEN.lock();
+        if !open.contains_key(&display) {
+            // SAFETY: by this function's contract. An extension's codes start with its number, and the hook is static.
+            unsafe { (self.XESetCloseDisplay)(display, *(self.XAddExtension)(display).as_ref()?, closing) };
+        }
+        Some(Arc::downgrade(open.entry(display).or_default()))
+    }
 }
 
 impl GlxContext {
@@ -61,7 +85,10 @@ impl GlxContext {
     /// As for [`super::Binding::new`].
     pub(super) unsafe fn new(display: usize, shared: usize) -> Result<Self> {
         let libraries = LIBRARIES.as_ref().ok_or_else(|| refusal("libGL.so.1 or libX11.so.6 cannot be loaded"))?;
-        let (mut this, Libraries { x, glx, creation }) = (Self { libraries, display, context: 0 }, libraries);
+        let Libraries { x, glx, creation } = libraries;
+        // SAFETY: the display is open.
+        let while_open = unsafe { x.watch(display) }.ok_or_else(|| refusal("Xlib is out of memory"))?;
+        let mut this = Self { libraries, display, context: 0, while_open };
         let (mut screen, mut count) = (0, 0);
         // SAFETY: the display is open, GLX checks the context, each list ends, and each result has room.
         unsafe {
@@ -126,6 +153,10 @@ impl Context for GlxContext {
     fn any_is_current(&self) -> bool {
         // SAFETY: it has no requirement.
         unsafe { (self.libraries.glx.glXGetCurrentContext)() != 0 }
+    }
+
+    fn is_orphaned(&self) -> bool {
+        self.while_open.strong_count() == 0
     }
 }
 

@@ -30,7 +30,7 @@ use objects::Description;
 pub use objects::Object;
 
 use super::{Contents, Handover};
-use crate::error::{ClError, Result, error};
+use crate::error::{ClError, Result, ensure, error};
 use crate::sys::*;
 use crate::vk::{self, Export, HostSpan};
 
@@ -51,6 +51,9 @@ trait Context: Send + Sync {
     fn find(&self, function: &CStr) -> *const c_void;
     /// Whether this thread has a current context of the same window system.
     fn any_is_current(&self) -> bool;
+    /// Whether the application has closed the display, as many do before they release OpenCL's objects. The context
+    /// must then be left as it is.
+    fn is_orphaned(&self) -> bool;
 }
 
 fn refusal(reason: &str) -> ClError {
@@ -59,7 +62,7 @@ fn refusal(reason: &str) -> ClError {
 
 impl Binding {
     /// # Safety
-    /// A GLX `display` is open. It and `context` are not destroyed while a share group is opened or used.
+    /// A GLX `display` is open whenever a share group is opened, and is not closed during a call.
     pub unsafe fn new(system: cl_context_properties, display: usize, context: usize) -> Self {
         Self { system, display, context }
     }
@@ -116,6 +119,7 @@ impl ShareGroup {
     }
 
     fn run<T: Send + 'static>(&self, job: impl FnOnce(&Gl) -> Result<T> + Send + 'static) -> Result<T> {
+        ensure!(!self.context.is_orphaned(), CL_INVALID_GL_OBJECT, "the OpenGL context's display has been closed");
         let (answer, answered) = mpsc::channel();
         if let Some((jobs, _)) = &self.thread {
             drop(jobs.send(Box::new(move |gl| drop(answer.send(job(gl))))));
@@ -136,12 +140,12 @@ impl Drop for ShareGroup {
     /// Waits, because the application may close its display next.
     fn drop(&mut self) {
         match self.thread.take() {
-            Some((jobs, thread)) if vk::may_destroy() => {
+            Some((jobs, thread)) if vk::may_destroy() && !self.context.is_orphaned() => {
                 drop(jobs);
                 let _ = thread.join();
             }
-            // OpenGL's own exit handlers may have run.
-            at_exit => std::mem::forget(at_exit),
+            // At exit, OpenGL's own handlers may have run. The thread sleeps on, and keeps the context.
+            too_late => std::mem::forget(too_late),
         }
     }
 }

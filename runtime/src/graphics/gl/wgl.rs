@@ -74,6 +74,11 @@ impl Context for WglContext {
         // SAFETY: it has no requirement.
         unsafe { (self.wgl.wglGetCurrentContext)() != 0 }
     }
+
+    /// A context outlives its window.
+    fn is_orphaned(&self) -> bool {
+        false
+    }
 }
 
 impl Drop for WglContext {
