@@ -14,6 +14,7 @@ static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static cl_program program;
+static clGetGLContextInfoKHR_fn context_info;
 
 static const char *SOURCE =
     "kernel void add(global uint *p) { p[get_global_id(0)] += get_global_id(0); }\n"
@@ -281,8 +282,8 @@ static void wrong_contexts(void) {
     wrong[6] = wrong[4] == CL_EGL_DISPLAY_KHR ? CL_GLX_DISPLAY_KHR : CL_EGL_DISPLAY_KHR, wrong[7] = 1, wrong[8] = 0;
     REFUSED(clCreateContext(wrong, 1, &device, NULL, NULL, &status), CL_INVALID_OPERATION);
     wrong[6] = 1;
-    CHECK(clGetGLContextInfoKHR(wrong, CL_DEVICES_FOR_GL_CONTEXT_KHR, 0, NULL, &size) == CL_INVALID_VALUE);
-    CHECK(clGetGLContextInfoKHR(gl_properties, 0, 0, NULL, &size) == CL_INVALID_VALUE);
+    CHECK(context_info(wrong, CL_DEVICES_FOR_GL_CONTEXT_KHR, 0, NULL, &size) == CL_INVALID_VALUE);
+    CHECK(context_info(gl_properties, 0, 0, NULL, &size) == CL_INVALID_VALUE);
 
     cl_context plain = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
     cl_command_queue its_queue = clCreateCommandQueueWithProperties(plain, device, NULL, NULL);
@@ -339,7 +340,9 @@ static void wrong_objects(void) {
 int main(int count, char **arguments) {
     CHECK(count == 2);
     open_gl(arguments[1]);
-    OK(clGetGLContextInfoKHR(gl_properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof device, &device, NULL));
+    // Khronos's loader does not export it.
+    context_info = clGetExtensionFunctionAddressForPlatform((cl_platform_id)gl_properties[1], "clGetGLContextInfoKHR");
+    OK(context_info(gl_properties, CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR, sizeof device, &device, NULL));
     context = clCreateContextFromType(gl_properties, CL_DEVICE_TYPE_ALL, NULL, NULL, &status);
     OK(status);
     cl_queue_properties timed[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
