@@ -220,7 +220,8 @@ impl Context {
                 let sharing =
                     if needed == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER { device.svm.coarse } else { device.svm.fine };
                 let (stream, sharing) = (device.stream()?, sharing.expect("the capability was checked"));
-                (vec![Arc::new(stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?); self.devices.len()], None)
+                let memory = Arc::new(stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?);
+                (vec![memory; self.devices.len()], None)
             }
             _ => self.import_everywhere(len).map(|(copies, block)| (copies, Some(block)))?,
         };
