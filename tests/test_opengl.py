@@ -45,5 +45,5 @@ def test_the_driver_links_no_graphics_library(on_pocl, library):
 
 def test_the_cpp_bindings_for_opencl_2(on_clinker, tmp_path_factory):
     program = build(tmp_path_factory, "c++", "opencl2.cpp", *LIBRARIES)
-    classes = ["BufferGL", "BufferRenderGL"]
+    classes = ["BufferGL", "BufferRenderGL", "Pipe", "DeviceCommandQueue"]
     assert on_clinker(program).stdout.splitlines() == [f"cl::{name} right" for name in classes]

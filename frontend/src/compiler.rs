@@ -21,8 +21,7 @@ const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -no
     -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -fgnu89-inline -ferror-limit 19 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
 
-/// Clang's own `NAN` is not the constant expression that the specification demands.
-const PRELUDE: &[u8] = b"#undef NAN\n#define NAN __builtin_nanf(\"0x3fffff\")\n#line 1 \"<source>\"\n";
+const PRELUDE: &[u8] = include_bytes!("prelude.h");
 
 /// A header that `clCompileProgram` supplies by name.
 #[derive(Clone, Copy, Debug)]

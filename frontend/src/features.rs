@@ -49,7 +49,7 @@ impl Features {
         let names = |prefix: &str, list: &str| list.split_whitespace().map(|name| format!("{prefix}{name}")).collect();
         Self {
             version: Version::new(3, 1),
-            c_versions: [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)].map(|(a, b)| Version::new(a, b)).into(),
+            c_versions: [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)].map(|(a, b)| Version::new(a, b)).into(),
             extensions: names(
                 "cl_",
                 "khr_byte_addressable_store khr_fp16 khr_fp64 khr_3d_image_writes khr_depth_images
@@ -61,7 +61,7 @@ impl Features {
             ),
             c_features: names(
                 "__opencl_c_",
-                "int64 fp64 images read_write_images 3d_image_writes generic_address_space subgroups
+                "int64 fp64 images read_write_images 3d_image_writes generic_address_space subgroups pipes device_enqueue
                  program_scope_global_variables work_group_collective_functions atomic_order_acq_rel
                  atomic_order_seq_cst atomic_scope_device atomic_scope_all_devices integer_dot_product_input_4x8bit
                  integer_dot_product_input_4x8bit_packed ext_fp32_global_atomic_add ext_fp32_local_atomic_add

@@ -12,6 +12,7 @@ pub struct Options {
     language: Option<Version>,
     math: MathOptions,
     uniform_work_groups: bool,
+    debugging: bool,
     kernel_arg_info: bool,
     create_library: bool,
     enable_link_options: bool,
@@ -88,7 +89,8 @@ impl Options {
             "-cl-single-precision-constant" | "-cl-finite-math-only" | "-w" => self.clang_arguments.push(flag.into()),
             // Permissions and hints that change nothing here.
             "-cl-denorms-are-zero" | "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" | "-cl-no-subgroup-ifp" => {}
-            "-cl-opt-disable" | "-cl-strict-aliasing" | "-g" | "-O0" | "-O1" | "-O2" | "-O3" | "" => {}
+            "-g" => self.debugging = true,
+            "-cl-opt-disable" | "-cl-strict-aliasing" | "-O0" | "-O1" | "-O2" | "-O3" | "" => {}
             _ if flag.len() > 2 && flag.starts_with("-W") && !flag.contains(',') => {
                 self.clang_arguments.push(flag.into());
             }
@@ -117,6 +119,11 @@ impl Options {
     /// Whether a kernel compiled from source needs a global size that is a multiple of its local size.
     pub fn uniform_work_groups(&self) -> bool {
         self.uniform_work_groups || self.language().major < 2
+    }
+
+    /// Whether `-g` was given, which makes a failed `enqueue_kernel` name its cause.
+    pub fn debugging(&self) -> bool {
+        self.debugging
     }
 
     /// Whether `-cl-uniform-work-group-size` was given, which is all that counts for a program made from IL.

@@ -70,9 +70,52 @@ bool gl_renderbuffer(Session &session) {
     return pixels == std::vector<float>{1, 2, 3, 0.25f};
 }
 
+// One kernel puts the multiples of three into a pipe, and another adds up what it finds there.
+bool packet_pipe(Session &session) {
+    const cl::Program program = session.build(R"(
+        kernel void produce(write_only pipe int numbers) {
+            int number = get_global_id(0);
+            if (number % 3 == 0) write_pipe(numbers, &number);
+        }
+        kernel void consume(read_only pipe int numbers, global int *sum) {
+            int number;
+            if (read_pipe(numbers, &number) == 0) atomic_add(sum, number);
+        })", "-cl-std=CL2.0");
+    cl::Pipe numbers(session.context, sizeof(cl_int), 1000);
+    std::vector<cl_int> sum(1);
+    cl::Buffer result(session.context, sum.begin(), sum.end(), false);
+    const cl::EnqueueArgs range(session.queue, cl::NDRange(3000));
+    cl::KernelFunctor<cl::Pipe>(program, "produce")(range, numbers);
+    cl::KernelFunctor<cl::Pipe, cl::Buffer>(program, "consume")(range, numbers, result);
+    cl::copy(session.queue, result, sum.begin(), sum.end());
+    return sum[0] == 3 * 999 * 1000 / 2 && numbers.getInfo<CL_PIPE_MAX_PACKETS>() == 1000;
+}
+
+// Each launch folds the upper half of the numbers onto the lower, and enqueues the next.
+bool device_queue(Session &session) {
+    const cl::Program program = session.build(R"(
+        void fold(global int *numbers, queue_t queue) {
+            size_t id = get_global_id(0), count = get_global_size(0);
+            numbers[id] += numbers[id + count];
+            if (id == 0 && count > 1)
+                enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(count / 2), ^{ fold(numbers, queue); });
+        }
+        kernel void add_up(global int *numbers, queue_t queue) { fold(numbers, queue); })", "-cl-std=CL2.0");
+    cl::DeviceCommandQueue on_device(session.context, session.context.getInfo<CL_CONTEXT_DEVICES>()[0]);
+    std::vector<cl_int> numbers(1024);
+    std::iota(numbers.begin(), numbers.end(), 1);
+    cl::Buffer buffer(session.context, numbers.begin(), numbers.end(), false);
+    const cl::EnqueueArgs half(session.queue, cl::NDRange(512));
+    cl::KernelFunctor<cl::Buffer, cl::DeviceCommandQueue>(program, "add_up")(half, buffer, on_device);
+    cl::copy(session.queue, buffer, numbers.begin(), numbers.end());
+    return numbers[0] == 1024 * 1025 / 2;
+}
+
 const std::pair<const char *, bool (*)(Session &)> PARTS[] = {
     {"cl::BufferGL", gl_buffer},
     {"cl::BufferRenderGL", gl_renderbuffer},
+    {"cl::Pipe", packet_pipe},
+    {"cl::DeviceCommandQueue", device_queue},
 };
 
 } // namespace

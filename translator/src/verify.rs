@@ -69,6 +69,7 @@ fn check_stage(op: Op, ty: Ty, stage: Stage) -> Result<(), String> {
         Op::Image(..) | Op::ImageValue(_) => Stage::Inlined,
         Op::Load(_) | Op::Store(_) | Op::Copy(..) | Op::Fill(_) | Op::PtrAdd | Op::WorkItem(..) => Stage::Inlined,
         Op::Slot(_) | Op::Variable(_) | Op::Argument(_) | Op::PrintfBuffer => Stage::Inlined,
+        Op::EnqueueArea | Op::LaunchNumber => Stage::Inlined,
         _ if matches!(ty, Ty::I8 | Ty::I16) => Stage::Inlined,
         _ => Stage::Structured,
     };

@@ -6,8 +6,11 @@ use super::cursor::Cursor;
 use super::types::Type;
 use super::{Converter, Id, Result};
 
+const ENQUEUE: &str = "__enqueue_kernel_";
+
 enum Lowering {
     Printf,
+    Enqueue,
     /// A hint that nothing later reads.
     Nothing,
     FirstArgument,
@@ -16,6 +19,9 @@ enum Lowering {
 }
 
 fn lowering(callee: &str) -> Option<Lowering> {
+    if callee.starts_with(ENQUEUE) {
+        return Some(Lowering::Enqueue);
+    }
     let Some(intrinsic) = callee.strip_prefix("llvm.") else { return (callee == "printf").then_some(Lowering::Printf) };
     match intrinsic.split('.').next()? {
         "lifetime" | "dbg" | "assume" | "prefetch" | "invariant" | "var" | "donothing" => Some(Lowering::Nothing),
@@ -38,7 +44,7 @@ impl<'a> Converter<'a> {
         match at.peek() {
             b'@' => {}
             _ if at.peek_word() == "asm" => return Err("inline assembly is not supported".into()),
-            _ => return Err("calls through pointers and blocks are not supported".into()),
+            _ => return Err("calls through pointers, such as a block that is a parameter, are not supported".into()),
         }
         let callee = at.name("@")?;
         let result = if *self.out.kind(ty) == Type::Void { self.out.id() } else { result };
@@ -60,6 +66,10 @@ impl<'a> Converter<'a> {
                 let operands = self.parse_arguments(at, head)?;
                 self.define(Op::ExtInst, ty, result, &operands);
             }
+            Some(Lowering::Enqueue) => {
+                let operands = self.parse_enqueue(&callee[ENQUEUE.len()..], at)?;
+                self.define(Op::EnqueueKernel, ty, result, &operands);
+            }
             None => {
                 let head = vec![self.use_symbol(callee)?];
                 let operands = self.parse_arguments(at, head)?;
@@ -77,7 +87,7 @@ impl<'a> Converter<'a> {
         Ok(operands)
     }
 
-    fn parse_argument(&mut self, at: &mut Cursor<'a>) -> Result<Id> {
+    pub(super) fn parse_argument(&mut self, at: &mut Cursor<'a>) -> Result<Id> {
         let parameter = self.parse_parameter(at)?;
         let value = self.parse_value(at, parameter.ty)?.id;
         Ok(match (parameter.by_value, parameter.alignment) {

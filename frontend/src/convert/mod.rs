@@ -8,6 +8,7 @@ mod blocks;
 mod builder;
 mod call;
 mod cursor;
+mod enqueue;
 mod float;
 mod function;
 mod kernel;

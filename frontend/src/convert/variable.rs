@@ -41,10 +41,15 @@ impl<'a> Converter<'a> {
     /// The address of the variable `name`.
     pub(super) fn variable(&mut self, name: &str) -> Result<Id> {
         let id = self.use_symbol(name)?;
-        if !self.variable_ids.contains(&id) {
+        if self.variable_ids.contains(&id) {
+            return Ok(id);
+        }
+        // A block's literal holds the address of its function, but clang always calls that by name.
+        if !name.contains("_block_invoke") {
             return Err(format!("the address of the function `{name}` is taken, which is not supported"));
         }
-        Ok(id)
+        let pointer = self.out.ty(Type::Pointer(StorageClass::Function));
+        Ok(self.out.zero(pointer))
     }
 
     pub(super) fn convert_variable(&mut self, definition: &Definition<'a>) -> Result<()> {

@@ -3,7 +3,7 @@
 use clinker_translator::abi::ArgumentKind;
 
 use super::prelude::*;
-use crate::object::{Buffer, Indirect, Kernel, Value};
+use crate::object::{Buffer, Indirect, Kernel, Pipe, Value};
 
 /// # Safety
 /// `value` is null or holds `size` bytes, and a handle there is as for [`handle::borrow`].
@@ -20,17 +20,21 @@ pub(super) unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, 
                 let buffer = (!buffer.is_null()).then(|| handle::shared::<Buffer>(buffer)).transpose()?;
                 kernel.set_argument(index, Value::Buffer(buffer.as_deref()))
             }
-            ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
+            ArgumentKind::Image { .. } | ArgumentKind::Sampler | ArgumentKind::Pipe { .. } | ArgumentKind::Queue => {
                 ensure!(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE, "the size is not that of a handle");
                 let object = (!value.is_null()).then(|| value.cast::<*mut c_void>().read_unaligned());
+                let memory = object.ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value is null"));
                 match argument.kind {
                     ArgumentKind::Sampler => {
                         kernel.set_argument(index, Value::Sampler(handle::borrow(object.unwrap_or_default())?))
                     }
-                    _ => {
-                        let image = object.ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value is null"))?;
-                        kernel.set_argument(index, Value::Image(&*handle::shared(image)?))
+                    ArgumentKind::Queue => {
+                        kernel.set_argument(index, Value::Queue(handle::borrow(object.unwrap_or_default())?))
                     }
+                    ArgumentKind::Pipe { .. } => {
+                        kernel.set_argument(index, Value::Buffer(Some(&handle::borrow::<Pipe>(memory?)?.buffer)))
+                    }
+                    _ => kernel.set_argument(index, Value::Image(&*handle::shared(memory?)?)),
                 }
             }
             ArgumentKind::Local { .. } => {

@@ -6,8 +6,17 @@ use super::context::{ObjectCallback, bind};
 use super::external;
 use super::prelude::*;
 use crate::ffi::properties::Properties;
-use crate::object::{Buffer, Context, Image};
+use crate::object::{Buffer, Context, Image, Pipe};
 use crate::vk::HostSpan;
+
+/// A buffer, or the one behind a pipe.
+///
+/// # Safety
+/// As for [`handle::borrow`].
+unsafe fn buffer_of<'a>(object: cl_mem) -> Result<&'a Buffer> {
+    // SAFETY: by this function's contract.
+    unsafe { handle::find(object).map_or_else(|| handle::borrow(object), |pipe: &Pipe| Ok(&*pipe.buffer)) }
+}
 
 entry_points!(
     fn clCreateBuffer(context: cl_context, flags: cl_mem_flags, size: usize, host: *mut c_void) -> Created {
@@ -53,30 +62,35 @@ entry_points!(
     fn clRetainMemObject(object: cl_mem) -> Status {
         match handle::find::<Image>(object) {
             Some(_) => handle::retain::<Image>(object),
+            None if handle::find::<Pipe>(object).is_some() => handle::retain::<Pipe>(object),
             None => handle::retain::<Buffer>(object),
         }
     }
 
     fn clReleaseMemObject(object: cl_mem) -> Status {
         // The application may wait for a destructor callback and do nothing else.
+        let hasten = |buffer: &Arc<Buffer>| {
+            if Arc::strong_count(buffer) > 1 && buffer.has_destructors() {
+                buffer.context.watch_devices();
+            }
+        };
         match handle::find::<Image>(object) {
             Some(_) => handle::release::<Image>(object, |image| {
                 if image.has_destructors() {
                     image.context.watch_devices();
                 }
             }),
-            None => handle::release::<Buffer>(object, |buffer| {
-                if Arc::strong_count(buffer) > 1 && buffer.has_destructors() {
-                    buffer.context.watch_devices();
-                }
-            }),
+            None if handle::find::<Pipe>(object).is_some() => {
+                handle::release::<Pipe>(object, |pipe| hasten(&pipe.buffer))
+            }
+            None => handle::release::<Buffer>(object, hasten),
         }
     }
 
     fn clSetMemObjectDestructorCallback(object: cl_mem, callback: ObjectCallback, data: *mut c_void) -> Status {
         let destructors = match handle::find::<Image>(object) {
             Some(image) => &image.destructors,
-            None => &handle::borrow::<Buffer>(object)?.destructors,
+            None => &buffer_of(object)?.destructors,
         };
         destructors.push(bind(callback, object, data)?);
         Ok(())
@@ -96,7 +110,10 @@ entry_points!(
         if let Some(image) = handle::find(object) {
             return super::image::query_memory(image, name)?.write(capacity, value, size);
         }
-        let buffer = handle::borrow::<Buffer>(object)?;
+        if let Some(answer) = handle::find(object).and_then(|pipe| super::pipe::query_memory(pipe, name)) {
+            return answer.write(capacity, value, size);
+        }
+        let buffer = buffer_of(object)?;
         let answer = match name {
             CL_MEM_TYPE => info::uint(CL_MEM_OBJECT_BUFFER),
             CL_MEM_FLAGS => info::ulong(buffer.flags),

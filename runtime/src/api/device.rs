@@ -2,7 +2,7 @@
 
 use super::platform::{self, version_number};
 use super::prelude::*;
-use crate::object::{Buffer, Device, FeatureKind, Image, Platform};
+use crate::object::{Buffer, Device, DeviceQueue, FeatureKind, Image, Pipe, Platform};
 use crate::queue::Queue;
 use crate::sync;
 use crate::vk::{DeviceKind, ImageCapabilities};
@@ -141,8 +141,10 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     Some(match name {
         CL_DEVICE_EXTENSIONS => info::names(advertised.extensions()),
         CL_DEVICE_EXTENSIONS_WITH_VERSION => info::name_versions(advertised.extensions()),
-        CL_DEVICE_OPENCL_C_VERSION => info::string(format!("OpenCL C 1.2 {}", platform::NAME)),
-        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info::uint(make_version(1, 2, 0)),
+        CL_DEVICE_OPENCL_C_VERSION => {
+            info::string(format!("OpenCL C {} {}", advertised.compatible_c(), platform::NAME))
+        }
+        CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => info::uint(version_number(advertised.compatible_c())),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => info::name_versions(
             advertised.for_compiler.c_versions.iter().map(|&version| ("OpenCL C", version_number(version))),
         ),
@@ -216,7 +218,9 @@ fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
     Some(match name {
         CL_DEVICE_SVM_CAPABILITIES => info::ulong(device.svm.capabilities()),
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info::ulong(
-            CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR,
+            CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR
+                | CL_COMMAND_BUFFER_CAPABILITY_DEVICE_SIDE_ENQUEUE_KHR
+                | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR,
         ),
         CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => info::ulong(Queue::SUPPORTED_PROPERTIES),
         CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => info::ulong(0),
@@ -233,20 +237,29 @@ fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
     })
 }
 
+/// Pipes, and queues on the device.
+fn queues(name: cl_device_info) -> Option<info::Info> {
+    Some(match name {
+        CL_DEVICE_PIPE_SUPPORT => info::boolean(true),
+        CL_DEVICE_MAX_PIPE_ARGS => info::uint(Pipe::MAX_ARGUMENTS),
+        CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => info::uint(Pipe::MAX_ACTIVE_RESERVATIONS),
+        CL_DEVICE_PIPE_MAX_PACKET_SIZE => info::uint(Pipe::MAX_PACKET_BYTES),
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => info::uint(DeviceQueue::PREFERRED_BYTES),
+        CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => info::uint(DeviceQueue::MAX_BYTES),
+        CL_DEVICE_MAX_ON_DEVICE_QUEUES => info::uint(DeviceQueue::MAX_COUNT),
+        CL_DEVICE_MAX_ON_DEVICE_EVENTS => info::uint(clinker_translator::abi::enqueue::EVENT_COUNT),
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => info::ulong(Queue::SUPPORTED_PROPERTIES),
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+            info::ulong(CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT)
+        }
+        _ => return None,
+    })
+}
+
 /// The answers for what no device has.
 fn absent(name: cl_device_info) -> Option<info::Info> {
     Some(match name {
-        CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_ERROR_CORRECTION_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info::boolean(false),
-        CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => info::uint(0),
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => info::ulong(0),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => info::boolean(false),
         CL_DEVICE_BUILT_IN_KERNELS => info::string(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => info::array::<u8>(&[]),
         _ => return None,
@@ -289,6 +302,7 @@ entry_points!(
         let answer = [identity, hardware, language, images, sharing, super::sub_device::query]
             .iter()
             .find_map(|group| group(device, name))
+            .or_else(|| queues(name))
             .or_else(|| absent(name));
         answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size)
     }

@@ -87,7 +87,8 @@ entry_points!(
             CL_PROFILING_COMMAND_QUEUED => 0,
             CL_PROFILING_COMMAND_SUBMIT => 1,
             CL_PROFILING_COMMAND_START => 2,
-            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => 3,
+            CL_PROFILING_COMMAND_END => 3,
+            CL_PROFILING_COMMAND_COMPLETE => 4,
             _ => return Err(info::unknown(name)),
         };
         info::ulong(event.times()?[moment]).write(capacity, value, size)

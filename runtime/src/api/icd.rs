@@ -8,8 +8,8 @@ use super::d3d10::*;
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
     buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, gl::*, image::*, image_transfer::*,
-    kernel::*, launch::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*, sub_device::*,
-    svm::*, transfer::*, unsupported::*,
+    kernel::*, launch::*, pipe::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*,
+    sub_device::*, svm::*, transfer::*, unsupported::*,
 };
 use crate::object::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};

@@ -24,11 +24,14 @@ fn query_argument(argument: &Argument, name: cl_kernel_arg_info) -> Result<info:
         "const" => CL_KERNEL_ARG_TYPE_CONST,
         "restrict" => CL_KERNEL_ARG_TYPE_RESTRICT,
         "volatile" => CL_KERNEL_ARG_TYPE_VOLATILE,
+        "pipe" => CL_KERNEL_ARG_TYPE_PIPE,
         _ => CL_KERNEL_ARG_TYPE_NONE,
     };
     Ok(match name {
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => info::uint(match argument.kind {
-            ArgumentKind::Global | ArgumentKind::Image { .. } => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            ArgumentKind::Global | ArgumentKind::Image { .. } | ArgumentKind::Pipe { .. } => {
+                CL_KERNEL_ARG_ADDRESS_GLOBAL
+            }
             ArgumentKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgumentKind::Local { .. } => CL_KERNEL_ARG_ADDRESS_LOCAL,
             _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
@@ -37,6 +40,8 @@ fn query_argument(argument: &Argument, name: cl_kernel_arg_info) -> Result<info:
             ArgumentKind::Image { access, .. } if !access.writes => CL_KERNEL_ARG_ACCESS_READ_ONLY,
             ArgumentKind::Image { access, .. } if !access.reads => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
             ArgumentKind::Image { .. } => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+            ArgumentKind::Pipe { writes: false } => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            ArgumentKind::Pipe { writes: true } => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
             _ => CL_KERNEL_ARG_ACCESS_NONE,
         }),
         CL_KERNEL_ARG_TYPE_NAME => info::string(argument.type_name.as_ref().ok_or_else(missing)?),

@@ -84,6 +84,7 @@ mod image;
 mod image_transfer;
 mod kernel;
 mod launch;
+mod pipe;
 mod platform;
 mod program;
 mod queue;

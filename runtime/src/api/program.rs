@@ -44,7 +44,14 @@ unsafe fn notify(outcome: Result<()>, callback: ObjectCallback, program: cl_prog
 
 fn query(program: &Program, name: cl_program_info) -> Result<info::Info> {
     let kernel_names = || -> Result<Vec<String>> {
-        Ok(program.executables()?[0].linked.info.kernels.iter().map(|kernel| kernel.name.clone()).collect())
+        Ok(program.executables()?[0]
+            .linked
+            .info
+            .kernels
+            .iter()
+            .filter(|kernel| !kernel.is_block)
+            .map(|kernel| kernel.name.clone())
+            .collect())
     };
     Ok(match (name, &program.origin) {
         (CL_PROGRAM_REFERENCE_COUNT, _) => info::uint(program.header.reference_count()),

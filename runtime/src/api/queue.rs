@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::command::Command;
-use crate::object::Context;
+use crate::object::{Context, Device, DeviceQueue};
 use crate::queue::{Event, Queue, Submission};
 
 /// The last three parameters of an enqueue: the wait list's length, the list, and where the event goes.
@@ -54,19 +54,46 @@ pub(super) unsafe fn enqueue_for_event(
     Ok(event)
 }
 
-fn check_properties(bits: cl_command_queue_properties) -> Result<()> {
-    let known = Queue::SUPPORTED_PROPERTIES | CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+const ON_DEVICE: cl_command_queue_properties = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT;
+
+/// `also` are the properties that the call knows beyond those of a host queue.
+fn check_properties(bits: cl_command_queue_properties, also: cl_command_queue_properties) -> Result<()> {
+    let known = Queue::SUPPORTED_PROPERTIES | also;
     let implies = |first, second| bits & first == 0 || bits & second != 0;
     let valid = bits & !known == 0
         && implies(CL_QUEUE_ON_DEVICE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
         && implies(CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_ON_DEVICE);
     ensure!(valid, CL_INVALID_VALUE, "the queue properties are unknown or contradict each other");
-    ensure!(
-        bits & !Queue::SUPPORTED_PROPERTIES == 0,
-        CL_INVALID_QUEUE_PROPERTIES,
-        "queues on the device are not supported"
-    );
     Ok(())
+}
+
+fn query_host_queue(queue: &Queue, name: cl_command_queue_info) -> Result<info::Info> {
+    Ok(match name {
+        CL_QUEUE_REFERENCE_COUNT => info::uint(queue.header.reference_count()),
+        CL_QUEUE_PROPERTIES => info::ulong(queue.properties()),
+        CL_QUEUE_PROPERTIES_ARRAY => info::array(&queue.property_list),
+        CL_QUEUE_SIZE => return Err(error!(CL_INVALID_COMMAND_QUEUE, "a host queue has no size")),
+        _ => query_owners(&queue.site.context, queue.site.device, name)?,
+    })
+}
+
+fn query_device_queue(queue: &DeviceQueue, name: cl_command_queue_info) -> Result<info::Info> {
+    Ok(match name {
+        CL_QUEUE_REFERENCE_COUNT => info::uint(queue.header.reference_count()),
+        CL_QUEUE_PROPERTIES => info::ulong(queue.properties),
+        CL_QUEUE_PROPERTIES_ARRAY => info::array(&queue.property_list),
+        CL_QUEUE_SIZE => info::uint(queue.bytes),
+        _ => query_owners(&queue.context, queue.device, name)?,
+    })
+}
+
+fn query_owners(context: &Context, device: &Device, name: cl_command_queue_info) -> Result<info::Info> {
+    Ok(match name {
+        CL_QUEUE_CONTEXT => info::object(Some(context)),
+        CL_QUEUE_DEVICE => info::object(Some(device)),
+        CL_QUEUE_DEVICE_DEFAULT => info::object(context.device_queues.default_of(device).as_deref()),
+        _ => return Err(info::unknown(name)),
+    })
 }
 
 /// For the commands that must refuse a failed event at once, rather than fail in their turn.
@@ -85,14 +112,19 @@ entry_points!(
         let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
         let list = lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE)?;
         let bits = lists::property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
-        check_properties(bits)?;
-        ensure!(lists::property(&list, CL_QUEUE_SIZE.into()).is_none(), CL_INVALID_VALUE, "a host queue has no size");
-        Ok(handle::publish(Queue::new(site, bits, list)))
+        let bytes = lists::property(&list, CL_QUEUE_SIZE.into());
+        check_properties(bits, ON_DEVICE)?;
+        if bits & CL_QUEUE_ON_DEVICE != 0 {
+            DeviceQueue::new(&site, bits, bytes, list).map(handle::publish)
+        } else {
+            ensure!(bytes.is_none(), CL_INVALID_VALUE, "a host queue has no size");
+            Ok(handle::publish(Queue::new(site, bits, list)))
+        }
     }
 
     fn clCreateCommandQueue(context: cl_context, device: cl_device_id, bits: cl_command_queue_properties) -> Created {
         let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
-        check_properties(bits)?;
+        check_properties(bits, 0)?;
         Ok(handle::publish(Queue::new(site, bits, Vec::new())))
     }
 
@@ -103,16 +135,29 @@ entry_points!(
         old: *mut cl_command_queue_properties,
     ) -> Status {
         let queue = handle::borrow::<Queue>(queue)?;
-        check_properties(bits)?;
+        check_properties(bits, 0)?;
         lists::store(old, queue.set_properties(bits, enable != CL_FALSE)?);
         Ok(())
     }
 
+    fn clSetDefaultDeviceCommandQueue(context: cl_context, device: cl_device_id, queue: cl_command_queue) -> Status {
+        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
+        let queue = handle::shared::<DeviceQueue>(queue);
+        let queue = queue.map_err(|_| error!(CL_INVALID_COMMAND_QUEUE, "not a queue on a device"))?;
+        queue.make_default(&site.context, site.device)
+    }
+
     fn clRetainCommandQueue(queue: cl_command_queue) -> Status {
-        handle::retain::<Queue>(queue)
+        match handle::find::<DeviceQueue>(queue) {
+            Some(_) => handle::retain::<DeviceQueue>(queue),
+            None => handle::retain::<Queue>(queue),
+        }
     }
 
     fn clReleaseCommandQueue(queue: cl_command_queue) -> Status {
+        if handle::find::<DeviceQueue>(queue).is_some() {
+            return handle::release::<DeviceQueue>(queue, |_| ());
+        }
         handle::borrow::<Queue>(queue)?.flush();
         handle::release::<Queue>(queue, |queue| queue.abandon())
     }
@@ -124,16 +169,9 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let queue = handle::borrow::<Queue>(queue)?;
-        let answer = match name {
-            CL_QUEUE_CONTEXT => info::object(Some(&*queue.site.context)),
-            CL_QUEUE_DEVICE => info::object(Some(queue.site.device)),
-            CL_QUEUE_REFERENCE_COUNT => info::uint(queue.header.reference_count()),
-            CL_QUEUE_PROPERTIES => info::ulong(queue.properties()),
-            CL_QUEUE_PROPERTIES_ARRAY => info::array(&queue.property_list),
-            CL_QUEUE_DEVICE_DEFAULT => info::object::<Queue>(None),
-            CL_QUEUE_SIZE => return Err(error!(CL_INVALID_COMMAND_QUEUE, "a host queue has no size")),
-            _ => return Err(info::unknown(name)),
+        let answer = match handle::find(queue) {
+            Some(queue) => query_device_queue(queue, name)?,
+            None => query_host_queue(handle::borrow(queue)?, name)?,
         };
         answer.write(capacity, value, size)
     }

@@ -3,7 +3,7 @@
 
 use super::prelude::*;
 use crate::error::ClError;
-use crate::object::{Buffer, Context, Program};
+use crate::object::{Context, Program};
 use crate::queue::Queue;
 
 type Pointer = *mut c_void;
@@ -23,15 +23,6 @@ macro_rules! refusals {
 }
 
 refusals! {
-    "pipes" {
-        clCreatePipe(Context, flags: u64, packet_size: u32, packets: u32, list: Pointer)
-            -> Created = CL_INVALID_OPERATION;
-        clGetPipeInfo(Buffer, name: u32, capacity: usize, value: Pointer, size: Pointer)
-            -> Status = CL_INVALID_MEM_OBJECT;
-    }
-    "queues on the device" {
-        clSetDefaultDeviceCommandQueue(Context, device: Pointer, queue: Pointer) -> Status = CL_INVALID_OPERATION;
-    }
     "native kernels" {
         clEnqueueNativeKernel(Queue, function: Pointer, arguments: Pointer, size: usize, count: u32, buffers: Pointer,
             places: Pointer, waits: u32, wait_list: Pointer, event: Pointer) -> Status = CL_INVALID_OPERATION;

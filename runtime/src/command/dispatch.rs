@@ -40,7 +40,7 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
 
 #[inline]
 fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
-    let Snapshot { plan, parameters, buffers, images, strays } = launch;
+    let Snapshot { plan, buffers, images, strays, .. } = launch;
     let shader = &plan.code.shader;
     let mut uses: SmallVec<[Use; 8]> =
         buffers.iter().map(|bound| Use { addresses: bound.addresses.clone(), writes: bound.writes }).collect();
@@ -54,8 +54,16 @@ fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
     {
         uses.push(Use { addresses: globals.addresses(0..globals.len()), writes: shader.globals_access.writes });
     }
+    encode_using(launch, &uses, recorder, loans);
+}
+
+/// Records the launch after all that conflicts with `uses`.
+#[inline]
+pub fn encode_using(launch: &Snapshot, uses: &[Use], recorder: &mut Recorder<'_>, loans: Loans) {
+    let Snapshot { plan, parameters, images, .. } = launch;
+    let shader = &plan.code.shader;
     // The ring's memory is this launch's alone until it retires, so it is no hazard.
-    let encoder = recorder.prepare(Stage::Compute, &uses, plan.work_items);
+    let encoder = recorder.prepare(Stage::Compute, uses, plan.work_items);
     images.iter().flat_map(|bound| &bound.descriptors).for_each(|descriptors| encoder.bind(descriptors));
     if let (Some((pipeline, groups)), None, None) = (plan.only_dispatch(), &loans.staging, &loans.parameters) {
         return encoder.dispatch(pipeline, parameters, groups);

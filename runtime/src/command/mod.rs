@@ -3,6 +3,7 @@
 mod area;
 mod dispatch;
 mod external;
+mod family;
 mod fill;
 mod graphics;
 mod host_copy;
@@ -153,18 +154,22 @@ impl Command {
 
     /// Whether each run needs the host, so that the command cannot go on a tape.
     fn needs_host(&self) -> bool {
-        self.prints() || matches!(self, Self::HostCopy(_) | Self::OnHost(_))
+        self.prints() || self.enqueues() || matches!(self, Self::HostCopy(_) | Self::OnHost(_))
     }
 
     /// Whether the host does the command itself after waiting for the device, so that it must not hold up an enqueue.
     pub fn drains_stream(&self) -> bool {
-        matches!(self, Self::OnHost(_)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
+        self.enqueues() || matches!(self, Self::OnHost(_)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
     }
 
     /// Does the command without the device, if that is possible now. Returns whether it did.
+    /// A launch that has descendants calls `on_own_end` before it starts them.
     #[inline]
-    pub fn run_on_host(&self, site: &Site) -> Result<bool> {
+    pub fn run_on_host(&self, site: &Site, on_own_end: impl FnOnce()) -> Result<bool> {
         match self {
+            Self::Dispatch(launch @ Snapshot { queues: Some(queues), .. }) => {
+                family::run(site, launch, queues, on_own_end).map(|()| true)
+            }
             Self::HostCopy(copy) => copy.run_on_host(site),
             Self::OnHost(work) => work().map(|()| true),
             Self::Marker | Self::Keep(_) | Self::Migrate(..) => Ok(site.stream.is_idle()),
@@ -248,6 +253,11 @@ impl Command {
                 objects.into_iter().for_each(|object| recorder.keep(object.into_any()))
             }
         }
+    }
+
+    /// Whether the host must stand by to launch the command's descendants.
+    fn enqueues(&self) -> bool {
+        matches!(self, Self::Dispatch(launch) if launch.queues.is_some())
     }
 
     /// Whether the application sees an effect of the command without asking for it.

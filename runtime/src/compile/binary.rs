@@ -24,12 +24,20 @@ pub struct Unit {
     pub spirv: Arc<[u8]>,
     pub math: MathOptions,
     pub uniform_work_groups: bool,
+    /// Whether it was built with `-g`.
+    pub debugging: bool,
     pub specialisations: Vec<(u32, u64)>,
 }
 
 impl Unit {
     pub fn plain(spirv: Arc<[u8]>) -> Self {
-        Self { spirv, math: MathOptions::default(), uniform_work_groups: false, specialisations: Vec::new() }
+        Self {
+            spirv,
+            math: MathOptions::default(),
+            uniform_work_groups: false,
+            debugging: false,
+            specialisations: Vec::new(),
+        }
     }
 
     pub fn read(&self) -> Result<Module, Error> {
@@ -57,8 +65,8 @@ impl Binary {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = MAGIC.to_vec();
         bytes.extend([VERSION, self.kind as u32, self.units.len() as u32].map(u32::to_le_bytes).as_flattened());
-        for Unit { spirv, math, uniform_work_groups, specialisations } in &self.units {
-            let flags = [math.mad_enable, math.relaxed, math.exact_divide_sqrt, *uniform_work_groups];
+        for Unit { spirv, math, uniform_work_groups, debugging, specialisations } in &self.units {
+            let flags = [math.mad_enable, math.relaxed, math.exact_divide_sqrt, *uniform_work_groups, *debugging];
             let flags = flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag));
             bytes.extend([flags, specialisations.len() as u32].map(u32::to_le_bytes).as_flattened());
             for (id, value) in specialisations {
@@ -116,6 +124,6 @@ impl Reader<'_> {
         let spirv = self.0.split_off(..len).ok_or(DAMAGED)?.into();
         let mut math = MathOptions::default();
         (math.mad_enable, math.relaxed, math.exact_divide_sqrt) = (flags & 1 != 0, flags & 2 != 0, flags & 4 != 0);
-        Ok(Unit { spirv, math, uniform_work_groups: flags & 8 != 0, specialisations })
+        Ok(Unit { spirv, math, uniform_work_groups: flags & 8 != 0, debugging: flags & 16 != 0, specialisations })
     }
 }

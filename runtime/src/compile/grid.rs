@@ -41,7 +41,7 @@ impl Grid {
                 SystemValue::FirstGroup(axis) => first_group[usize::from(axis)],
                 SystemValue::EnqueuedLocalSize(axis) => self.local[usize::from(axis)].into(),
                 // These come with the arguments.
-                SystemValue::Image(..) => continue,
+                SystemValue::Image(..) | SystemValue::EnqueueArea | SystemValue::LaunchNumber => continue,
                 unknown => unreachable!("the runtime does not supply {unknown:?}"),
             };
             let size = name.size() as usize;

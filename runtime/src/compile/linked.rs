@@ -19,6 +19,7 @@ pub struct Linked {
     pub info: ProgramInfo,
     /// Whether the global size must be a multiple of the local size.
     pub uniform_work_groups: bool,
+    pub debugging: bool,
     units: Vec<Unit>,
     target: Target,
     key: Key,
@@ -47,6 +48,7 @@ impl Linked {
         Ok(Self {
             codes: info.kernels.iter().map(|_| std::array::from_fn(|_| Lazy::new())).collect(),
             uniform_work_groups: units.iter().any(|unit| unit.uniform_work_groups),
+            debugging: units.iter().any(|unit| unit.debugging),
             target: target.clone(),
             info,
             units,
@@ -56,7 +58,7 @@ impl Linked {
     }
 
     pub fn find_kernel(&self, name: &[u8]) -> Option<usize> {
-        self.info.kernels.iter().position(|kernel| kernel.name.as_bytes() == name)
+        self.info.kernels.iter().position(|kernel| !kernel.is_block && kernel.name.as_bytes() == name)
     }
 
     pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>, Error> {
@@ -68,6 +70,7 @@ impl Linked {
                 key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, launch)))?;
             Ok(Arc::new(Code {
                 prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
+                enqueues: shader.system_values.iter().any(|value| value.0 == SystemValue::EnqueueArea),
                 takes_images: !shader.images.is_empty()
                     || shader.system_values.iter().any(|value| matches!(value.0, SystemValue::Image(..))),
                 descriptor_kinds: shader
@@ -99,6 +102,8 @@ fn descriptor_kind(kernel: &KernelInfo, binding: &ImageBinding) -> DescriptorKin
 pub struct Code {
     pub shader: Shader,
     pub prints: bool,
+    /// Whether it uses queues or events on the device.
+    pub enqueues: bool,
     /// Whether it uses an image, or asks about one.
     pub takes_images: bool,
     descriptor_kinds: Vec<DescriptorKind>,

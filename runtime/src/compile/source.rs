@@ -67,6 +67,7 @@ pub fn compile_source(
         spirv: entry.spirv.0.into(),
         math: options.math(),
         uniform_work_groups: options.uniform_work_groups(),
+        debugging: options.debugging(),
         specialisations: Vec::new(),
     };
     Ok((unit, entry.log))

@@ -9,7 +9,8 @@ use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
 use crate::error::{ClError, Result};
 use crate::object::{
-    Buffer, Context, Device, Header, Image, Kernel, MemoryObject, Notify, Platform, Program, Sampler, Tag, callbacks,
+    Buffer, Context, Device, DeviceQueue, Header, Image, Kernel, MemoryObject, Notify, Pipe, Platform, Program,
+    Sampler, Tag, callbacks,
 };
 use crate::queue::{CommandBuffer, Event, MutableCommand, Queue, Semaphore};
 use crate::sys::*;
@@ -49,6 +50,8 @@ objects! {
     Queue => CL_INVALID_COMMAND_QUEUE, Counted;
     Buffer => CL_INVALID_MEM_OBJECT, Counted;
     Image => CL_INVALID_MEM_OBJECT, Counted;
+    Pipe => CL_INVALID_MEM_OBJECT, Counted;
+    DeviceQueue => CL_INVALID_DEVICE_QUEUE, Counted;
     Sampler => CL_INVALID_SAMPLER, Counted;
     Program => CL_INVALID_PROGRAM, Counted;
     Kernel => CL_INVALID_KERNEL, Counted;
@@ -96,6 +99,8 @@ pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
             .or_else(|| find(handle).map(|event: &Event| &*event.context))
             .or_else(|| find(handle).map(|program: &Program| &*program.context))
             .or_else(|| find(handle).map(|image: &Image| &*image.context))
+            .or_else(|| find(handle).map(|pipe: &Pipe| &*pipe.buffer.context))
+            .or_else(|| find(handle).map(|queue: &DeviceQueue| &*queue.context))
             .or_else(|| find(handle).map(|sampler: &Sampler| &*sampler.context))
             .or_else(|| find(handle).map(|buffer: &CommandBuffer| &*buffer.queue.site.context))
             .or_else(|| find(handle).map(|semaphore: &Semaphore| &*semaphore.site.context))
@@ -141,7 +146,7 @@ pub unsafe fn owned<T: Counted>(handle: *mut c_void) -> Result<Arc<T>> {
     unsafe { shared::<T>(handle) }.map(|object| Arc::clone(&object))
 }
 
-/// A reference of our own to a buffer or an image.
+/// A reference of our own to a buffer or an image. A pipe is neither.
 ///
 /// # Safety
 /// As for [`borrow`].

@@ -92,6 +92,8 @@ const TABLE: &[Row] = {
         row(Feature, "__opencl_c_program_scope_global_variables", Nothing),
         row(Feature, "__opencl_c_work_group_collective_functions", Device(|target, _| target.sub_group_size.is_some()))
             .spirv(&[], &[C::Groups]),
+        row(Feature, "__opencl_c_pipes", Nothing).spirv(&[], &[C::Pipes]),
+        row(Feature, "__opencl_c_device_enqueue", Nothing).spirv(&[], &[C::DeviceEnqueue]),
         row(Language, "cl_khr_byte_addressable_store", Nothing),
         row(Language, "cl_khr_fp16", Device(|target, _| target.half.is_some())).spirv(&[], &[C::Float16]),
         row(Language, "cl_khr_fp64", Device(|target, _| target.double.is_some())).spirv(&[], &[C::Float64]),
@@ -154,6 +156,7 @@ const TABLE: &[Row] = {
             .spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformShuffle]),
         row(Language, "cl_khr_subgroup_shuffle_relative", SUB_GROUPS).spirv(&[], &[C::GroupNonUniformShuffleRelative]),
 
+        row(Core, "OpenCL C 2.0", All(&["__opencl_c_read_write_images", "__opencl_c_work_group_collective_functions"])),
         row(Core, "OpenCL 3.1", All(&[
             "cl_khr_extended_bit_ops", "cl_khr_integer_dot_product", "cl_khr_subgroup_extended_types",
             "cl_khr_subgroup_rotate", "cl_khr_subgroup_shuffle", "cl_khr_subgroup_shuffle_relative",
@@ -188,10 +191,12 @@ impl Advertised {
         }
         let names = |kind| rows.iter().filter(|row| row.kind == kind).map(|row| row.name.to_owned()).collect();
         let version = Version::new(3, rows.iter().any(|row| row.name == "OpenCL 3.1").into());
-        let languages = [(1, 0), (1, 1), (1, 2), (3, 0), (3, 1)].map(|(major, minor)| Version::new(major, minor));
+        let has_c_2 = rows.iter().any(|row| row.name == "OpenCL C 2.0");
+        let languages =
+            [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)].map(|(major, minor)| Version::new(major, minor));
         let for_compiler = Features {
             version,
-            c_versions: languages.into_iter().filter(|language| *language <= version).collect(),
+            c_versions: languages.into_iter().filter(|c| *c <= version && (c.major != 2 || has_c_2)).collect(),
             extensions: names(Kind::Language),
             c_features: names(Kind::Feature),
             images: rows.iter().any(|row| row.name == "__opencl_c_images"),
@@ -202,6 +207,11 @@ impl Advertised {
     pub fn has(&self, name: &str) -> bool {
         debug_assert!(TABLE.iter().any(|row| row.name == name));
         self.rows.iter().any(|row| row.name == name)
+    }
+
+    /// The newest OpenCL C that has no optional features, and that the device compiles.
+    pub fn compatible_c(&self) -> Version {
+        if self.has("OpenCL C 2.0") { Version::new(2, 0) } else { Version::new(1, 2) }
     }
 
     /// The names and versions of the rows of these kinds.

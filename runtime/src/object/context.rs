@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::callbacks::{self, Destructors};
+use super::device_queue::DeviceQueues;
 use super::pointers::Pointers;
 use super::{Device, Graphics, Header, Tag};
 use crate::config;
@@ -21,6 +22,7 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub notify: Option<Notify>,
     pub pointers: Pointers,
+    pub device_queues: DeviceQueues,
     pub graphics: Option<Graphics>,
     pub destructors: Destructors,
 }
@@ -50,6 +52,7 @@ impl Context {
             properties,
             notify,
             pointers: Pointers::default(),
+            device_queues: DeviceQueues::default(),
             graphics,
             destructors: Default::default(),
         })

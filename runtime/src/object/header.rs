@@ -20,6 +20,8 @@ pub enum Tag {
     Semaphore,
     Image,
     Sampler,
+    Pipe,
+    DeviceQueue,
 }
 
 #[repr(C)]

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use super::image::BoundImages;
 use super::plan::{self, Plan};
 use super::{
-    Buffer, Device, Executable, Header, Image, MemoryObject, NdRange, Program, Sampler, Site, Tag, work_groups,
+    Buffer, Device, DeviceQueue, Executable, Header, Image, MemoryObject, NdRange, Program, QueueSet, Sampler, Site,
+    Tag, work_groups,
 };
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
@@ -65,6 +66,7 @@ pub enum Value<'a> {
     Pointer(u64),
     Image(&'a Arc<Image>),
     Sampler(&'a Sampler),
+    Queue(&'a DeviceQueue),
     /// The size of local memory.
     Local(u64),
 }
@@ -95,6 +97,21 @@ pub struct Snapshot {
     pub images: Option<Arc<BoundImages>>,
     /// Whether it follows a pointer argument into memory that is no object of ours.
     pub strays: bool,
+    /// For a launch from the host that may enqueue blocks.
+    pub queues: Option<Arc<QueueSet>>,
+}
+
+impl Snapshot {
+    /// A launch without memory objects. `arguments` is the start of the parameter block.
+    #[inline]
+    pub fn new(plan: Arc<Plan>, arguments: &[u8]) -> Self {
+        let mut parameters = SmallVec::<[u8; 128]>::from_slice(&plan.parameters);
+        parameters[..arguments.len()].copy_from_slice(arguments);
+        for &(offset, arena_offset) in &plan.local_offsets {
+            parameters[offset as usize..][..4].copy_from_slice(&arena_offset.to_le_bytes());
+        }
+        Self { plan, parameters, buffers: SmallVec::new(), images: None, strays: false, queues: None }
+    }
 }
 
 impl Kernel {
@@ -191,6 +208,12 @@ impl Kernel {
                     place.copy_from_slice(&sampler.bits.to_le_bytes());
                     (*slot, *images) = (Slot::InPlace, Weak::new());
                 }
+            }
+            Value::Queue(queue) => {
+                let ours = Arc::ptr_eq(&queue.context, &self.program.context);
+                ensure!(ours, CL_INVALID_DEVICE_QUEUE, "the queue is of another context");
+                place.copy_from_slice(&u64::from(queue.handle).to_le_bytes());
+                *slot = Slot::InPlace;
             }
             Value::Local(bytes) => {
                 let may_be_empty = || self.program.devices.iter().any(|device| device.advertised.has("OpenCL 3.1"));
@@ -301,12 +324,8 @@ impl Kernel {
                 state.plan.insert(plan).clone()
             }
         };
-        let mut parameters = SmallVec::from_slice(&plan.parameters);
-        parameters[..state.values.len()].copy_from_slice(&state.values);
-        for &(offset, arena_offset) in &plan.local_offsets {
-            parameters[offset as usize..][..4].copy_from_slice(&arena_offset.to_le_bytes());
-        }
-        let (shader, mut buffers, mut strays) = (&plan.code.shader, SmallVec::new(), false);
+        let Snapshot { plan, mut parameters, mut buffers, mut strays, .. } = Snapshot::new(plan, &state.values);
+        let shader = &plan.code.shader;
         let unknown = shader.unknown_access;
         for ((slot, argument), access) in state.slots.iter().zip(&self.info().arguments).zip(&shader.argument_access) {
             let writes = access.writes || unknown.writes;
@@ -338,7 +357,8 @@ impl Kernel {
         for &(offset, value) in images.iter().flat_map(|images| &images.values) {
             parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
-        Ok(Snapshot { plan, parameters, buffers, images, strays })
+        let queues = plan.code.enqueues.then(|| site.context.device_queues.snapshot(site.device));
+        Ok(Snapshot { plan, parameters, buffers, images, strays, queues })
     }
 }
 

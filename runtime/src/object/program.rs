@@ -238,6 +238,7 @@ impl Program {
                     spirv: spirv.clone(),
                     math: options.math(),
                     uniform_work_groups: options.uniform_work_groups_requested(),
+                    debugging: options.debugging(),
                     specialisations: self.specialisations.lock().clone().into_iter().collect(),
                 };
                 Ok((vec![unit], String::new()))

@@ -36,6 +36,8 @@ struct State {
     ticket: Option<u64>,
     /// Queued, submitted, started and ended.
     times: [u64; 4],
+    /// When a launch ended that went on until its descendants had.
+    own_end: Option<u64>,
     /// The first step of a timed command that has several.
     first_step: Option<Arc<Event>>,
     /// Commands on the same device, which need only this one to be issued.
@@ -134,6 +136,12 @@ impl Event {
     pub(super) fn note_submission(&self, time: u64) {
         if self.timed {
             self.state.lock().times[1] = time;
+        }
+    }
+
+    pub(super) fn note_own_end(&self) {
+        if self.timed {
+            self.state.lock().own_end = Some(sync::now());
         }
     }
 
@@ -265,14 +273,15 @@ impl Event {
         }
     }
 
-    /// When the command was queued, submitted, started and ended.
-    pub fn times(&self) -> Result<[u64; 4]> {
+    /// When the command was queued, submitted, started and ended, and when its descendants had ended too.
+    pub fn times(&self) -> Result<[u64; 5]> {
         ensure!(
             self.timed && self.poll() == CL_COMPLETE,
             CL_PROFILING_INFO_NOT_AVAILABLE,
             "not profiled, or not complete"
         );
-        Ok(self.state.lock().times)
+        let State { times: [queued, submitted, started, complete], own_end, .. } = *self.state.lock();
+        Ok([queued, submitted, started, own_end.unwrap_or(complete), complete])
     }
 }
 

@@ -69,7 +69,7 @@ pub fn attempt(
     }
     event.iter().for_each(|event| event.note_submission(now()));
     let start = now();
-    if command.run_on_host(site)? {
+    if command.run_on_host(site, || event.iter().for_each(|event| event.note_own_end()))? {
         let interval = [start, now()];
         label.iter().for_each(|(category, name)| trace::on_this_thread(category, name, interval));
         *slot = None;

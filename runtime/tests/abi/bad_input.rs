@@ -46,10 +46,10 @@ fn contexts_and_queues() {
         assert_eq!(context(&[CL_CONTEXT_PLATFORM, 0, 0], 1, null_mut()), Err(CL_INVALID_PLATFORM));
         assert_eq!(create!(clCreateContextFromType(null(), 1 << 20, None, null_mut())), Err(CL_INVALID_DEVICE_TYPE));
         assert_eq!(create!(clCreateCommandQueue(s.context, s.device, 1 << 20)), Err(CL_INVALID_VALUE));
-        let on_device = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0];
+        let in_order_on_device = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_ON_DEVICE, 0];
         assert_eq!(
-            create!(clCreateCommandQueueWithProperties(s.context, s.device, on_device.as_ptr())),
-            Err(CL_INVALID_QUEUE_PROPERTIES)
+            create!(clCreateCommandQueueWithProperties(s.context, s.device, in_order_on_device.as_ptr())),
+            Err(CL_INVALID_VALUE)
         );
 
         let other = Session::new();

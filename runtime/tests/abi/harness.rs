@@ -4,8 +4,9 @@
 
 use std::collections::HashMap;
 pub use std::ffi::{CStr, CString, c_void};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 pub use std::ptr::{null, null_mut};
 use std::sync::{LazyLock, Mutex};
 
@@ -243,6 +244,18 @@ impl Session {
         let kernel = create!(clCreateKernel(program, c"k".as_ptr())).unwrap();
         ok!(clReleaseProgram(program));
         kernel
+    }
+
+    /// The kernel `k` of SPIR-V assembly.
+    pub fn assemble(&self, text: &str) -> cl_kernel {
+        let mut assembler = Command::new("spirv-as");
+        assembler.args(["--target-env", "spv1.0", "-o", "-", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut assembler = assembler.spawn().expect("spirv-as is missing; run tools/setup");
+        assembler.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+        let il = assembler.wait_with_output().unwrap().stdout;
+        let program = create!(clCreateProgramWithIL(self.context, il.as_ptr().cast(), il.len())).unwrap();
+        assert_eq!(build(program, ""), CL_SUCCESS, "{}", self.log(program));
+        create!(clCreateKernel(program, c"k".as_ptr())).unwrap()
     }
 
     /// Runs the kernel `k` of `program` on `items` zeros, and returns them.

@@ -9,6 +9,7 @@ mod bad_input;
 mod barrier_audit;
 mod caching;
 mod command_buffers;
+mod device_queues;
 mod event_order;
 mod events;
 mod external;
@@ -17,6 +18,7 @@ mod images;
 mod kernels;
 mod lifetimes;
 mod loading;
+mod pipes;
 mod programs;
 mod queries;
 #[cfg(target_os = "linux")]

@@ -6,16 +6,21 @@ pub mod atomic;
 mod common;
 pub mod convert;
 pub mod demangle;
+pub mod enqueue;
+mod events;
 mod geometric;
 pub mod image;
 pub mod integer;
 mod intrinsics;
 mod math;
+mod nd_range;
+mod pipe;
 pub mod pointers;
 mod printf;
 mod relational;
 mod sub_group;
 mod vector;
+mod word;
 mod work_group;
 mod work_item;
 
@@ -134,6 +139,10 @@ impl<'b> Context<'b> {
             pointers::expand,
             printf::expand,
             image::expand,
+            pipe::expand,
+            enqueue::expand,
+            events::expand,
+            nd_range::expand,
             math::expand,
         ];
         match families.into_iter().find_map(|family| family(self, call).transpose()) {

@@ -82,7 +82,7 @@ fn share<'b>(
     Ok(move |index| b.load(access, ty, at(index)))
 }
 
-fn broadcast<'b>(cx: Context<'b>, x: Expr<'b>, is_source: Expr<'b>) -> Result<Expr<'b>> {
+pub(super) fn broadcast<'b>(cx: Context<'b>, x: Expr<'b>, is_source: Expr<'b>) -> Result<Expr<'b>> {
     Ok(share(cx, x, is_source, cx.b.u32(0), 1)?(cx.b.u32(0)))
 }
 

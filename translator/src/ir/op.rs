@@ -116,6 +116,8 @@ pub enum Op {
     /// The kernel's pointer argument with this index.
     Argument(u32),
     PrintfBuffer,
+    EnqueueArea,
+    LaunchNumber,
     /// The `i32` at this offset of the parameter block.
     Parameter(u32),
     WorkItem(WorkItem, u8),

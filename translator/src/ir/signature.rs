@@ -44,7 +44,9 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
     let position = |space: Space| if space == Space::Global { Ty::I64 } else { Ty::I32 };
     let register = |element: Ty| if element.bytes() < 4 { Ty::I32 } else { element };
     match (op, args) {
-        (Op::Argument(_) | Op::PrintfBuffer | Op::WorkItem(..), []) => ty == Ty::I64,
+        (Op::Argument(_) | Op::PrintfBuffer | Op::EnqueueArea | Op::LaunchNumber | Op::WorkItem(..), []) => {
+            ty == Ty::I64
+        }
         (Op::Parameter(_) | Op::Input(..), []) => ty == Ty::I32,
         (Op::Load(_), [Ty::I64]) => number(ty) || ty == Ty::Tuple,
         (Op::Store(_), &[Ty::I64, value]) => number(value) && ty == Ty::Void,

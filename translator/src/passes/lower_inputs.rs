@@ -1,5 +1,5 @@
 //! Computes OpenCL's work-item functions from Vulkan's built-in variables and the parameter block.
-//! Ensures: no `WorkItem`.
+//! Ensures: no `WorkItem`, `EnqueueArea` or `LaunchNumber`.
 
 use crate::abi::{Launch, SystemValue};
 use crate::ir::{Builder, Expr, Function, Input, Op, Terminator, Ty, WorkItem};
@@ -12,6 +12,9 @@ pub fn run(func: &mut Function, launch: Launch, required_size: Option<[u32; 3]>,
     let mut inputs = Inputs { launch, required_size, parameters };
     func.rewrite(|b, _, inst| match inst.op {
         Op::WorkItem(which, dimension) => Some(inputs.work_item(b, which, dimension)),
+        // Of unknown origin from here on, so a kernel that enqueues counts as touching all that its blocks may.
+        Op::EnqueueArea => Some(inputs.parameters.system(b, SystemValue::EnqueueArea)),
+        Op::LaunchNumber => Some(inputs.parameters.system(b, SystemValue::LaunchNumber)),
         _ => None,
     });
 }

@@ -174,11 +174,22 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         if inst.op == Op::ImageWrite {
             return self.image_write(inst);
         }
-        if self.statement(inst)?.is_some() || self.synchronising_statement(inst)?.is_some() {
+        if self.statement(inst)?.is_some()
+            || self.synchronising_statement(inst)?.is_some()
+            || self.queue_statement(inst)?.is_some()
+        {
             return Ok(());
         }
-        let readers =
-            [Self::memory, Self::arithmetic, Self::composite, Self::call, Self::atomic, Self::group, Self::image];
+        let readers = [
+            Self::memory,
+            Self::arithmetic,
+            Self::composite,
+            Self::call,
+            Self::atomic,
+            Self::group,
+            Self::image,
+            Self::queue,
+        ];
         let mut outcomes = readers.into_iter().map(|read| read(self, inst));
         let Some(lanes) = outcomes.find_map(Result::transpose).transpose()? else {
             unsupported!("the instruction Op{:?}", inst.op)

@@ -15,9 +15,21 @@ const LEAST_LOCAL_ALIGN: u32 = 16;
 /// That of `long16`, for a pointer that does not say.
 const GREATEST_ALIGN: u32 = 128;
 
-pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo, Function)> {
+/// Whether an entry point is that of a block, which takes a generic pointer to its literal.
+pub fn is_block(unit: &Unit, id: u32) -> Result<bool> {
+    let first = unit.function_type(id)?.get(1);
+    Ok(first.is_some_and(|&ty| matches!(unit.types.pointer(ty), Ok((Space::Generic, _)))))
+}
+
+/// A block has `literal_bytes`, and takes its literal by value.
+pub fn read(
+    symbols: &Symbols,
+    symbol: Symbol,
+    name: &str,
+    literal_bytes: Option<u32>,
+) -> Result<(KernelInfo, Function)> {
     let unit = &symbols.units[symbol.0];
-    let mut info = KernelInfo { name: name.into(), ..KernelInfo::default() };
+    let mut info = KernelInfo { name: name.into(), is_block: literal_bytes.is_some(), ..KernelInfo::default() };
     read_attributes(unit, symbol.1, &mut info)?;
     if let Some(hint) = &mut info.vector_type_hint {
         hint.insert_str(0, &source_strings(unit, &format!("vec_type_hint_prefix.{name}.")).concat());
@@ -28,14 +40,21 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
     let mut values: Vec<Expr> = Vec::new();
     for param in unit.function(symbol.1)?.filter(|inst| inst.op == Op::FunctionParameter) {
         let (ty, id) = (param.word(0)?, param.word(1)?);
-        let (kind, size, align) = classify(unit, ty, id)?;
+        let literal = literal_bytes.filter(|_| info.arguments.is_empty());
+        let (kind, size, align) =
+            literal.map_or_else(|| classify(unit, ty, id), |size| Ok((ArgumentKind::Value, size, 8)))?;
+        if info.is_block && literal.is_none() && !matches!(kind, ArgumentKind::Local { .. }) {
+            invalid!("an enqueued block takes an argument that is not a `local` pointer");
+        }
         let offset = info.argument_bytes.next_multiple_of(align);
-        info.argument_bytes = offset + size;
+        info.argument_bytes = offset.saturating_add(size);
         if info.argument_bytes > limits::ARGUMENT_BYTES {
             return Err(Error::Limit(format!("the arguments take more than {} bytes", limits::ARGUMENT_BYTES)));
         }
         match kind {
-            ArgumentKind::Value if unit.index.decorations(id).by_value => values.push(private_copy(&b, offset, size)),
+            ArgumentKind::Value if literal.is_some() || unit.index.decorations(id).by_value => {
+                values.push(private_copy(&b, offset, size))
+            }
             ArgumentKind::Value => {
                 let whole = private_copy(&b, offset & !3, size + offset % 4).offset(offset % 4);
                 let load = |&(at, ty): &(u32, Ty)| {
@@ -46,6 +65,7 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
             ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
                 values.push(b.u64(ir::ARGUMENT_HANDLE | info.arguments.len() as u64));
             }
+            ArgumentKind::Queue => values.push(parameters::read(&b, offset, Ty::I64)),
             _ => values.push(b.emit(ir::Op::Argument(info.arguments.len() as u32), Ty::I64, &[])),
         }
         let qualifiers = qualifiers.next().unwrap_or_else(|| decorated_qualifiers(unit, id));
@@ -57,6 +77,9 @@ pub fn read(symbols: &Symbols, symbol: Symbol, name: &str) -> Result<(KernelInfo
             type_name: type_names.next(),
             qualifiers,
         });
+    }
+    if info.is_block && info.arguments.is_empty() {
+        invalid!("an enqueued block does not take its literal");
     }
     info.argument_bytes = info.argument_bytes.next_multiple_of(4);
     symbols.function(symbol)?.call(&b, &values)?;
@@ -71,6 +94,8 @@ fn classify(unit: &Unit, ty: u32, id: u32) -> Result<(ArgumentKind, u32, u32)> {
         Kind::Pointer { space, pointee } => (space, pointee),
         Kind::Image { shape, access } => return Ok((ArgumentKind::Image { shape, access }, 0, 1)),
         Kind::Sampler => return Ok((ArgumentKind::Sampler, 4, 4)),
+        Kind::Pipe { writes } => return Ok((ArgumentKind::Pipe { writes }, 8, 8)),
+        Kind::Queue => return Ok((ArgumentKind::Queue, 8, 8)),
         _ => return Ok((ArgumentKind::Value, declared.size, declared.align.min(8))),
     };
     let pointee = pointee.map(|pointee| unit.types.get(pointee)).transpose()?;

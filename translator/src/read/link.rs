@@ -43,6 +43,9 @@ pub struct Symbols<'m> {
     pub variables: RefCell<Variables>,
     /// The variables whose first contents are yet to be written, with the constants that give them.
     uninitialised: RefCell<Vec<(VariableId, Symbol)>>,
+    kernels: RefCell<Vec<(KernelInfo, Function)>>,
+    /// The place among the kernels of each block, by its function and the size of its literal.
+    blocks: RefCell<FxHashMap<(Symbol, u32), u32>>,
     scratch: Cell<Option<VariableId>>,
     printf_calls: RefCell<Vec<Vec<PrintfArgument>>>,
 }
@@ -60,17 +63,22 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
         variable_ids: RefCell::default(),
         variables: RefCell::default(),
         uninitialised: RefCell::default(),
+        kernels: RefCell::default(),
+        blocks: RefCell::default(),
         scratch: Cell::default(),
         printf_calls: RefCell::default(),
     };
-    let mut kernels: Vec<(KernelInfo, Function)> = Vec::new();
     let mut names = rustc_hash::FxHashSet::default();
     for (number, unit) in symbols.units[..modules.len()].iter().enumerate() {
         for (id, name) in &unit.index.entry_points {
+            if kernel::is_block(unit, *id)? {
+                continue;
+            }
             if !names.insert(name) {
                 invalid!("the kernel `{name}` is defined twice");
             }
-            kernels.push(kernel::read(&symbols, (number, *id), name).map_err(|error| error.within(name))?);
+            let kernel = kernel::read(&symbols, (number, *id), name, None).map_err(|error| error.within(name))?;
+            symbols.kernels.borrow_mut().push(kernel);
         }
         unit.global_variables.iter().try_for_each(|&id| symbols.variable((number, id)).map(drop))?;
     }
@@ -80,7 +88,8 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
     }
     let mut variables = symbols.variables.into_inner();
     variables.buffer.relocations.sort_unstable();
-    Ok(Linked { functions, kernels, variables, printf_calls: symbols.printf_calls.into_inner() })
+    let (kernels, printf_calls) = (symbols.kernels.into_inner(), symbols.printf_calls.into_inner());
+    Ok(Linked { functions, kernels, variables, printf_calls })
 }
 
 fn exports<'m>(units: &[Unit<'m>], numbers: std::ops::Range<usize>) -> Result<FxHashMap<&'m str, Symbol>> {
@@ -146,6 +155,23 @@ impl Symbols<'_> {
         let id =
             *self.function_ids.borrow_mut().entry(symbol).or_insert_with(|| self.functions.borrow_mut().push(symbol));
         Ok(Callee { id, results: unit.types.scalar_types(&types[..1])?, params: unit.types.scalar_types(&types[1..])? })
+    }
+
+    /// The block whose function is `symbol`, and its place among the kernels.
+    pub fn block(&self, symbol: Symbol, literal_bytes: u32) -> Result<(u32, KernelInfo)> {
+        let name = self.units[symbol.0].index.describe(symbol.1);
+        let Some(symbol) = self.definition(symbol) else { invalid!("the block `{name}` is not defined") };
+        let known = self.blocks.borrow().get(&(symbol, literal_bytes)).copied();
+        let index = match known {
+            Some(index) => index,
+            None => {
+                let block = kernel::read(self, symbol, &name, Some(literal_bytes))?;
+                let mut kernels = self.kernels.borrow_mut();
+                kernels.push(block);
+                *self.blocks.borrow_mut().entry((symbol, literal_bytes)).or_insert(kernels.len() as u32 - 1)
+            }
+        };
+        Ok((index, self.kernels.borrow()[index as usize].0.clone()))
     }
 
     pub fn variable(&self, symbol: Symbol) -> Result<VariableId> {

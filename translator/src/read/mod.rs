@@ -12,6 +12,7 @@ mod kernel;
 mod link;
 mod memory;
 mod module;
+mod queues;
 mod synchronisation;
 mod types;
 

@@ -10,7 +10,7 @@ use crate::ir::{self, AtomicOp, Barrier, Scope, Ty};
 
 impl<'a: 'b, 'b> Reader<'a, 'b> {
     /// What is not a constant counts as the widest scope.
-    fn scope(&mut self, id: u32) -> Result<Scope> {
+    pub fn scope(&mut self, id: u32) -> Result<Scope> {
         Ok(match self.scalar(id)?.constant().and_then(|scope| spirv::Scope::from_u32(scope as u32)) {
             Some(spirv::Scope::Workgroup) => Scope::WorkGroup,
             Some(spirv::Scope::Subgroup) => Scope::SubGroup,

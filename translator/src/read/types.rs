@@ -23,6 +23,10 @@ pub enum Kind {
         access: Access,
     },
     Sampler,
+    Pipe {
+        writes: bool,
+    },
+    Queue,
     /// An image's handle, then a sampler's.
     SampledImage,
     /// A vector or an array.
@@ -128,8 +132,12 @@ impl Types {
             (Op::TypeImage, operands) => Type::simple(image(operands), 8),
             (Op::TypeSampler, _) => Type::simple(Kind::Sampler, 8),
             (Op::TypeSampledImage, _) => Type { lanes: 2, ..Type::simple(Kind::SampledImage, 16) },
-            (Op::TypePipe | Op::TypeReserveId | Op::TypePipeStorage, _) => unusable("pipes".into()),
-            (Op::TypeQueue | Op::TypeDeviceEvent, _) => unusable("device-side enqueue".into()),
+            (Op::TypePipe, access) => {
+                Type::simple(Kind::Pipe { writes: access == [AccessQualifier::WriteOnly as u32] }, 8)
+            }
+            (Op::TypeQueue, _) => Type::simple(Kind::Queue, 8),
+            (Op::TypeReserveId | Op::TypeDeviceEvent, _) => scalar(Ty::I64),
+            (Op::TypePipeStorage, _) => unusable("pipes at program scope".into()),
             (Op::TypeOpaque | Op::TypeNamedBarrier, _) => unusable("values of an opaque type".into()),
             (Op::TypePointer, _) => pointer(Some(inst.word(2)?))?,
             (Op::TypeForwardPointer | Op::TypeUntypedPointerKHR, _) => pointer(None)?,
@@ -217,7 +225,9 @@ impl Types {
             match &ty.kind {
                 _ if ty.lanes == 0 => {}
                 Kind::Scalar(scalar) => scalars.push((offset, *scalar)),
-                Kind::Pointer { .. } | Kind::Image { .. } | Kind::Sampler => scalars.push((offset, Ty::I64)),
+                Kind::Pointer { .. } | Kind::Image { .. } | Kind::Sampler | Kind::Pipe { .. } | Kind::Queue => {
+                    scalars.push((offset, Ty::I64))
+                }
                 Kind::SampledImage => scalars.extend([(offset, Ty::I64), (offset + 8, Ty::I64)]),
                 &Kind::Sequence { element, count } => {
                     let stride = self.get(element)?.size;

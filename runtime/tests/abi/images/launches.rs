@@ -1,8 +1,5 @@
 //! Images as kernel arguments.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use super::*;
 
 const ONE: [usize; 3] = [1; 3];
@@ -77,17 +74,6 @@ fn a_launch_keeps_its_images_but_an_argument_does_not() {
     });
 }
 
-fn assemble(s: &Session, text: &str) -> cl_kernel {
-    let mut assembler = Command::new("spirv-as");
-    assembler.args(["--target-env", "spv1.0", "-o", "-", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped());
-    let mut assembler = assembler.spawn().expect("spirv-as is missing; run tools/setup");
-    assembler.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
-    let il = assembler.wait_with_output().unwrap().stdout;
-    let program = create!(clCreateProgramWithIL(s.context, il.as_ptr().cast(), il.len())).unwrap();
-    assert_eq!(build(program, ""), CL_SUCCESS, "{}", s.log(program));
-    create!(clCreateKernel(program, c"k".as_ptr())).unwrap()
-}
-
 /// Clang leaves the image functions as calls, so only IL brings SPIR-V's own instructions.
 #[test]
 fn spirv_image_instructions_run() {
@@ -115,7 +101,7 @@ fn spirv_image_instructions_run() {
         OpImageWrite %to %origin %colour
         OpReturn OpFunctionEnd"#;
     in_modes(&[PLAIN], |s| {
-        let kernel = assemble(s, TEXT);
+        let kernel = s.assemble(TEXT);
         let result = s.image(PLANE, [CL_RGBA, CL_FLOAT], ONE, &[0f32; 4]);
         set(kernel, 0, &s.image(PLANE, [CL_R, CL_FLOAT], [2, 1, 1], &[4f32, 8.0]));
         set(kernel, 1, &result);
@@ -140,7 +126,7 @@ fn spirv_integers_are_signed_if_the_image_is() {
         OpReturn OpFunctionEnd"#;
     // The shader has a descriptor for each sign. The layers object to the type of the one that it does not access.
     in_modes(&[&[("CLINKER_VALIDATE", "0")]], |s| {
-        let kernel = assemble(s, TEXT);
+        let kernel = s.assemble(TEXT);
         for (from, to, expected) in [
             (CL_SIGNED_INT16, CL_SIGNED_INT8, [-5i8, -128, 127, 7]),
             (CL_UNSIGNED_INT16, CL_UNSIGNED_INT8, [-1, -1, 200u8 as i8, 7]),

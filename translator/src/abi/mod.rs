@@ -4,6 +4,9 @@
 //! values in [`Shader::system_values`]. The block is the push constants, unless [`Shader::spilled`] is set: then it
 //! lies in a buffer, 16-byte aligned, and the push constants hold its 64-bit device address. All is little-endian.
 
+pub mod enqueue;
+pub mod pipe;
+
 use serde::{Deserialize, Serialize};
 
 /// The name of every shader's entry point.
@@ -32,6 +35,7 @@ pub const PRINTF_HEADER_BYTES: u32 = 8;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ProgramInfo {
+    /// The program's own kernels, then the blocks that they enqueue.
     pub kernels: Vec<KernelInfo>,
     pub globals: Globals,
     /// The arguments of each `printf` call, the format first.
@@ -64,6 +68,9 @@ pub struct PrintfArgument {
 #[non_exhaustive]
 pub struct KernelInfo {
     pub name: String,
+    /// Whether only kernels launch it. Its first argument then holds what the block has captured, and any others are
+    /// `local` pointers.
+    pub is_block: bool,
     pub arguments: Vec<Argument>,
     /// The bytes that the arguments take at the start of the parameter block: a multiple of 4.
     pub argument_bytes: u32,
@@ -109,6 +116,10 @@ pub enum ArgumentKind {
     Image { shape: ImageShape, access: Access },
     /// A sampler: a `u32` of [`sampler`] bits.
     Sampler,
+    /// A pipe: the `u64` device address of its [`pipe`] header.
+    Pipe { writes: bool },
+    /// A queue on the device: a `u64`, 1 plus its place in [`enqueue::QUEUES`].
+    Queue,
 }
 
 /// OpenCL C's `CLK_*` bits, of which a sampler is made.
@@ -231,6 +242,10 @@ pub enum SystemValue {
     GlobalsAddress,
     /// The device address of the printf buffer.
     PrintfAddress,
+    /// The device address of the [`enqueue`] area.
+    EnqueueArea,
+    /// A number for this launch, which the records that it appends carry.
+    LaunchNumber,
     /// Where 16 aligned bytes may be read, for [`crate::Target::loads_when_idle`].
     HarmlessAddress,
     /// The whole range's offset; 0 in unused dimensions.
@@ -251,7 +266,7 @@ impl SystemValue {
     /// The bytes that the value takes: it is a `u32` or a `u64`.
     pub fn size(self) -> u32 {
         match self {
-            Self::WorkDim | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
+            Self::WorkDim | Self::LaunchNumber | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
             _ => 8,
         }
     }

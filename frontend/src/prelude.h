@@ -1,0 +1,21 @@
+// Clang's own is not the constant expression that the specification demands.
+#undef NAN
+#define NAN __builtin_nanf("0x3fffff")
+
+// Clang crashes on its own null handles.
+#if __OPENCL_C_VERSION__ >= 200
+#undef CLK_NULL_RESERVE_ID
+#undef CLK_NULL_EVENT
+#undef CLK_NULL_QUEUE
+#ifdef __opencl_c_pipes
+reserve_id_t __clinker_null_reserve_id(void);
+#define CLK_NULL_RESERVE_ID (__clinker_null_reserve_id())
+#endif
+#ifdef __opencl_c_device_enqueue
+clk_event_t __clinker_null_event(void);
+queue_t __clinker_null_queue(void);
+#define CLK_NULL_EVENT (__clinker_null_event())
+#define CLK_NULL_QUEUE (__clinker_null_queue())
+#endif
+#endif
+#line 1 "<source>"
