@@ -12,7 +12,14 @@ namespace {
 
 struct Session {
     cl::Context context{CL_DEVICE_TYPE_DEFAULT, gl_properties};
+    cl::Device device{context.getInfo<CL_CONTEXT_DEVICES>()[0]};
     cl::CommandQueue queue{context};
+
+    // A device without sub-groups has pipes and queues only as features of OpenCL C 3.
+    const char *language() const {
+        const std::string version = device.getInfo<CL_DEVICE_OPENCL_C_VERSION>();
+        return version.rfind("OpenCL C 2.0", 0) == 0 ? "-cl-std=CL2.0" : "-cl-std=CL3.0";
+    }
 
     cl::Program build(const std::string &source, const char *options = "") const {
         cl::Program program(context, source);
@@ -80,7 +87,7 @@ bool packet_pipe(Session &session) {
         kernel void consume(read_only pipe int numbers, global int *sum) {
             int number;
             if (read_pipe(numbers, &number) == 0) atomic_add(sum, number);
-        })", "-cl-std=CL2.0");
+        })", session.language());
     cl::Pipe numbers(session.context, sizeof(cl_int), 1000);
     std::vector<cl_int> sum(1);
     cl::Buffer result(session.context, sum.begin(), sum.end(), false);
@@ -100,8 +107,8 @@ bool device_queue(Session &session) {
             if (id == 0 && count > 1)
                 enqueue_kernel(queue, CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(count / 2), ^{ fold(numbers, queue); });
         }
-        kernel void add_up(global int *numbers, queue_t queue) { fold(numbers, queue); })", "-cl-std=CL2.0");
-    cl::DeviceCommandQueue on_device(session.context, session.context.getInfo<CL_CONTEXT_DEVICES>()[0]);
+        kernel void add_up(global int *numbers, queue_t queue) { fold(numbers, queue); })", session.language());
+    cl::DeviceCommandQueue on_device(session.context, session.device);
     std::vector<cl_int> numbers(1024);
     std::iota(numbers.begin(), numbers.end(), 1);
     cl::Buffer buffer(session.context, numbers.begin(), numbers.end(), false);
