@@ -26,14 +26,15 @@ def test_shares_with_the_systems_opengl(on_clinker, gl_sharing, display, system,
     assert on_clinker(gl_sharing, system, env=variables).stdout == "all right\n"
 
 
-def test_shares_memory_with_the_opengl_of_the_same_driver(on_clinker, gl_sharing, tmp_path):
+@pytest.mark.parametrize("ending", [[], ["exit"]], ids=["releasing", "exiting"])
+def test_shares_memory_with_the_opengl_of_the_same_driver(on_clinker, gl_sharing, tmp_path, ending):
     mesa = Path(os.environ["CLINKER_DEV_DIR"], "vulkan")
     variables = {"CLINKER_LOG": "1"}
     if Path(os.environ["VK_DRIVER_FILES"]).is_relative_to(mesa):
         vendor = {"file_format_version": "1.0.0", "ICD": {"library_path": str(mesa / "lib/libEGL_mesa.so.0")}}
         (tmp_path / "mesa.json").write_text(json.dumps(vendor))
         variables["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(tmp_path / "mesa.json")
-    result = on_clinker(gl_sharing, "egl", env=variables)
+    result = on_clinker(gl_sharing, "egl", *ending, env=variables)
     assert result.stdout == "all right\n" and "sharing through the host" not in result.stderr
     assert (THROUGH_THE_DEVICE in result.stderr) == (not MASKS & {"external_descriptors", "all"})
 

@@ -1,4 +1,5 @@
-// Shares each kind of OpenGL object, and tries the wrong ones. Usage: gl_sharing egl|gles|glx|wgl
+// Shares each kind of OpenGL object, and tries the wrong ones. Usage: gl_sharing egl|gles|glx|wgl [exit]
+// With `exit`, it ends early and releases nothing.
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "gl_window.h"
@@ -14,6 +15,7 @@ static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
 static cl_program program;
+static int is_embedded;
 static clGetGLContextInfoKHR_fn context_info;
 
 static const char *SOURCE =
@@ -100,7 +102,9 @@ static GLuint new_texture(GLenum target) {
     GLuint name;
     glGenTextures(1, &name);
     glBindTexture(target, name);
-    if (target != GL_TEXTURE_BUFFER) glTexParameteri(target, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
+    if (target == GL_TEXTURE_BUFFER) return name;
+    glTexParameteri(target, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
+    glTexParameteri(target, GL_TEXTURE_MAG_FILTER, GL_NEAREST);
     return name;
 }
 
@@ -207,6 +211,22 @@ static void a_kernel_paints_a_texture_and_a_renderbuffer(void) {
     OK(clReleaseMemObject(images[1]));
 }
 
+// OpenGL ES promises to read back only these.
+static int is_excused(const Format *f) {
+    int promised = f->bytes == 16 || (f->format == GL_RGBA && f->type == GL_UNSIGNED_BYTE);
+    return is_embedded && !promised && status == CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
+}
+
+// Into `seen`. The texture is bound.
+static void read_texture(GLuint name, GLenum target, int level, const Format *f, int width, int height, int depth) {
+    if (!is_embedded) glGetTexImage(target, level, f->format, f->type, seen);
+    for (int layer = 0; is_embedded && layer < depth; layer++) {
+        if (depth > 1) GL(FRAMEBUFFERTEXTURELAYER, FramebufferTextureLayer)(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, name, level, layer);
+        else GL(FRAMEBUFFERTEXTURE2D, FramebufferTexture2D)(GL_FRAMEBUFFER, GL_COLOR_ATTACHMENT0, target, name, level);
+        glReadPixels(0, 0, width, height, f->format, f->type, seen + layer * width * height * f->bytes);
+    }
+}
+
 static void texture_of(GLenum target, cl_gl_object_type kind, const Format *f, int level, int width, int height, int depth) {
     shuffle();
     int is_face = target >= GL_TEXTURE_CUBE_MAP_POSITIVE_X && target <= GL_TEXTURE_CUBE_MAP_NEGATIVE_Z;
@@ -221,7 +241,10 @@ static void texture_of(GLenum target, cl_gl_object_type kind, const Format *f, i
             else glTexImage2D(part, at, f->internal, w, h, 0, f->format, f->type, data);
         }
     }
+    // OpenGL ES reads a level only if the texture has all of them.
+    if (level) glTexParameteri(is_face ? GL_TEXTURE_CUBE_MAP : target, GL_TEXTURE_MAX_LEVEL, level);
     cl_mem image = clCreateFromGLTexture(context, CL_MEM_READ_ONLY, target, level, name, &status);
+    if (is_excused(f)) return;
     GLint answers[2];
     check_origin(image, kind, name);
     OK(clGetGLTextureInfo(image, CL_GL_TEXTURE_TARGET, 4, &answers[0], NULL));
@@ -229,7 +252,7 @@ static void texture_of(GLenum target, cl_gl_object_type kind, const Format *f, i
     CHECK(answers[0] == target && answers[1] == level);
     size_t size = exchange(image, f, width, height, depth);
     glBindTexture(is_face ? GL_TEXTURE_CUBE_MAP : target, name);
-    glGetTexImage(target, level, f->format, f->type, seen);
+    read_texture(name, target, level, f, width, height, depth);
     CHECK(!memcmp(seen, after, size));
 }
 
@@ -239,9 +262,11 @@ static void renderbuffer_of(const Format *f) {
     glTexImage2D(GL_TEXTURE_2D, 0, f->internal, 5, 3, 0, f->format, f->type, before);
     PFNGLCOPYIMAGESUBDATAPROC copy = GL(COPYIMAGESUBDATA, CopyImageSubData);
     copy(texture, GL_TEXTURE_2D, 0, 0, 0, 0, name, GL_RENDERBUFFER, 0, 0, 0, 0, 5, 3, 1);
-    size_t size = exchange(clCreateFromGLRenderbuffer(context, CL_MEM_READ_ONLY, name, &status), f, 5, 3, 1);
+    cl_mem image = clCreateFromGLRenderbuffer(context, CL_MEM_READ_ONLY, name, &status);
+    if (is_excused(f)) return;
+    size_t size = exchange(image, f, 5, 3, 1);
     copy(name, GL_RENDERBUFFER, 0, 0, 0, 0, texture, GL_TEXTURE_2D, 0, 0, 0, 0, 5, 3, 1);
-    glGetTexImage(GL_TEXTURE_2D, 0, f->format, f->type, seen);
+    read_texture(texture, GL_TEXTURE_2D, 0, f, 5, 3, 1);
     CHECK(!memcmp(seen, after, size));
 }
 
@@ -249,14 +274,19 @@ static void every_target_and_format(void) {
     glPixelStorei(GL_PACK_ALIGNMENT, 1);
     glPixelStorei(GL_UNPACK_ALIGNMENT, 1);
     for (const Format *format = FORMATS; format < FORMATS + COUNT(FORMATS); format++) {
+        // These are extensions of OpenGL ES.
+        cl_channel_type type = format->opencl.image_channel_data_type;
+        if (is_embedded && (type == CL_UNORM_INT16 || type == CL_SNORM_INT16 || type == CL_SNORM_INT8)) continue;
         texture_of(GL_TEXTURE_2D, CL_GL_OBJECT_TEXTURE2D, format, 0, 7, 3, 1);
         // The driver chooses the size of this one anew for each object, and OpenGL then cannot copy between them.
         if (format->internal != GL_RGBA) renderbuffer_of(format);
     }
-    texture_of(GL_TEXTURE_1D, CL_GL_OBJECT_TEXTURE1D, &RGBA8, 1, 9, 1, 1);
-    texture_of(GL_TEXTURE_1D_ARRAY, CL_GL_OBJECT_TEXTURE1D_ARRAY, &RGBA8, 0, 9, 4, 1);
+    if (!is_embedded) {
+        texture_of(GL_TEXTURE_1D, CL_GL_OBJECT_TEXTURE1D, &RGBA8, 1, 9, 1, 1);
+        texture_of(GL_TEXTURE_1D_ARRAY, CL_GL_OBJECT_TEXTURE1D_ARRAY, &RGBA8, 0, 9, 4, 1);
+        texture_of(GL_TEXTURE_RECTANGLE, CL_GL_OBJECT_TEXTURE2D, &RGBA8, 0, 5, 3, 1);
+    }
     texture_of(GL_TEXTURE_2D, CL_GL_OBJECT_TEXTURE2D, &RGBA8, 2, 5, 3, 1);
-    texture_of(GL_TEXTURE_RECTANGLE, CL_GL_OBJECT_TEXTURE2D, &RGBA8, 0, 5, 3, 1);
     texture_of(GL_TEXTURE_CUBE_MAP_NEGATIVE_Y, CL_GL_OBJECT_TEXTURE2D, &RGBA8, 1, 4, 4, 1);
     texture_of(GL_TEXTURE_2D_ARRAY, CL_GL_OBJECT_TEXTURE2D_ARRAY, &RGBA8, 1, 5, 3, 4);
     texture_of(GL_TEXTURE_3D, CL_GL_OBJECT_TEXTURE3D, &RGBA8, 0, 5, 3, 4);
@@ -338,7 +368,8 @@ static void wrong_objects(void) {
 }
 
 int main(int count, char **arguments) {
-    CHECK(count == 2);
+    CHECK(count >= 2);
+    is_embedded = !strcmp(arguments[1], "gles");
     open_gl(arguments[1]);
     // Khronos's loader does not export it.
     context_info = clGetExtensionFunctionAddressForPlatform((cl_platform_id)gl_properties[1], "clGetGLContextInfoKHR");
@@ -352,10 +383,12 @@ int main(int count, char **arguments) {
 
     buffers();
     a_kernel_paints_a_texture_and_a_renderbuffer();
-    if (strcmp(arguments[1], "gles")) {
-        a_buffer_that_the_host_cannot_write();
-        every_target_and_format();
+    if (count > 2) {
+        acquire(clCreateFromGLBuffer(context, 0, new_buffer(4096, NULL), NULL));
+        return puts("all right") < 0;
     }
+    if (!is_embedded) a_buffer_that_the_host_cannot_write();
+    every_target_and_format();
     wrong_contexts();
     wrong_objects();
     CHECK(glGetError() == GL_NO_ERROR);

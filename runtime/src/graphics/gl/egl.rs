@@ -21,8 +21,10 @@ functions!(Egl {
 });
 
 const CONFIG_ID: i32 = 0x3028;
+const CLIENT_TYPE: i32 = 0x3097;
 const NONE: i32 = 0x3038;
-const OPENGL_API: u32 = 0x30A2;
+const OPENGL_ES_API: u32 = 0x30A0;
+const MAJOR_VERSION_3: [i32; 2] = [0x3098, 3];
 /// A share group's contexts must agree on whether a reset loses them, and on whether they skip error checks. Neither
 /// can be asked of a context.
 const VARIANTS: [&[i32]; 3] = [&[NONE], &[0x31BD, 0x31BF, NONE], &[0x31B3, 1, NONE]];
@@ -32,40 +34,46 @@ static EGL: LazyLock<Option<Egl>> = LazyLock::new(|| unsafe { Egl::load(library(
 
 pub(super) struct EglContext {
     egl: &'static Egl,
+    /// OpenGL or OpenGL ES, as the application's is. Some drivers do not share between them.
+    api: u32,
     display: usize,
     context: usize,
 }
 
 impl EglContext {
-    /// It is desktop OpenGL even beside OpenGL ES, which cannot read most textures back.
-    ///
     /// # Safety
     /// As for [`super::Binding::new`].
     pub(super) unsafe fn new(display: usize, shared: usize) -> Result<Self> {
         let egl = EGL.as_ref().ok_or_else(|| refusal("libEGL.so.1 cannot be loaded"))?;
-        let (mut id, mut config, mut count) = (0, 0, 0);
+        let (mut api, mut id, mut config, mut count) = (0, 0, 0, 0);
         // SAFETY: EGL checks its handles, each list ends, and each result has room.
         let context = unsafe {
-            if (egl.eglQueryContext)(display, shared, CONFIG_ID, &mut id) == 0 {
+            if (egl.eglQueryContext)(display, shared, CLIENT_TYPE, &mut api) == 0 {
                 return Err(refusal("it is not a context of that EGL display"));
             }
+            (egl.eglQueryContext)(display, shared, CONFIG_ID, &mut id);
             (egl.eglChooseConfig)(display, [CONFIG_ID, id, NONE].as_ptr(), &mut config, 1, &mut count);
             let applications = (egl.eglQueryAPI)();
             let attempts = [0, config].into_iter().flat_map(|config| VARIANTS.map(|variant| (config, variant)));
-            let mut created =
-                attempts.map(|(config, with)| (egl.eglCreateContext)(display, config, shared, with.as_ptr()));
-            let context = ((egl.eglBindAPI)(OPENGL_API) != 0).then(|| created.find(|&context| context != 0));
+            let mut created = attempts.map(|(config, variant)| {
+                (egl.eglCreateContext)(display, config, shared, [&MAJOR_VERSION_3, variant].concat().as_ptr())
+            });
+            let context = ((egl.eglBindAPI)(api as u32) != 0).then(|| created.find(|&context| context != 0));
             (egl.eglBindAPI)(applications);
-            context.flatten()
+            context.flatten().ok_or_else(|| refusal("no context of version 3 can join it"))?
         };
-        Ok(Self { egl, display, context: context.ok_or_else(|| refusal("no desktop OpenGL context can join it"))? })
+        Ok(Self { egl, api: api as u32, display, context })
     }
 }
 
 impl Context for EglContext {
     fn enter(&self) -> bool {
         // SAFETY: EGL checks its handles.
-        unsafe { (self.egl.eglBindAPI)(OPENGL_API) & (self.egl.eglMakeCurrent)(self.display, 0, 0, self.context) != 0 }
+        unsafe { (self.egl.eglBindAPI)(self.api) & (self.egl.eglMakeCurrent)(self.display, 0, 0, self.context) != 0 }
+    }
+
+    fn is_embedded(&self) -> bool {
+        self.api == OPENGL_ES_API
     }
 
     fn leave(&self) {

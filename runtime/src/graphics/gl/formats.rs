@@ -5,7 +5,9 @@ use crate::sys::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Format {
+    /// It always names a size, though the application may not have.
     pub internal: u32,
+    pub named: u32,
     /// The format and the type with which OpenGL transfers texels unchanged.
     pub transfer: (u32, u32),
     pub opencl: (cl_channel_order, cl_channel_type),
@@ -37,6 +39,7 @@ const BGRA: u32 = 0x80E1;
 const RGBA8: u32 = 0x8058;
 const SRGB8_ALPHA8: u32 = 0x8C43;
 
+#[allow(non_upper_case_globals, reason = "OpenCL spells a constant with `sRGBA`")]
 impl Format {
     /// `red_bits` is what the driver chose, for a format that names no size. 4 is OpenGL 1.0's name for RGBA.
     pub fn new(internal: u32, red_bits: i32) -> Result<Self> {
@@ -49,6 +52,7 @@ impl Format {
             let (order, channels, transfers) = ORDERS[internals.iter().position(|&known| known == stored)?];
             Some(Self {
                 internal: if internal == SRGB8_ALPHA8 { internal } else { stored },
+                named: internal,
                 transfer: (transfers[usize::from(is_integer)], transfer_type),
                 opencl: (if internal == SRGB8_ALPHA8 { CL_sRGBA } else { order }, channel_type),
                 texel_bytes: bytes * channels,
@@ -57,5 +61,17 @@ impl Format {
         format.ok_or_else(|| {
             error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, format!("OpenGL's format {internal:#x} has no OpenCL format"))
         })
+    }
+
+    /// Drivers may clamp what they read from a framebuffer to zero.
+    pub fn survives_framebuffers(&self) -> bool {
+        ![CL_SNORM_INT8, CL_SNORM_INT16].contains(&self.opencl.1)
+    }
+
+    /// Whether OpenGL ES transfers it both ways, from a framebuffer that it would rather read as `preferred`.
+    pub fn suits_embedded(&self, preferred: (u32, u32)) -> bool {
+        let always =
+            matches!(self.opencl, (CL_RGBA | CL_sRGBA, CL_UNORM_INT8 | CL_FLOAT | CL_SIGNED_INT32 | CL_UNSIGNED_INT32));
+        self.named != BGRA && (always || self.transfer == preferred)
     }
 }

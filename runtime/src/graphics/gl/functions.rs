@@ -1,10 +1,11 @@
 //! The functions and constants of OpenGL that Clinker uses.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 
 use super::Context;
-use super::imported::MemoryObjects;
+use super::imported::{Imported, MemoryObjects};
 
 /// Defines a table of C functions, and `load`, which fills it if every one is found.
 macro_rules! functions {
@@ -50,7 +51,6 @@ functions!(Core {
     glBufferData(u32, isize, *const c_void, u32);
     glBufferSubData(u32, isize, isize, *const c_void);
     glCheckFramebufferStatus(u32) -> u32;
-    glClampColor(u32, u32);
     glCopyBufferSubData(u32, u32, isize, isize, isize);
     glDeleteBuffers(i32, *const u32);
     glDeleteFramebuffers(i32, *const u32);
@@ -58,27 +58,39 @@ functions!(Core {
     glFinish();
     glFramebufferRenderbuffer(u32, u32, u32, u32);
     glFramebufferTexture2D(u32, u32, u32, u32, i32);
+    glFramebufferTextureLayer(u32, u32, u32, i32, i32);
     glGenBuffers(i32, *mut u32);
     glGenFramebuffers(i32, *mut u32);
     glGenTextures(i32, *mut u32);
     glGetBufferParameteri64v(u32, u32, *mut i64);
-    glGetBufferSubData(u32, isize, isize, *mut c_void);
     glGetError() -> u32;
     glGetIntegerv(u32, *mut i32);
     glGetRenderbufferParameteriv(u32, u32, *mut i32);
     glGetStringi(u32, u32) -> *const c_char;
-    glGetTexImage(u32, i32, u32, u32, *mut c_void);
     glGetTexLevelParameteriv(u32, i32, u32, *mut i32);
     glGetTexParameteriv(u32, u32, *mut i32);
     glIsBuffer(u32) -> u8;
     glIsRenderbuffer(u32) -> u8;
     glIsTexture(u32) -> u8;
+    glMapBufferRange(u32, isize, isize, u32) -> *mut c_void;
     glPixelStorei(u32, i32);
     glReadPixels(i32, i32, i32, i32, u32, u32, *mut c_void);
     glTexImage2D(u32, i32, i32, i32, i32, i32, u32, u32, *const c_void);
-    glTexSubImage1D(u32, i32, i32, i32, u32, u32, *const c_void);
+    glTexParameteri(u32, u32, i32);
     glTexSubImage2D(u32, i32, i32, i32, i32, i32, u32, u32, *const c_void);
     glTexSubImage3D(u32, i32, i32, i32, i32, i32, i32, i32, u32, u32, *const c_void);
+    glUnmapBuffer(u32) -> u8;
+});
+
+functions!(Desktop {
+    glClampColor(u32, u32);
+    glGetBufferSubData(u32, isize, isize, *mut c_void);
+    glGetTexImage(u32, i32, u32, u32, *mut c_void);
+    glTexSubImage1D(u32, i32, i32, i32, u32, u32, *const c_void);
+});
+
+functions!(RawCopies {
+    glCopyImageSubData(u32, u32, i32, i32, i32, i32, u32, u32, i32, i32, i32, i32, i32, i32, i32);
 });
 
 pub const BUFFER_SIZE: u32 = 0x8764;
@@ -92,8 +104,11 @@ pub const DRAW_FRAMEBUFFER: u32 = 0x8CA9;
 pub const DYNAMIC_STORAGE_BIT: u32 = 0x0100;
 pub const EXTENSIONS: u32 = 0x1F03;
 pub const FRAMEBUFFER_COMPLETE: u32 = 0x8CD5;
+pub const IMPLEMENTATION_COLOR_READ_FORMAT: u32 = 0x8B9B;
+pub const IMPLEMENTATION_COLOR_READ_TYPE: u32 = 0x8B9A;
 pub const LINEAR: u32 = 0x2601;
 pub const MAJOR_VERSION: u32 = 0x821B;
+pub const MAP_READ_BIT: u32 = 1;
 pub const MINOR_VERSION: u32 = 0x821C;
 pub const NEAREST: u32 = 0x2600;
 pub const NUM_EXTENSIONS: u32 = 0x821D;
@@ -125,6 +140,7 @@ pub const TEXTURE_DEPTH: u32 = 0x8071;
 pub const TEXTURE_HEIGHT: u32 = 0x1001;
 pub const TEXTURE_IMMUTABLE_LEVELS: u32 = 0x82DF;
 pub const TEXTURE_INTERNAL_FORMAT: u32 = 0x1003;
+pub const TEXTURE_MAG_FILTER: u32 = 0x2800;
 pub const TEXTURE_MAX_LEVEL: u32 = 0x813D;
 pub const TEXTURE_MIN_FILTER: u32 = 0x2801;
 pub const TEXTURE_RECTANGLE: u32 = 0x84F5;
@@ -135,7 +151,12 @@ pub const UNPACK_ALIGNMENT: u32 = 0x0CF5;
 /// OpenGL on the thread where our context is current, which is what every call needs.
 pub struct Gl {
     pub(super) core: Core,
+    /// `None` in OpenGL ES.
+    pub(super) desktop: Option<Desktop>,
+    /// From desktop OpenGL 4.3 on.
+    pub(super) raw_copies: Option<RawCopies>,
     pub(super) memory_objects: Option<MemoryObjects>,
+    pub(super) imports: RefCell<Vec<Imported>>,
     on_this_thread: PhantomData<*const ()>,
 }
 
@@ -144,8 +165,16 @@ impl Gl {
     pub(super) fn new(context: &dyn Context) -> Option<Self> {
         // SAFETY: the window system finds OpenGL's functions.
         let core = unsafe { Core::load(|name| context.find(name)) }?;
-        let mut this = Self { core, memory_objects: None, on_this_thread: PhantomData };
-        if (this.integer(MAJOR_VERSION), this.integer(MINOR_VERSION)) < (3, 2) {
+        let mut this = Self {
+            core,
+            desktop: None,
+            raw_copies: None,
+            memory_objects: None,
+            imports: RefCell::default(),
+            on_this_thread: PhantomData,
+        };
+        let version = (this.integer(MAJOR_VERSION), this.integer(MINOR_VERSION));
+        if version < if context.is_embedded() { (3, 1) } else { (3, 2) } {
             return None;
         }
         // SAFETY: the context is current, and each index is that of an extension, whose name is a C string.
@@ -156,7 +185,10 @@ impl Gl {
             }
             (this.core.glPixelStorei)(PACK_ALIGNMENT, 1);
             (this.core.glPixelStorei)(UNPACK_ALIGNMENT, 1);
-            (this.core.glClampColor)(CLAMP_READ_COLOR, 0);
+            if !context.is_embedded() {
+                (this.desktop.insert(Desktop::load(|name| context.find(name))?).glClampColor)(CLAMP_READ_COLOR, 0);
+                this.raw_copies = RawCopies::load(|name| context.find(name)).filter(|_| version >= (4, 3));
+            }
         }
         Some(this)
     }

@@ -26,7 +26,7 @@ pub struct Identity {
 }
 
 /// Our buffer over imported memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Imported {
     pub buffer: u32,
     memory: u32,
@@ -61,12 +61,21 @@ impl Gl {
                 self.take_error()
             })
         };
+        self.imports.borrow_mut().push(imported);
         let Some(failure) = failure else { return Ok(imported) };
         self.delete(imported);
         Err(error!(CL_OUT_OF_RESOURCES, format!("OpenGL cannot import the memory: error {failure:#x}")))
     }
 
-    pub(super) fn delete(&self, Imported { buffer, memory }: Imported) {
+    /// They belong to the share group, so they would outlive our context.
+    pub(super) fn delete_imports(&self) {
+        self.imports.take().into_iter().for_each(|imported| self.delete(imported));
+        // SAFETY: the context is current.
+        unsafe { (self.core.glFinish)() };
+    }
+
+    pub(super) fn delete(&self, imported @ Imported { buffer, memory }: Imported) {
+        self.imports.borrow_mut().retain(|&other| other != imported);
         // SAFETY: each list has one name.
         unsafe {
             (self.core.glDeleteBuffers)(1, &buffer);

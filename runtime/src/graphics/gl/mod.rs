@@ -14,23 +14,23 @@ mod formats;
 mod glx;
 mod imported;
 mod objects;
+mod server;
+mod texels;
 #[cfg(windows)]
 mod wgl;
 
 use std::ffi::{CStr, c_void};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, mpsc};
-use std::thread::JoinHandle;
+use std::sync::Arc;
 
 use copies::Other;
-use functions::Gl;
 pub use imported::Identity;
 use imported::Imported;
 use objects::Description;
 pub use objects::Object;
+pub use server::ShareGroup;
 
 use super::{Contents, Handover};
-use crate::error::{ClError, Result, ensure, error};
+use crate::error::{ClError, Result, error};
 use crate::sys::*;
 use crate::vk::{self, Export, HostSpan};
 
@@ -48,6 +48,10 @@ trait Context: Send + Sync {
     /// Makes it current on this thread, or fails.
     fn enter(&self) -> bool;
     fn leave(&self);
+    /// Whether it is of OpenGL ES.
+    fn is_embedded(&self) -> bool {
+        false
+    }
     fn find(&self, function: &CStr) -> *const c_void;
     /// Whether this thread has a current context of the same window system.
     fn any_is_current(&self) -> bool;
@@ -79,73 +83,6 @@ impl Binding {
                 CL_WGL_HDC_KHR => Ok(Arc::new(wgl::WglContext::new(self.display, self.context)?)),
                 _ => Err(error!(CL_INVALID_OPERATION, "that window system is not supported here")),
             }
-        }
-    }
-}
-
-type Job = Box<dyn FnOnce(&Gl) + Send>;
-
-/// Our way into the application's share group.
-pub struct ShareGroup {
-    /// `None` unless OpenGL can import memory.
-    pub identity: Option<Identity>,
-    context: Arc<dyn Context>,
-    finish: unsafe extern "system" fn(),
-    thread: Option<(mpsc::Sender<Job>, JoinHandle<()>)>,
-}
-
-impl ShareGroup {
-    pub fn open(binding: Binding) -> Result<Arc<Self>> {
-        let context = binding.create_context()?;
-        let ((jobs, inbox), (report, reported)) = (mpsc::channel::<Job>(), mpsc::channel());
-        let ours = context.clone();
-        let serve = move || {
-            if !ours.enter() {
-                return;
-            }
-            if let Some(gl) = Gl::new(&*ours) {
-                let _ = report.send((gl.identity(), gl.core.glFinish));
-                inbox.into_iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(|| job(&gl)))));
-            }
-            ours.leave();
-        };
-        let thread = std::thread::Builder::new().name("clinker-gl".into()).stack_size(8 << 20).spawn(serve);
-        let thread = thread.map_err(|_| error!(CL_OUT_OF_HOST_MEMORY, "the system has no thread to give"))?;
-        let Ok((identity, finish)) = reported.recv() else {
-            let _ = thread.join();
-            return Err(refusal("its driver has no OpenGL 3.2 without a window"));
-        };
-        Ok(Arc::new(Self { identity, context, finish, thread: Some((jobs, thread)) }))
-    }
-
-    fn run<T: Send + 'static>(&self, job: impl FnOnce(&Gl) -> Result<T> + Send + 'static) -> Result<T> {
-        ensure!(!self.context.is_orphaned(), CL_INVALID_GL_OBJECT, "the OpenGL context's display has been closed");
-        let (answer, answered) = mpsc::channel();
-        if let Some((jobs, _)) = &self.thread {
-            drop(jobs.send(Box::new(move |gl| drop(answer.send(job(gl))))));
-        }
-        answered.recv().unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker")))
-    }
-
-    /// Completes what the application has issued on this thread, so that our context sees it.
-    pub fn finish_current_context(&self) {
-        if self.context.any_is_current() {
-            // SAFETY: a context is current, and the function dispatches to it.
-            unsafe { (self.finish)() }
-        }
-    }
-}
-
-impl Drop for ShareGroup {
-    /// Waits, because the application may close its display next.
-    fn drop(&mut self) {
-        match self.thread.take() {
-            Some((jobs, thread)) if vk::may_destroy() && !self.context.is_orphaned() => {
-                drop(jobs);
-                let _ = thread.join();
-            }
-            // At exit, OpenGL's own handlers may have run. The thread sleeps on, and keeps the context.
-            too_late => std::mem::forget(too_late),
         }
     }
 }
@@ -185,6 +122,7 @@ impl Shared {
     /// From now on, the contents are copied to and from the start of this memory, which is at least as long.
     pub fn import(&mut self, memory: Export) -> Result<()> {
         self.imported = Some(self.group.run(move |gl| gl.import(memory))?);
+        ShareGroup::leave_all_at_exit();
         Ok(())
     }
 

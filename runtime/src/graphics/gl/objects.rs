@@ -93,6 +93,10 @@ impl Gl {
             Object::Texture { target: TEXTURE_BUFFER, level, .. } => self.describe_buffer_texture(level),
             Object::Texture { target, level, .. } => self.describe_texture(target, level),
         };
+        let description = description.and_then(|description| match description.store {
+            Store::Texels { format, .. } => self.check_readable(object, format).map(|()| description),
+            Store::Buffer { .. } => Ok(description),
+        });
         // Older versions refuse some queries, whose answers are then zero.
         self.take_error();
         description
