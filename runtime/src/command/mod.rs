@@ -167,8 +167,8 @@ impl Command {
     #[inline]
     pub fn run_on_host(&self, site: &Site, on_own_end: impl FnOnce()) -> Result<bool> {
         match self {
-            Self::Dispatch(launch @ Snapshot { queues: Some(queues), .. }) => {
-                family::run(site, launch, queues, on_own_end).map(|()| true)
+            Self::Dispatch(launch @ Snapshot { inheritance: Some(inheritance), .. }) => {
+                family::run(site, launch, inheritance, on_own_end).map(|()| true)
             }
             Self::HostCopy(copy) => copy.run_on_host(site),
             Self::OnHost(work) => work().map(|()| true),
@@ -257,7 +257,7 @@ impl Command {
 
     /// Whether the host must stand by to launch the command's descendants.
     fn enqueues(&self) -> bool {
-        matches!(self, Self::Dispatch(launch) if launch.queues.is_some())
+        matches!(self, Self::Dispatch(launch) if launch.inheritance.is_some())
     }
 
     /// Whether the application sees an effect of the command without asking for it.

@@ -24,7 +24,8 @@ pub struct DeviceQueue {
 }
 
 impl DeviceQueue {
-    pub const PREFERRED_BYTES: u32 = 1 << 20;
+    /// Room for some 25,000 blocks: few kernels look at the result of an enqueue.
+    pub const PREFERRED_BYTES: u32 = 4 << 20;
     pub const MAX_BYTES: u32 = 16 << 20;
     /// For each device. A context has room for more, but for no more than [`QUEUE_COUNT`] in all.
     pub const MAX_COUNT: u32 = 8;
@@ -119,14 +120,13 @@ impl DeviceQueues {
         self.table.lock().default_of(device)
     }
 
-    #[cold]
-    pub(super) fn snapshot(&self, device: &Device) -> Arc<QueueSet> {
+    pub(super) fn snapshot(&self, device: &Device) -> QueueSet {
         let queues: Vec<_> = self.table.lock().queues.iter().filter_map(Weak::upgrade).collect();
         let mut shares = [QueueShare::default(); QUEUE_COUNT as usize];
         for queue in queues.iter().filter(|queue| queue.device == device) {
             let profiled = queue.properties & CL_QUEUE_PROFILING_ENABLE != 0;
             shares[queue.handle as usize - 1] = QueueShare { bytes: queue.bytes, profiled };
         }
-        Arc::new(QueueSet { default: self.default_of(device).map_or(0, |queue| queue.handle), shares })
+        QueueSet { default: self.default_of(device).map_or(0, |queue| queue.handle), shares }
     }
 }

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::image::BoundImages;
 use super::plan::{self, Plan};
 use super::{
-    Buffer, Device, DeviceQueue, Executable, Header, Image, MemoryObject, NdRange, Program, QueueSet, Sampler, Site,
-    Tag, work_groups,
+    Buffer, Device, DeviceQueue, Executable, Handle, Header, Image, Inheritance, MemoryObject, NdRange, Program,
+    Sampler, Site, Tag, work_groups,
 };
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
@@ -98,19 +98,19 @@ pub struct Snapshot {
     /// Whether it follows a pointer argument into memory that is no object of ours.
     pub strays: bool,
     /// For a launch from the host that may enqueue blocks.
-    pub queues: Option<Arc<QueueSet>>,
+    pub inheritance: Option<Arc<Inheritance>>,
 }
 
 impl Snapshot {
-    /// A launch without memory objects. `arguments` is the start of the parameter block.
+    /// A launch without buffers. `arguments` is the start of the parameter block.
     #[inline]
-    pub fn new(plan: Arc<Plan>, arguments: &[u8]) -> Self {
+    pub(super) fn new(plan: Arc<Plan>, arguments: &[u8], images: Option<Arc<BoundImages>>) -> Self {
         let mut parameters = SmallVec::<[u8; 128]>::from_slice(&plan.parameters);
         parameters[..arguments.len()].copy_from_slice(arguments);
-        for &(offset, arena_offset) in &plan.local_offsets {
-            parameters[offset as usize..][..4].copy_from_slice(&arena_offset.to_le_bytes());
+        for &(offset, value) in plan.local_offsets.iter().chain(images.iter().flat_map(|images| &images.values)) {
+            parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
-        Self { plan, parameters, buffers: SmallVec::new(), images: None, strays: false, queues: None }
+        Self { plan, parameters, buffers: SmallVec::new(), images, strays: false, inheritance: None }
     }
 }
 
@@ -324,7 +324,9 @@ impl Kernel {
                 state.plan.insert(plan).clone()
             }
         };
-        let Snapshot { plan, mut parameters, mut buffers, mut strays, .. } = Snapshot::new(plan, &state.values);
+        let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan)).transpose()?;
+        let mut snapshot = Snapshot::new(plan, &state.values, images);
+        let Snapshot { plan, parameters, buffers, strays, inheritance, .. } = &mut snapshot;
         let shader = &plan.code.shader;
         let unknown = shader.unknown_access;
         for ((slot, argument), access) in state.slots.iter().zip(&self.info().arguments).zip(&shader.argument_access) {
@@ -342,7 +344,7 @@ impl Kernel {
                 }
                 &Slot::Pointer(address) if used => match site.pointee(address) {
                     Some(buffer) => buffers.push(BoundBuffer::new(site, buffer, writes)?),
-                    None => strays = true,
+                    None => *strays = true,
                 },
                 _ => {}
             }
@@ -353,12 +355,8 @@ impl Kernel {
                 buffers.push(BoundBuffer::new(site, buffer, unknown.writes)?);
             }
         }
-        let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan)).transpose()?;
-        for &(offset, value) in images.iter().flat_map(|images| &images.values) {
-            parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
-        }
-        let queues = plan.code.enqueues.then(|| site.context.device_queues.snapshot(site.device));
-        Ok(Snapshot { plan, parameters, buffers, images, strays, queues })
+        *inheritance = plan.code.enqueues.then(|| state.inheritance(site, self.info()));
+        Ok(snapshot)
     }
 }
 
@@ -380,6 +378,17 @@ impl State {
         let images = Arc::new(BoundImages::new(site, &plan.code, image_of, sampler_of, plan.filters_in_shader)?);
         self.images = Arc::downgrade(&images);
         Ok(images)
+    }
+
+    #[cold]
+    fn inheritance(&self, site: &Site, kernel: &KernelInfo) -> Arc<Inheritance> {
+        let handle = |(argument, index): (&Argument, u32)| match (argument.kind, self.image(index)) {
+            (ArgumentKind::Image { access, .. }, Some(image)) => Handle::Image { image, writes: access.writes },
+            (ArgumentKind::Sampler, _) => Handle::Sampler(self.sampler(kernel, index)),
+            _ => Handle::Plain,
+        };
+        let handles = kernel.arguments.iter().zip(0..).map(handle).collect();
+        Arc::new(Inheritance { queues: site.context.device_queues.snapshot(site.device), handles })
     }
 
     fn check_all_set(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! OpenCL's objects, apart from queues and events.
 
 mod advertised;
+mod block;
 mod buffer;
 pub mod callbacks;
 mod context;
@@ -24,6 +25,7 @@ mod storage;
 mod work_groups;
 
 pub use advertised::{Advertised, Kind as FeatureKind};
+pub use block::{Block, Handle, Handles, Inheritance, LastPlan};
 pub use buffer::Buffer;
 pub use context::{Context, Notify, Site};
 pub use device::Device;

@@ -106,7 +106,7 @@ fn padded(exact: &Grid, caps: &Capabilities) -> Option<Grid> {
 }
 
 impl Plan {
-    pub fn new(
+    pub(super) fn new(
         site: &Site,
         executable: &Arc<Executable>,
         kernel: usize,

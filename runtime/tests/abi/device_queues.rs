@@ -98,6 +98,38 @@ fn a_block_has_its_range_its_captures_and_its_local_memory() {
 }
 
 #[test]
+fn blocks_hand_down_images_samplers_and_pipes() {
+    in_modes(&[PLAIN, TWO_DISCRETE], |s| {
+        use crate::images::{PLANE, WORDS};
+        device_queue(s, *s.devices.last().unwrap(), DEFAULT, 4096).unwrap();
+        let source =
+            "kernel void k(global int *out, read_only image2d_t unused, read_only image2d_t from, sampler_t given,
+                                    write_only image2d_t to, write_only pipe int widths) {
+            sampler_t declared = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+            enqueue_kernel(Q, ONE, ^{
+                int width = get_image_width(from);
+                *out = write_pipe(widths, &width) + get_pipe_num_packets(widths) * width;
+                enqueue_kernel(Q, ndrange_1D(width), ^{
+                    int2 at = (int2)(get_global_id(0), 0), next = at + (int2)(1, 0);
+                    write_imageui(to, at, 100 * read_imageui(from, given, next) + read_imageui(from, declared, next));
+                });
+            });
+        }";
+        let (kernel, out) = prepare(s, source, "", 1);
+        let [unused, from, to] = [[9u32; 3], [1, 2, 3], [0; 3]].map(|texels| s.image(PLANE, WORDS, [3, 1, 1], &texels));
+        let sampler = create!(clCreateSampler(s.context, CL_FALSE, CL_ADDRESS_CLAMP_TO_EDGE, CL_FILTER_NEAREST));
+        let pipe = create!(clCreatePipe(s.context, 0, 4, 1, null()));
+        for (index, object) in (1..).zip([unused, from, sampler.unwrap(), to, pipe.unwrap()]) {
+            set(kernel, index, &object);
+        }
+        let event = start(s.other_queue(0), kernel, &[]);
+        ok!(clReleaseMemObject(from));
+        ok!(clWaitForEvents(1, &event));
+        assert_eq!((s.read::<i32>(out), s.read_image::<u32>(to, [3, 1, 1])), (vec![3], vec![202, 303, 300]));
+    });
+}
+
+#[test]
 fn a_full_queue_refuses_blocks_and_runs_the_others() {
     in_modes(&[PLAIN, DISCRETE], |s| {
         device_queue(s, s.device, DEFAULT, 4096).unwrap();
@@ -237,7 +269,7 @@ fn opencl_c_2_is_compiled_where_all_of_it_is_there() {
             assert_eq!(build(program, "-cl-std=CL2.0"), CL_SUCCESS, "{}", s.log(program));
             assert_eq!(s.results(program, 1), [201]);
         } else {
-            assert!(std::env::var_os("CLINKER_MASK_FEATURES").is_some());
+            assert!(is_masked("sub_groups"));
             assert_eq!(build(program, "-cl-std=CL2.0"), CL_BUILD_PROGRAM_FAILURE);
             assert!(s.log(program).contains("does not support OpenCL C 2.0"));
         }

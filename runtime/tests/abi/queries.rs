@@ -63,8 +63,9 @@ fn the_compiler_defines_what_the_device_advertises() {
             s.results(program, names.len()),
             names.map(|name| u32::from(advertised.split(' ').any(|word| word == name)))
         );
-        if std::env::var_os("CLINKER_MASK_FEATURES").is_some() {
-            assert!(!advertised.contains("fp64") && !advertised.contains("subgroup"), "{advertised}");
+        assert!(!is_masked("sub_groups") || !advertised.contains("subgroup"), "{advertised}");
+        if is_masked("fp64") {
+            assert!(!advertised.contains("fp64"), "{advertised}");
             assert_eq!(get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_DOUBLE_FP_CONFIG)), 0);
         }
     });

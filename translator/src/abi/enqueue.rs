@@ -30,6 +30,12 @@ pub const FREE_EVENTS: u32 = QUEUES + 8 * QUEUE_COUNT;
 pub const EVENTS: u32 = FREE_EVENTS + 4 * EVENT_COUNT;
 pub const LOG: u32 = EVENTS + event::BYTES * EVENT_COUNT;
 
+/// A `u64` that stands for an image or a sampler, among what a block has captured.
+pub mod handle {
+    /// Or-ed with the index of one of the parent's arguments. Without it, the handle is a sampler's bits.
+    pub const ARGUMENT: u64 = 1 << 32;
+}
+
 /// The kernel that takes an event sets all of it but the times.
 pub mod event {
     pub const REFERENCES: u32 = 0;

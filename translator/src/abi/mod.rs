@@ -68,8 +68,8 @@ pub struct PrintfArgument {
 #[non_exhaustive]
 pub struct KernelInfo {
     pub name: String,
-    /// Whether only kernels launch it. Its first argument then holds what the block has captured, and any others are
-    /// `local` pointers.
+    /// Whether only kernels launch it. Its first argument then holds what the block has captured, and its `local`
+    /// pointers follow. Any images and samplers come last: they lie inside the first, each as an [`enqueue::handle`].
     pub is_block: bool,
     pub arguments: Vec<Argument>,
     /// The bytes that the arguments take at the start of the parameter block: a multiple of 4.

@@ -3,8 +3,8 @@
 use super::nd_range::NdRange;
 use super::word::Word;
 use super::{Argument, Call, Context, Expansion, events};
-use crate::abi::KernelInfo;
 use crate::abi::enqueue::*;
+use crate::abi::{ArgumentKind, KernelInfo};
 use crate::error::{Result, invalid};
 use crate::ir::{Access, Builder, Expr, Op, Space, Ty};
 
@@ -70,7 +70,8 @@ impl<'a, 'b> Command<'a, 'b> {
     /// Every child starts after its parent has ended, which all of the flags allow.
     pub fn launch(&self, range: &Argument<'b>, block: &Block<'_, 'b>) -> Result<Expr<'b>> {
         let (b, range) = (self.queue.b, NdRange::read(range)?);
-        let (literal, locals) = block.kernel.arguments.split_first().expect("a block has its literal");
+        let (literal, others) = block.kernel.arguments.split_first().expect("a block has its literal");
+        let locals: Vec<_> = others.iter().filter(|other| matches!(other.kind, ArgumentKind::Local { .. })).collect();
         if locals.len() != block.local_sizes.len() {
             invalid!("a block is not given one size for each of its `local` arguments");
         }

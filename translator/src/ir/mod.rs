@@ -53,7 +53,7 @@ pub const LOCAL_TAG: u64 = 0x4c00_0000;
 /// The high half of every pointer into private memory.
 pub const PRIVATE_TAG: u64 = 0x5000_0000;
 /// Images and samplers are `i64` handles: this bit and an argument's index, or a sampler's own bits.
-pub const ARGUMENT_HANDLE: u64 = 1 << 32;
+pub const ARGUMENT_HANDLE: u64 = crate::abi::enqueue::handle::ARGUMENT;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]

@@ -6,6 +6,7 @@ use spirv::{LoopControl, Op};
 use super::binary::{Instruction, literal};
 use super::declarations::Unit;
 use super::link::{Symbol, Symbols};
+use crate::abi::ArgumentKind;
 use crate::builtins::Context;
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{self, Access, Block, Builder, Edge, Expr, Function, Lanes, Space, Terminator, Ty, Unroll};
@@ -24,6 +25,8 @@ pub struct Reader<'a, 'b> {
     pub values: FxHashMap<u32, (u32, Lanes)>,
     /// How many constants are being built, one inside the other.
     pub constant_depth: u32,
+    /// Where images and samplers have been stored so far, and as what kind of argument each would be passed.
+    pub stored_handles: Vec<(ir::Value, ArgumentKind)>,
 }
 
 pub fn read(symbols: &Symbols, symbol: Symbol) -> Result<Function> {
@@ -45,7 +48,16 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     pub fn new(b: &'b Builder, symbols: &'a Symbols<'a>, unit_number: usize) -> Self {
         let unit = &symbols.units[unit_number];
         let cx = Context { b, target: symbols.target, math: unit.math, linker: symbols };
-        Self { b, cx, symbols, unit_number, unit, values: FxHashMap::default(), constant_depth: 0 }
+        Self {
+            b,
+            cx,
+            symbols,
+            unit_number,
+            unit,
+            values: FxHashMap::default(),
+            constant_depth: 0,
+            stored_handles: Vec::new(),
+        }
     }
 
     /// The entry block holds only the parameters and the constants that need code.

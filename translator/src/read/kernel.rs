@@ -21,15 +21,23 @@ pub fn is_block(unit: &Unit, id: u32) -> Result<bool> {
     Ok(first.is_some_and(|&ty| matches!(unit.types.pointer(ty), Ok((Space::Generic, _)))))
 }
 
-/// A block has `literal_bytes`, and takes its literal by value.
+/// What a block has captured.
+#[derive(PartialEq)]
+pub struct Literal {
+    pub bytes: u32,
+    /// The images and samplers among that, with their offsets.
+    pub handles: Vec<(u32, ArgumentKind)>,
+}
+
+/// A block has a `literal`, and takes it by value.
 pub fn read(
     symbols: &Symbols,
     symbol: Symbol,
     name: &str,
-    literal_bytes: Option<u32>,
+    literal: Option<&Literal>,
 ) -> Result<(KernelInfo, Function)> {
     let unit = &symbols.units[symbol.0];
-    let mut info = KernelInfo { name: name.into(), is_block: literal_bytes.is_some(), ..KernelInfo::default() };
+    let mut info = KernelInfo { name: name.into(), is_block: literal.is_some(), ..KernelInfo::default() };
     read_attributes(unit, symbol.1, &mut info)?;
     if let Some(hint) = &mut info.vector_type_hint {
         hint.insert_str(0, &source_strings(unit, &format!("vec_type_hint_prefix.{name}.")).concat());
@@ -40,7 +48,7 @@ pub fn read(
     let mut values: Vec<Expr> = Vec::new();
     for param in unit.function(symbol.1)?.filter(|inst| inst.op == Op::FunctionParameter) {
         let (ty, id) = (param.word(0)?, param.word(1)?);
-        let literal = literal_bytes.filter(|_| info.arguments.is_empty());
+        let literal = literal.filter(|_| info.arguments.is_empty()).map(|literal| literal.bytes);
         let (kind, size, align) =
             literal.map_or_else(|| classify(unit, ty, id), |size| Ok((ArgumentKind::Value, size, 8)))?;
         if info.is_block && literal.is_none() && !matches!(kind, ArgumentKind::Local { .. }) {
@@ -80,6 +88,12 @@ pub fn read(
     }
     if info.is_block && info.arguments.is_empty() {
         invalid!("an enqueued block does not take its literal");
+    }
+    for &(offset, kind) in literal.iter().flat_map(|literal| &literal.handles) {
+        let handle = b.u64(ir::ARGUMENT_HANDLE | info.arguments.len() as u64);
+        b.store(Access::new(Space::Private, 8), values[0].offset(offset), handle);
+        let size = if kind == ArgumentKind::Sampler { 4 } else { 0 };
+        info.arguments.push(Argument { kind, offset, size, name: None, type_name: None, qualifiers: String::new() });
     }
     info.argument_bytes = info.argument_bytes.next_multiple_of(4);
     symbols.function(symbol)?.call(&b, &values)?;

@@ -44,8 +44,8 @@ pub struct Symbols<'m> {
     /// The variables whose first contents are yet to be written, with the constants that give them.
     uninitialised: RefCell<Vec<(VariableId, Symbol)>>,
     kernels: RefCell<Vec<(KernelInfo, Function)>>,
-    /// The place among the kernels of each block, by its function and the size of its literal.
-    blocks: RefCell<FxHashMap<(Symbol, u32), u32>>,
+    /// The place of each block among the kernels.
+    blocks: RefCell<Vec<((Symbol, kernel::Literal), u32)>>,
     scratch: Cell<Option<VariableId>>,
     printf_calls: RefCell<Vec<Vec<PrintfArgument>>>,
 }
@@ -158,19 +158,17 @@ impl Symbols<'_> {
     }
 
     /// The block whose function is `symbol`, and its place among the kernels.
-    pub fn block(&self, symbol: Symbol, literal_bytes: u32) -> Result<(u32, KernelInfo)> {
+    pub fn block(&self, symbol: Symbol, literal: kernel::Literal) -> Result<(u32, KernelInfo)> {
         let name = self.units[symbol.0].index.describe(symbol.1);
         let Some(symbol) = self.definition(symbol) else { invalid!("the block `{name}` is not defined") };
-        let known = self.blocks.borrow().get(&(symbol, literal_bytes)).copied();
-        let index = match known {
-            Some(index) => index,
-            None => {
-                let block = kernel::read(self, symbol, &name, Some(literal_bytes))?;
-                let mut kernels = self.kernels.borrow_mut();
-                kernels.push(block);
-                *self.blocks.borrow_mut().entry((symbol, literal_bytes)).or_insert(kernels.len() as u32 - 1)
-            }
-        };
+        let key = (symbol, literal);
+        let known = self.blocks.borrow().iter().find(|(other, _)| *other == key).map(|&(_, index)| index);
+        let index = known.unwrap_or(self.kernels.borrow().len() as u32);
+        if known.is_none() {
+            let block = kernel::read(self, symbol, &name, Some(&key.1))?;
+            self.kernels.borrow_mut().push(block);
+            self.blocks.borrow_mut().push((key, index));
+        }
         Ok((index, self.kernels.borrow()[index as usize].0.clone()))
     }
 

@@ -20,6 +20,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 let access = self.access(pointer, self.unit.types.get(ty)?.align, inst.rest(2))?.0;
                 let pointer = self.scalar(pointer)?;
                 self.store(access, pointer, value)?;
+                self.stored_handles.extend(self.unit.types.get(ty)?.kind.as_handle().map(|kind| (pointer.id, kind)));
             }
             Op::CopyMemory => {
                 let pointer_type = self.type_of(inst.word(0)?)?;

@@ -4,7 +4,10 @@ use spirv::Op;
 
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
+use super::kernel::Literal;
 use super::types::Kind;
+use crate::abi::ArgumentKind;
+use crate::analysis::address::split_constant;
 use crate::builtins::enqueue::{Block, Command};
 use crate::error::{Result, invalid};
 use crate::ir::{self, Access, Expr, Scope, Ty};
@@ -79,7 +82,8 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             [queue, range, count, waits, event, literal].map(|id| self.argument(id));
         let (literal, waits, event) = (literal?, waits?, event?);
         let bytes = self.literal_bytes(literal.lane(0), bytes)?;
-        let (index, kernel) = self.symbols.block((self.unit_number, invoke), bytes)?;
+        let shape = Literal { bytes, handles: self.handles_in(literal.lane(0), bytes) };
+        let (index, kernel) = self.symbols.block((self.unit_number, invoke), shape)?;
         let local_sizes = locals.iter().map(|&id| self.local_size(id)).collect::<Result<_>>()?;
         let block = Block { index, kernel: &kernel, literal: &literal, local_sizes };
         Command::new(&queue?, &count?, &waits, &event).launch(&range?, &block)
@@ -93,6 +97,16 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             (None, ir::Op::Variable(variable)) => self.symbols.variables.borrow().list[variable].size,
             _ => invalid!("the size of an enqueued block is not known"),
         })
+    }
+
+    /// The images and samplers that this function has stored in the `bytes` at `literal`.
+    fn handles_in(&self, literal: Expr<'b>, bytes: u32) -> Vec<(u32, ArgumentKind)> {
+        let inside = |&(pointer, kind): &(ir::Value, ArgumentKind)| {
+            let (base, offset) = split_constant(&self.b.func(), pointer);
+            let fits = base == literal.id && offset % 8 == 0 && (0..=i64::from(bytes) - 8).contains(&offset);
+            fits.then_some((offset as u32, kind))
+        };
+        self.stored_handles.iter().filter_map(inside).collect()
     }
 
     /// Producers that start from clang pass a pointer to a `size_t`.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use spirv::{AccessQualifier, Dim, Op, StorageClass};
 
 use super::binary::Instruction;
-use crate::abi::{Access, ImageShape};
+use crate::abi::{Access, ArgumentKind, ImageShape};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{Space, Ty};
 use crate::limits;
@@ -39,6 +39,17 @@ pub enum Kind {
     Function(Vec<u32>),
     /// A type that may be declared, but has no values here. The text says why.
     Unusable(String),
+}
+
+impl Kind {
+    /// How an image or a sampler is passed.
+    pub fn as_handle(&self) -> Option<ArgumentKind> {
+        match *self {
+            Self::Image { shape, access } => Some(ArgumentKind::Image { shape, access }),
+            Self::Sampler => Some(ArgumentKind::Sampler),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

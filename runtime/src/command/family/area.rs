@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use clinker_translator::abi::ProgramInfo;
 use clinker_translator::abi::enqueue::*;
+use rustc_hash::FxHashMap;
 
 use crate::compile::Linked;
 use crate::error::{Result, error};
-use crate::object::{NdRange, QueueSet, Site};
+use crate::object::{Block, Handles, NdRange, QueueSet, Site};
 use crate::vk::{HostSpan, Memory, Placement};
 
 pub struct Area {
@@ -28,12 +29,6 @@ pub struct Record {
     pub block: Option<Block>,
 }
 
-pub struct Block {
-    pub kernel: usize,
-    pub range: NdRange,
-    pub arguments: Vec<u8>,
-}
-
 impl Area {
     /// Empty queues and unused events, for the kernels of `program`.
     pub fn new(site: &Site, queues: &QueueSet, program: &Linked) -> Result<Self> {
@@ -43,7 +38,11 @@ impl Area {
         drop(spares);
         let memory = match spare.filter(|memory| memory.len() >= len) {
             Some(memory) => memory,
-            None => Arc::new(site.stream.allocate(|gpu| Memory::new(gpu, len, Placement::Host))?),
+            None => {
+                let memory = site.stream.allocate(|gpu| Memory::new(gpu, len, Placement::Host))?;
+                memory.host().expect("host memory is mapped").write(0, &vec![0; LOG as usize]);
+                Arc::new(memory)
+            }
         };
         let this = Self { host: memory.host().expect("host memory is mapped"), memory, free_events: EVENT_COUNT };
         let caps = site.device.caps();
@@ -61,7 +60,6 @@ impl Area {
         this.set_all(MAX_GROUP_SIZES, caps.max_group_size);
         this.set_all(QUEUES, queues.shares.iter().flat_map(|share| [0, share.bytes]));
         this.set_all(FREE_EVENTS, 1..=EVENT_COUNT);
-        this.host.write(EVENTS.into(), &vec![0; (LOG - EVENTS) as usize]);
         Ok(this)
     }
 
@@ -86,8 +84,8 @@ impl Area {
         self.host.write(offset.into(), values.into_iter().map(u32::to_le_bytes).collect::<Vec<_>>().as_flattened());
     }
 
-    /// Empties the log. Its records go on taking room in their queues.
-    pub fn take_records(&self, program: &ProgramInfo) -> Result<Vec<Record>> {
+    /// Empties the log. Its records go on taking room in their queues. `parents` are the launches that have run.
+    pub fn take_records(&self, program: &ProgramInfo, parents: &FxHashMap<u32, Handles>) -> Result<Vec<Record>> {
         let damaged = || error!(CL_OUT_OF_RESOURCES, "a kernel has overwritten the queues on the device");
         let len = Some(self.get(LOG_BYTES).into()).filter(|&len| len <= self.host.len() - u64::from(LOG));
         let log = self.host.part(LOG.into(), len.ok_or_else(damaged)?).to_vec();
@@ -95,7 +93,7 @@ impl Area {
         let (mut rest, mut records) = (&log[..], Vec::new());
         while !rest.is_empty() {
             let bytes = word(rest, record::BYTES).and_then(|len| rest.split_off(..len as usize));
-            records.push(bytes.and_then(|bytes| Record::read(bytes, program)).ok_or_else(damaged)?);
+            records.push(bytes.and_then(|bytes| Record::read(bytes, program, parents)).ok_or_else(damaged)?);
         }
         Ok(records)
     }
@@ -154,16 +152,17 @@ fn long(bytes: &[u8], offset: u32) -> Option<u64> {
 }
 
 impl Record {
-    fn read(bytes: &[u8], program: &ProgramInfo) -> Option<Self> {
+    fn read(bytes: &[u8], program: &ProgramInfo, parents: &FxHashMap<u32, Handles>) -> Option<Self> {
+        let parent = word(bytes, record::PARENT)?;
         let block = match word(bytes, record::KERNEL)? {
             record::MARKER => None,
-            kernel => Some(Block::read(bytes, kernel as usize, program)?),
+            kernel => Some(read_block(bytes, kernel as usize, program, parents.get(&parent)?)?),
         };
         let waits_at =
             block.as_ref().map_or(record::DIMENSIONS, |block| record::ARGUMENTS + block.arguments.len() as u32);
         let waits = (0..word(bytes, record::WAIT_COUNT)?).map(|index| word(bytes, waits_at + 4 * index));
         Some(Self {
-            parent: word(bytes, record::PARENT)?,
+            parent,
             queue: word(bytes, record::QUEUE)?.checked_sub(1).filter(|&place| place < QUEUE_COUNT)? as usize,
             bytes: bytes.len() as u32,
             event: Some(word(bytes, record::EVENT)?).filter(|&handle| is_event(handle)),
@@ -173,22 +172,15 @@ impl Record {
     }
 }
 
-impl Block {
-    fn read(bytes: &[u8], kernel: usize, program: &ProgramInfo) -> Option<Self> {
-        let len = program.kernels.get(kernel).filter(|kernel| kernel.is_block)?.argument_bytes;
-        let sizes = |at: u32| Some([long(bytes, at)?, long(bytes, at + 8)?, long(bytes, at + 16)?]);
-        let range = NdRange {
-            dimensions: word(bytes, record::DIMENSIONS)?,
-            offset: sizes(record::OFFSET)?,
-            global: sizes(record::GLOBAL_SIZE)?,
-            local: Some(sizes(record::LOCAL_SIZE)?).filter(|local| local[0] != 0),
-        };
-        Some(Self { kernel, range, arguments: bytes.get(record::ARGUMENTS as usize..)?.get(..len as usize)?.to_vec() })
-    }
-
-    /// For each argument; 0 for the literal.
-    pub fn local_sizes(&self, program: &ProgramInfo) -> Vec<u64> {
-        let locals = program.kernels[self.kernel].arguments.iter().skip(1);
-        [0].into_iter().chain(locals.filter_map(|local| word(&self.arguments, local.offset))).map(u64::from).collect()
-    }
+fn read_block(bytes: &[u8], kernel: usize, program: &ProgramInfo, parent: &Handles) -> Option<Block> {
+    let info = program.kernels.get(kernel).filter(|kernel| kernel.is_block)?;
+    let sizes = |at: u32| Some([long(bytes, at)?, long(bytes, at + 8)?, long(bytes, at + 16)?]);
+    let range = NdRange {
+        dimensions: word(bytes, record::DIMENSIONS)?,
+        offset: sizes(record::OFFSET)?,
+        global: sizes(record::GLOBAL_SIZE)?,
+        local: Some(sizes(record::LOCAL_SIZE)?).filter(|local| local[0] != 0),
+    };
+    let arguments = bytes.get(record::ARGUMENTS as usize..)?.get(..info.argument_bytes as usize)?;
+    Some(Block::new(kernel, info, range, arguments.to_vec(), parent))
 }

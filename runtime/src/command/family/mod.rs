@@ -9,23 +9,30 @@ mod tree;
 use std::sync::{Arc, OnceLock};
 
 use clinker_translator::abi::SystemValue;
+use rustc_hash::FxHashMap;
 
 use super::{Command, dispatch};
 use crate::error::Result;
-use crate::object::{Executable, NdRange, Plan, QueueSet, Site, Snapshot};
+use crate::object::{Executable, Handle, Inheritance, Intent, LastPlan, Site, Snapshot};
 use crate::stream::{Observer, Use};
 use crate::{sync, vk};
-use area::{Area, Block};
+use area::Area;
 use tree::{ROOT, Tree};
 
 /// Bounds what one wave can add to the queues.
 const MAX_WAVE: usize = 1024;
 
 /// Calls `on_own_end` when the root itself has ended.
-pub fn run(site: &Site, root: &Snapshot, queues: &QueueSet, on_own_end: impl FnOnce()) -> Result<()> {
+pub fn run(site: &Site, root: &Snapshot, inheritance: &Inheritance, on_own_end: impl FnOnce()) -> Result<()> {
+    for handle in inheritance.handles.iter() {
+        if let Handle::Image { image, writes } = handle {
+            image.check_site(site)?;
+            image.claim(site, if *writes { Intent::Modify } else { Intent::Read }, true)?;
+        }
+    }
     let executable = &root.plan.executable;
-    let tree = Tree::new(Area::new(site, queues, &executable.linked)?);
-    let mut family = Family { site, executable, queues, tree, last_plan: None };
+    let tree = Tree::new(Area::new(site, &inheritance.queues, &executable.linked)?);
+    let mut family = Family { site, executable, inheritance, tree, last_plan: None };
     let outcome = family.run(root, on_own_end);
     // Even after a failure, launches may be using the root's memory objects.
     site.stream.finish()?;
@@ -36,10 +43,10 @@ pub fn run(site: &Site, root: &Snapshot, queues: &QueueSet, on_own_end: impl FnO
 struct Family<'a> {
     site: &'a Site,
     executable: &'a Arc<Executable>,
-    queues: &'a QueueSet,
+    inheritance: &'a Inheritance,
     tree: Tree,
-    /// Most of a wave are the same block over the same range. The key is the block, its range and its local sizes.
-    last_plan: Option<((usize, NdRange, Vec<u64>), Arc<Plan>)>,
+    /// Most of a wave are the same block over the same range.
+    last_plan: LastPlan,
 }
 
 /// How a launch takes its place in a wave.
@@ -64,6 +71,7 @@ impl Observer for Stopwatch {
 impl Family<'_> {
     fn run(&mut self, root: &Snapshot, on_own_end: impl FnOnce()) -> Result<()> {
         let (mut running, mut started) = (vec![(ROOT, None)], sync::now());
+        let mut parents = FxHashMap::from_iter([(ROOT, self.inheritance.handles.clone())]);
         self.launch(root.clone(), ROOT, Start::Ordered, None)?;
         self.site.stream.finish()?;
         on_own_end();
@@ -71,32 +79,25 @@ impl Family<'_> {
             let whole_wave = [started, sync::now()];
             let interval = |watch: Option<Arc<Stopwatch>>| watch.and_then(|watch| watch.0.get().copied());
             let runs = running.drain(..).map(|(number, watch)| (number, interval(watch).unwrap_or(whole_wave)));
-            self.tree.advance(self.tree.area.take_records(&self.executable.linked.info)?, runs);
+            self.tree.advance(self.tree.area.take_records(&self.executable.linked.info, &parents)?, runs);
+            parents.clear();
 
             started = sync::now();
             let wave = self.tree.start(MAX_WAVE, started);
             self.capture_times()?;
             for (number, record) in wave {
-                let launch = self.prepare(record.block.as_ref().expect("a marker does not start"))?;
-                let is_timed = record.event.is_some() && self.queues.shares[record.queue].profiled;
+                let block = record.block.expect("a marker does not start");
+                let launch = block.snapshot(self.site, self.executable, &mut self.last_plan)?;
+                parents.insert(number, block.handles);
+                let is_timed = record.event.is_some() && self.inheritance.queues.shares[record.queue].profiled;
                 let watch = is_timed.then(Arc::<Stopwatch>::default);
-                let start = if running.is_empty() { Start::Ordered } else { Start::Beside };
+                let start = if running.is_empty() || launch.images.is_some() { Start::Ordered } else { Start::Beside };
                 self.launch(launch, number, start, watch.clone())?;
                 running.push((number, watch));
             }
             self.site.stream.finish()?;
         }
         self.tree.outcome()
-    }
-
-    fn prepare(&mut self, block: &Block) -> Result<Snapshot> {
-        let key = (block.kernel, block.range, block.local_sizes(&self.executable.linked.info));
-        let plan = match self.last_plan.take().filter(|(last, _)| *last == key) {
-            Some((_, plan)) => plan,
-            None => Arc::new(Plan::new(self.site, self.executable, block.kernel, &block.range, &key.2, |_| false)?),
-        };
-        self.last_plan = Some((key, plan.clone()));
-        Ok(Snapshot::new(plan, &block.arguments))
     }
 
     fn launch(&self, mut launch: Snapshot, number: u32, start: Start, watch: Option<Arc<Stopwatch>>) -> Result<()> {
