@@ -38,7 +38,7 @@ def test_run_offers_clinker_once_to_old_and_new_loaders(clinker):
 def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
     ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
-    assert len(ours) == 32
+    assert len(ours) == 34
     assert [row for row, record in ours.items() if not record.get("median", 0) > 0] == []
     assert ours["replay-chained"]["size"] == "replayed"
 
@@ -58,6 +58,29 @@ def test_bench_compares_with_installed_platforms(clinker):
     (row,) = [line.split() for line in lines if line.startswith("triad")]
     ours, theirs = [float(row[at - 1]) for at, word in enumerate(row) if word == "GB/s"]
     assert float(row[-1]) == pytest.approx(ours / theirs, rel=0.02, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("row", "lines"),
+    [
+        ("clblast", ["clblast"]),
+        ("vkfft", ["vkfft/256"]),
+        pytest.param("hashcat", ["hashcat/generic", "hashcat/vendor"], marks=pytest.mark.full),
+        pytest.param(
+            "clpeak-bandwidth",
+            [f"clpeak-bandwidth/float{width}" for width in ["", 2, 4, 8, 16]],
+            marks=pytest.mark.full,
+        ),
+    ],
+)
+def test_bench_measures_applications(clinker, row, lines):
+    records = json.loads(clinker("bench", "--quick", "--json", "-p", "clinker", row).stdout)
+    assert [record["row"] for record in records if record.get("median", 0) > 0] == lines
+
+
+def test_bench_says_which_applications_are_missing(clinker, tmp_path):
+    output = clinker("bench", "-p", "clinker", "hashcat", "clpeak-fp32", "vkfft", env={"PATH": str(tmp_path)}).stdout
+    assert all(f"not run: no {name}" in output for name in ["hashcat", "clpeak", "cc"])
 
 
 def test_bench_says_when_there_is_no_device(clinker):

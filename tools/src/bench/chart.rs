@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::Record;
 
 const WIDTH: f64 = 760.0;
-const LABELS: f64 = 170.0;
+const LABELS: f64 = 190.0;
 const TOP: f64 = 64.0;
 const LINE: f64 = 20.0;
 

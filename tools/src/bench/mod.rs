@@ -3,27 +3,26 @@
 //! Each measurement runs in a child process, so that no platform's threads, memory or crash disturbs another's.
 
 mod chart;
+mod programs;
 mod row;
+mod runner;
 pub mod worker;
 mod workloads;
 
-use std::collections::HashMap;
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::libraries;
 use crate::opencl::Api;
 use row::{KERNEL_SET, Row, Samples};
-use worker::Platform;
+use runner::{Absent, Measured, Runner, ask, worker_command};
+use worker::{CLINKER, Platform};
 
-const CLINKER: &str = "Clinker";
 const KERNEL_MEAN: &str = "kernel-set-mean";
 const COLUMN_WIDTH: usize = 37;
 
@@ -34,7 +33,7 @@ pub struct Arguments {
     /// Measure only platforms whose name contains this; may be repeated
     #[arg(short, long, value_name = "NAME")]
     platform: Vec<String>,
-    /// Use tiny sizes and few samples: a check of the results, not a measurement
+    /// Use tiny sizes and few samples: a check of the results, not a measurement. Applications run only if named
     #[arg(long)]
     quick: bool,
     /// Print JSON instead of a table
@@ -45,7 +44,7 @@ pub struct Arguments {
     chart: Option<PathBuf>,
 }
 
-/// One row on one platform, in the JSON. With neither a figure nor an error, the platform lacks the feature.
+/// One row on one platform, in the JSON. With no figure and no reason, the platform lacks the feature.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
     row: String,
@@ -58,6 +57,9 @@ struct Record {
     ratio: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
+    /// What the row needs that is not installed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_run: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,8 +78,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let platforms = find_platforms(&arguments.platform)?;
-    let rows = if arguments.rows.is_empty() { Row::value_variants() } else { &arguments.rows };
-    let peers = if platforms[0].name == CLINKER { 1..platforms.len() } else { 0..0 };
+    let mut rows = arguments.rows.clone();
+    if rows.is_empty() {
+        rows.extend(Row::value_variants().iter().filter(|row| !(arguments.quick && row.is_application())));
+    }
+    let peers = if platforms[0].is_clinker() { 1..platforms.len() } else { 0..0 };
     if !arguments.json {
         platforms.iter().for_each(|platform| println!("{}: {}", platform.name, platform.device));
         let ratio_note = if peers.is_empty() { "" } else { " A ratio above 1 means that Clinker is faster." };
@@ -94,25 +99,35 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     };
 
     let mut records: Vec<Record> = Vec::new();
-    let mut measured = vec![HashMap::new(); platforms.len()];
-    for &row in rows {
-        let mut line = Vec::new();
+    let mut measured = vec![Measured::new(); platforms.len()];
+    let runner = Runner::new(arguments.quick);
+    for &row in &rows {
+        let mut problems = Vec::new();
         for (platform, known) in platforms.iter().zip(&mut measured) {
-            let mut record = blank_record(&row.name(), platform);
-            if !known.contains_key(&row) && (row != Row::VulkanWait || platform.name == CLINKER) {
-                match measure(row, platform, arguments.quick) {
-                    Ok(samples) => known.extend(samples),
-                    Err(error) => record.error = Some(format!("{error:#}")),
-                }
-            }
-            line.push(Record { figure: known.get(&row).map(|samples| figure(row, samples)), ..record });
+            let is_wanted =
+                !known.iter().any(|(done, _)| *done == row) && (platform.is_clinker() || !row.is_plain_vulkan());
+            problems
+                .push(is_wanted.then(|| runner.measure(row, platform).map(|new| known.extend(new)).err()).flatten());
         }
-        peers.clone().for_each(|peer| line[peer].ratio = mean_ratio(&[row], &measured[0], &measured[peer]));
-        show(&line);
-        records.extend(line);
+        for part in parts(row, &measured) {
+            let title = if part.is_empty() { row.name() } else { format!("{}/{part}", row.name()) };
+            let record = |at: usize| {
+                let problem = problems[at].as_ref();
+                Record {
+                    figure: find(&measured[at], row, part).map(|samples| figure(row, samples)),
+                    ratio: mean_ratio(&[row], part, &measured[0], &measured[at]).filter(|_| peers.contains(&at)),
+                    error: problem.filter(|error| !error.is::<Absent>()).map(|error| format!("{error:#}")),
+                    not_run: problem.and_then(|error| error.downcast_ref()).map(Absent::to_string),
+                    ..blank_record(&title, &platforms[at])
+                }
+            };
+            let line: Vec<Record> = (0..platforms.len()).map(record).collect();
+            show(&line);
+            records.extend(line);
+        }
     }
     let mut means: Vec<Record> = platforms.iter().map(|platform| blank_record(KERNEL_MEAN, platform)).collect();
-    peers.clone().for_each(|peer| means[peer].ratio = mean_ratio(&KERNEL_SET, &measured[0], &measured[peer]));
+    peers.clone().for_each(|peer| means[peer].ratio = mean_ratio(&KERNEL_SET, "", &measured[0], &measured[peer]));
     if means.iter().any(|mean| mean.ratio.is_some()) {
         show(&means);
         records.extend(means.into_iter().filter(|mean| mean.ratio.is_some()));
@@ -123,15 +138,28 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.json {
         println!("{}", serde_json::to_string_pretty(&records)?);
     } else if failures.is_empty() {
-        println!("\nAll results were checked and are right.");
+        let but = if rows.iter().any(|row| row.clpeak_test().is_some()) { ", but for clpeak's," } else { "" };
+        println!("\nAll results{but} were checked and are right.");
     }
     failures.iter().for_each(|failure| eprintln!("clinker: {failure}"));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+fn find<'a>(measured: &'a Measured, row: Row, part: &str) -> Option<&'a Samples> {
+    measured.iter().find(|(done, samples)| *done == row && samples.part == part).map(|(_, samples)| samples)
+}
+
+/// The row's lines: those of the first platform that has any, or else one without a name.
+fn parts(row: Row, measured: &[Measured]) -> Vec<&str> {
+    let of_row = measured.iter().map(|known| known.iter().filter(|(done, _)| *done == row));
+    let mut lists = of_row.map(|parts| parts.map(|(_, samples)| samples.part.as_str()).collect::<Vec<_>>());
+    lists.find(|parts| !parts.is_empty()).unwrap_or(vec![""])
+}
+
 /// The geometric mean of our speed over theirs, if both have all the rows.
-fn mean_ratio(rows: &[Row], ours: &HashMap<Row, Samples>, theirs: &HashMap<Row, Samples>) -> Option<f64> {
-    let ratios = rows.iter().map(|row| Some(theirs.get(row)?.quantile(0.5) / ours.get(row)?.quantile(0.5)));
+fn mean_ratio(rows: &[Row], part: &str, ours: &Measured, theirs: &Measured) -> Option<f64> {
+    let time = |measured, row| Some(find(measured, row, part)?.quantile(0.5));
+    let ratios = rows.iter().map(|&row| Some(time(theirs, row)? / time(ours, row)?));
     Some(ratios.product::<Option<f64>>()?.powf(1.0 / rows.len() as f64))
 }
 
@@ -148,52 +176,10 @@ fn find_platforms(filters: &[String]) -> Result<Vec<Platform>> {
     let loader = Path::new(libraries::LOADER);
     if Api::open(loader).is_ok() {
         let others: Vec<Platform> = ask(&mut worker_command(loader)?)?;
-        platforms.extend(others.into_iter().filter(|other| other.name != CLINKER && wanted(&other.name)));
+        platforms.extend(others.into_iter().filter(|other| !other.is_clinker() && wanted(&other.name)));
     }
     ensure!(!platforms.is_empty(), "no platform with a device matches `{}`", filters.join("` or `"));
     Ok(platforms)
-}
-
-fn measure(row: Row, platform: &Platform, quick: bool) -> Result<Vec<(Row, Samples)>> {
-    let new_variant = || RandomState::new().hash_one(()) as u32 >> 2;
-    let shared_variant = new_variant();
-    let run_once = || -> Result<Vec<(Row, Samples)>> {
-        let variant = if row.needs_new_source() { new_variant() } else { shared_variant };
-        let mut command = worker_command(&platform.library)?;
-        command.args([
-            "--row",
-            &row.name(),
-            "--platform",
-            &platform.index.to_string(),
-            "--variant",
-            &variant.to_string(),
-        ]);
-        ask(command.args(quick.then_some("--quick")))
-    };
-    let mut rows = run_once()?;
-    if row.needs_process_per_sample() {
-        // The first process only loads the files and fills the caches.
-        rows.iter_mut().for_each(|(_, samples)| samples.seconds.clear());
-        for _ in 0..if quick { 1 } else { 5 } {
-            rows.iter_mut().zip(run_once()?).for_each(|((_, samples), (_, more))| samples.seconds.extend(more.seconds));
-        }
-    }
-    Ok(rows)
-}
-
-fn worker_command(library: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("bench-worker").arg(library).stdin(Stdio::null());
-    Ok(command)
-}
-
-fn ask<T: DeserializeOwned>(worker: &mut Command) -> Result<T> {
-    let output = worker.output()?;
-    let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{} ({})", errors.trim().trim_start_matches("clinker: "), output.status);
-    eprint!("{errors}");
-    let text = String::from_utf8_lossy(&output.stdout);
-    text.lines().rev().find_map(|line| serde_json::from_str(line).ok()).context("the measurement gave no answer")
 }
 
 fn blank_record(row: &str, platform: &Platform) -> Record {
@@ -207,20 +193,22 @@ fn figure(row: Row, samples: &Samples) -> Figure {
 }
 
 fn cell(record: &Record) -> String {
-    let Some(Figure { median, quartiles, unit, size, .. }) = &record.figure else {
-        return match record.error {
-            Some(_) => "failed".into(),
-            None if record.row == KERNEL_MEAN => String::new(),
-            None => "absent".into(),
+    let Some(Figure { median, quartiles, unit, size, samples }) = &record.figure else {
+        return match (&record.error, &record.not_run) {
+            (Some(_), _) => "failed".into(),
+            (_, Some(reason)) => format!("not run: {reason}"),
+            _ if record.row == KERNEL_MEAN => String::new(),
+            _ => "absent".into(),
         };
     };
     let spread = 50.0 * (quartiles[1] - quartiles[0]).abs() / median;
+    let spread = if *samples > 1 { format!(" ±{spread:.0}%") } else { String::new() };
     let decimals = (2.0 - median.log10().floor()).clamp(0.0, 4.0) as usize;
     let size = if size.is_empty() { String::new() } else { format!(" ({size})") };
-    format!("{median:.decimals$} {unit} ±{spread:.0}%{size}")
+    format!("{median:.decimals$} {unit}{spread}{size}")
 }
 
 fn print_line(title: &str, cells: impl Iterator<Item = String>) {
     let cells: String = cells.map(|cell| format!("  {cell:COLUMN_WIDTH$}")).collect();
-    println!("{title:18}{}", cells.trim_end());
+    println!("{title:24}{}", cells.trim_end());
 }

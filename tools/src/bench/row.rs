@@ -53,6 +53,10 @@ pub enum Row {
     Spmv,
     /// Eight rounds of accurate sin, exp, log, sqrt and a division
     Maths,
+    /// The work-groups that run at once, when each holds 32 KiB of local memory
+    ResidentGroups,
+    /// The same in plain Vulkan on Clinker's device: its upper bound
+    VulkanResident,
     /// A 5 x 5 filter on a sampled RGBA8 image
     Convolution,
     /// A blocking write of a large image, and clFinish
@@ -69,6 +73,20 @@ pub enum Row {
     ReadSmall,
     /// Creating and releasing a buffer of 1 MiB
     BufferCreate,
+    /// CLBlast's matrix product, with the same tuning parameters on every platform
+    Clblast,
+    /// Fourier transforms by VkFFT's OpenCL back end
+    Vkfft,
+    /// hashcat's SHA-256, from its generic source and from the vendor's
+    Hashcat,
+    /// clpeak's global bandwidth, at each vector width
+    ClpeakBandwidth,
+    /// clpeak's single precision
+    ClpeakFp32,
+    /// clpeak's double precision
+    ClpeakFp64,
+    /// clpeak's integers
+    ClpeakInteger,
 }
 
 /// The rows whose ratios have a geometric mean.
@@ -87,6 +105,8 @@ pub const KERNEL_SET: [Row; 9] = [
 /// The times that the same work took.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Samples {
+    /// Which of a row's several figures this is; empty if it has one.
+    pub part: String,
     /// In the row's own terms: bytes, operations, items or calls.
     pub work: f64,
     /// The size of the problem, where it depends on the device.
@@ -95,8 +115,12 @@ pub struct Samples {
 }
 
 impl Samples {
+    pub fn new(work: f64, size: String, seconds: Vec<f64>) -> Self {
+        Self { part: String::new(), work, size, seconds }
+    }
+
     pub fn per_call(seconds: Vec<f64>) -> Self {
-        Self { work: 1.0, size: String::new(), seconds }
+        Self::new(1.0, String::new(), seconds)
     }
 
     /// The time per unit of work that `share` of the samples stay within.
@@ -117,6 +141,25 @@ impl Row {
         self.needs_new_source() || matches!(self, Self::Startup | Self::BuildCached | Self::FirstResultWarm)
     }
 
+    pub fn is_plain_vulkan(self) -> bool {
+        matches!(self, Self::VulkanWait | Self::VulkanResident)
+    }
+
+    /// Whether the work is another project's, which may not be installed.
+    pub fn is_application(self) -> bool {
+        matches!(self, Self::Clblast | Self::Vkfft | Self::Hashcat) || self.clpeak_test().is_some()
+    }
+
+    pub fn clpeak_test(self) -> Option<&'static str> {
+        match self {
+            Self::ClpeakBandwidth => Some("--global-bandwidth"),
+            Self::ClpeakFp32 => Some("--compute-sp"),
+            Self::ClpeakFp64 => Some("--compute-dp"),
+            Self::ClpeakInteger => Some("--compute-integer"),
+            _ => None,
+        }
+    }
+
     pub fn needs_new_source(self) -> bool {
         matches!(self, Self::BuildCold | Self::FirstResultCold)
     }
@@ -130,10 +173,12 @@ impl Row {
             | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne | WriteSmall | ReadSmall | BufferCreate => {
                 (seconds * 1e6, "µs")
             }
-            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read => {
-                (1e-9 / seconds, "GB/s")
-            }
-            Sgemm | Spmv => (1e-9 / seconds, "GFLOPS"),
+            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read
+            | ClpeakBandwidth => (1e-9 / seconds, "GB/s"),
+            Sgemm | Spmv | Clblast | Vkfft | ClpeakFp32 | ClpeakFp64 => (1e-9 / seconds, "GFLOPS"),
+            ResidentGroups | VulkanResident => (1.0 / seconds, "groups"),
+            ClpeakInteger => (1e-9 / seconds, "GIOPS"),
+            Hashcat => (1e-6 / seconds, "M hashes/s"),
             Nbody => (1e-9 / seconds, "G pairs/s"),
             Maths | Convolution => (1e-6 / seconds, "M items/s"),
         }

@@ -1,15 +1,20 @@
 //! The child process that touches OpenCL. It prints one JSON value, last; a driver may print before it.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::Absent;
 use super::row::Row;
 use super::workloads::Bench;
-use crate::opencl::{Api, Queue};
+use crate::libraries::LOADER;
+use crate::opencl::{Api, Queue, can_open};
+use crate::run::select_platform;
+
+pub const CLINKER: &str = "Clinker";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,6 +29,9 @@ pub struct Arguments {
     variant: u32,
     #[arg(long)]
     quick: bool,
+    /// A library that was built for the row
+    #[arg(long)]
+    built: Option<PathBuf>,
 }
 
 /// A platform that has a device.
@@ -35,13 +43,34 @@ pub struct Platform {
     pub device: String,
 }
 
+impl Platform {
+    pub fn is_clinker(&self) -> bool {
+        self.name == CLINKER
+    }
+
+    /// Has the ICD loader of `command` offer this platform, and gives its index there.
+    pub fn offer_through_loader(&self, command: &mut Command) -> Result<usize> {
+        can_open(LOADER).map_err(|_| Absent("no ICD loader".into()))?;
+        if self.is_clinker() {
+            select_platform(command, &self.library);
+        }
+        Ok(self.index)
+    }
+}
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let started = Instant::now();
     let api = Api::open(&arguments.library)?;
     let answer = if let Some(row) = arguments.row {
         let queue =
             Queue::new(api.devices(arguments.platform)?.into_iter().next().context("the platform has no device")?)?;
-        let bench = Bench { startup: started.elapsed(), queue, quick: arguments.quick, variant: arguments.variant };
+        let bench = Bench {
+            startup: started.elapsed(),
+            queue,
+            quick: arguments.quick,
+            variant: arguments.variant,
+            library: arguments.built.clone(),
+        };
         serde_json::to_string(&bench.measure(row)?)?
     } else {
         let mut platforms = Vec::new();

@@ -3,8 +3,10 @@
 //! The wrapper crates create an event for every command, which would be most of what a launch benchmark measured.
 //! Objects are released only where that is measured: each measurement has a process of its own.
 
+pub mod clblast;
 mod command_buffer;
 mod image;
+pub mod vkfft;
 
 use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
@@ -100,7 +102,7 @@ fn text(bytes: &[u8]) -> String {
 
 /// Gives `name` back if the system can load a library by it.
 pub fn can_open(name: &str) -> Result<&str> {
-    // SAFETY: the callers name loaders, whose initialisers are harmless.
+    // SAFETY: the callers name loaders and CLBlast, whose initialisers are harmless.
     Ok(unsafe { Library::new(name) }.map(|_| name)?)
 }
 

@@ -41,7 +41,7 @@ impl Bench {
             [0, 1, 2, 3].map(|channel| blur(i / side, &|y| across[y * side + i % side][channel]).round() as u8)
         });
         compare(blurred.as_flattened(), 1.0, |i| expected.as_flattened()[i])?;
-        Ok(Samples { work: (side * side) as f64, size: format!("{side} x {side}"), seconds })
+        Ok(Samples::new((side * side) as f64, format!("{side} x {side}"), seconds))
     }
 
     pub(super) fn image_transfer(&self, writes: bool) -> Result<Samples> {
@@ -56,6 +56,6 @@ impl Bench {
             self.sample(|| queue.read_image(&image, &mut host))?
         };
         compare(host.as_flattened(), 0.0, |i| first.as_flattened()[i])?;
-        Ok(Samples { work: (4 * side * side) as f64, size: format!("{side} x {side}"), seconds })
+        Ok(Samples::new((4 * side * side) as f64, format!("{side} x {side}"), seconds))
     }
 }

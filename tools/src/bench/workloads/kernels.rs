@@ -1,6 +1,6 @@
 //! The kernel set: everyday algorithms, written plainly and tuned for no device.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use bytemuck::{Pod, cast_slice};
 
 use super::Bench;
@@ -14,6 +14,15 @@ pub const SGEMM: &str = include_str!("cl/sgemm.cl");
 pub const SGEMM_TILE: usize = 64;
 /// The work-group size that the one-dimensional kernels are written for.
 const GROUP: usize = 256;
+
+/// Many times more than a device of each speed runs at once.
+pub const RESIDENT_GROUPS: [usize; 4] = [64, 4096, 32768, 32768];
+
+/// From the two words that `cl/resident.cl` leaves.
+pub fn resident_groups([running, most]: [u32; 2]) -> Result<Samples> {
+    ensure!(running == 0 && most > 0, "wrong result: {running} work-groups still run, and at most {most} did");
+    Ok(Samples::new(most.into(), String::new(), vec![1.0]))
+}
 
 /// A kernel with its arguments set.
 struct Job {
@@ -52,7 +61,7 @@ impl Bench {
         let (b, c) = (patterned(1, length), patterned(2, length));
         let (seconds, a) = self.time(&self.job(TRIAD, "triad", length, &[&b, &c], None)?, [length], None)?;
         compare(&a, 0.0, |i| b[i] + 3.0 * c[i])?;
-        Ok(Samples { work: 12.0 * length as f64, size: format!("3 x {}", mebibytes(length)), seconds })
+        Ok(Samples::new(12.0 * length as f64, format!("3 x {}", mebibytes(length)), seconds))
     }
 
     pub(super) fn maths(&self) -> Result<Samples> {
@@ -60,7 +69,7 @@ impl Bench {
         let input = generate(length, maths_input);
         let (seconds, output) = self.time(&self.job(MATHS, "maths", length, &[&input], None)?, [length], None)?;
         check_maths(&output)?;
-        Ok(Samples { work: length as f64, size: format!("{length} items"), seconds })
+        Ok(Samples::new(length as f64, format!("{length} items"), seconds))
     }
 
     pub(super) fn sgemm(&self) -> Result<Samples> {
@@ -69,7 +78,7 @@ impl Bench {
         let job = self.job(SGEMM, "sgemm", n * n, &[&a, &b], Some(n))?;
         let (seconds, c) = self.time(&job, [n / 4, n / 4], Some([16, 16]))?;
         check_product(&a, &b, &c, n)?;
-        Ok(Samples { work: 2.0 * (n as f64).powi(3), size: format!("n = {n}"), seconds })
+        Ok(Samples::new(2.0 * (n as f64).powi(3), format!("n = {n}"), seconds))
     }
 
     pub(super) fn reduction(&self) -> Result<Samples> {
@@ -79,7 +88,7 @@ impl Bench {
         let job = self.job(include_str!("cl/reduction.cl"), "reduction", groups, &[&values], None)?;
         let (seconds, sums) = self.time(&job, [groups * GROUP], Some([GROUP]))?;
         compare(&sums, 0.0, |group| values[group * PER_GROUP..][..PER_GROUP].iter().sum::<f32>())?;
-        Ok(Samples { work: 4.0 * length as f64, size: mebibytes(length), seconds })
+        Ok(Samples::new(4.0 * length as f64, mebibytes(length), seconds))
     }
 
     pub(super) fn scan(&self) -> Result<Samples> {
@@ -99,7 +108,7 @@ impl Bench {
         })?;
         let sums: Vec<u32> = queue.contents(&output, length)?;
         compare(&sums, 0.0, |i| values[i].wrapping_add(if i == 0 { 0 } else { sums[i - 1] }))?;
-        Ok(Samples { work: 4.0 * length as f64, size: mebibytes(length), seconds })
+        Ok(Samples::new(4.0 * length as f64, mebibytes(length), seconds))
     }
 
     pub(super) fn histogram(&self) -> Result<Samples> {
@@ -117,7 +126,7 @@ impl Bench {
         let mut expected = [0u32; GROUP];
         cast_slice::<_, u8>(&words).iter().for_each(|&byte| expected[usize::from(byte)] += 1);
         compare(&queue.contents(&bins, GROUP)?, 0.0, |bin| expected[bin])?;
-        Ok(Samples { work: 4.0 * length as f64, size: mebibytes(length), seconds })
+        Ok(Samples::new(4.0 * length as f64, mebibytes(length), seconds))
     }
 
     pub(super) fn stencil(&self) -> Result<Samples> {
@@ -129,7 +138,7 @@ impl Bench {
             true => grid[i],
             false => 0.5 * grid[i] + 0.125 * (grid[i - 1] + grid[i + 1] + grid[i - n] + grid[i + n]),
         })?;
-        Ok(Samples { work: 8.0 * (n * n) as f64, size: format!("n = {n}"), seconds })
+        Ok(Samples::new(8.0 * (n * n) as f64, format!("n = {n}"), seconds))
     }
 
     /// The host cannot redo quadratic work, so it checks 256 bodies: one in each place of a work-group.
@@ -150,7 +159,13 @@ impl Bench {
             };
             bodies.chunks(4).map(pull).sum::<f64>() as f32
         })?;
-        Ok(Samples { work: (n as f64).powi(2), size: format!("n = {n}"), seconds })
+        Ok(Samples::new((n as f64).powi(2), format!("n = {n}"), seconds))
+    }
+
+    pub(super) fn resident(&self) -> Result<Samples> {
+        let job = self.job(include_str!("cl/resident.cl"), "resident", 2, &[], None)?;
+        (0..3).try_for_each(|_| self.queue.launch(&job.kernel, [self.by_speed(RESIDENT_GROUPS)], Some([1])))?;
+        resident_groups(self.queue.contents(&job.output, 1)?[0])
     }
 
     /// Rows have 1 to 31 entries, scattered over a band of 4,096 columns.
@@ -169,6 +184,6 @@ impl Bench {
         compare(&y, 0.0, |row| {
             (starts[row] as usize..starts[row + 1] as usize).map(|i| values[i] * x[columns[i] as usize]).sum::<f32>()
         })?;
-        Ok(Samples { work: 2.0 * columns.len() as f64, size: format!("{rows} rows"), seconds })
+        Ok(Samples::new(2.0 * columns.len() as f64, format!("{rows} rows"), seconds))
     }
 }

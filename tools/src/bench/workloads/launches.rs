@@ -39,7 +39,7 @@ impl Bench {
             queue.finish()
         })?;
         self.check_counts(&buffers, |_| rounds * count / buffers.len())?;
-        Ok(Samples { work: count as f64, size: String::new(), seconds })
+        Ok(Samples::new(count as f64, String::new(), seconds))
     }
 
     /// The same launches from a command buffer. A platform that has none does its best, which is to enqueue them.
@@ -55,7 +55,7 @@ impl Bench {
             api.enqueue(&recording).and_then(|()| self.queue.finish())
         })?;
         self.check_counts(&buffers, |_| rounds * count / buffers.len())?;
-        Ok(Samples { work: count as f64, size: "replayed".into(), seconds })
+        Ok(Samples::new(count as f64, "replayed".into(), seconds))
     }
 
     pub(super) fn replay_call(&self, count: usize) -> Result<Option<Samples>> {
@@ -110,5 +110,5 @@ impl Bench {
 }
 
 fn per_command_buffer(commands: usize, seconds: Vec<f64>) -> Samples {
-    Samples { work: 1.0, size: format!("{commands} commands"), seconds }
+    Samples::new(1.0, format!("{commands} commands"), seconds)
 }

@@ -14,7 +14,7 @@ impl Bench {
         let seconds = self.sample(|| (0..COUNT).try_for_each(|_| queue.release(queue.empty_buffer(4 * LENGTH)?)))?;
         let values = patterned(1, LENGTH);
         compare(&queue.contents(&queue.buffer(&values)?, LENGTH)?, 0.0, |i| values[i])?;
-        Ok(Samples { work: COUNT as f64, size: String::new(), seconds })
+        Ok(Samples::new(COUNT as f64, String::new(), seconds))
     }
 
     pub(super) fn transfer(&self, writes: bool, length: usize) -> Result<Samples> {
@@ -30,6 +30,6 @@ impl Bench {
             true => compare(&self.queue.contents(&buffer, length)?, 0.0, |i| host[i])?,
             false => compare(&host, 0.0, |i| first[i])?,
         }
-        Ok(Samples { work: 4.0 * length as f64, size: format!("{} MiB", length >> 18), seconds })
+        Ok(Samples::new(4.0 * length as f64, format!("{} MiB", length >> 18), seconds))
     }
 }

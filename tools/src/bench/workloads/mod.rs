@@ -4,14 +4,16 @@ mod data;
 mod images;
 mod kernels;
 mod launches;
+mod libraries;
 mod memory;
 mod start;
 #[allow(unsafe_code)]
 mod vulkan;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::row::{Row, Samples};
 use crate::opencl::Queue;
@@ -21,6 +23,8 @@ pub struct Bench {
     pub startup: Duration,
     pub quick: bool,
     pub variant: u32,
+    /// The one that was built for the row.
+    pub library: Option<PathBuf>,
 }
 
 impl Bench {
@@ -52,6 +56,8 @@ impl Bench {
             Row::Nbody => Some(self.nbody()?),
             Row::Spmv => Some(self.spmv()?),
             Row::Maths => Some(self.maths()?),
+            Row::ResidentGroups => Some(self.resident()?),
+            Row::VulkanResident => self.vulkan_resident()?,
             Row::Convolution | Row::ImageWrite | Row::ImageRead if !self.queue.has_images()? => None,
             Row::Convolution => Some(self.convolution()?),
             Row::ImageWrite | Row::ImageRead => Some(self.image_transfer(row == Row::ImageWrite)?),
@@ -60,6 +66,11 @@ impl Bench {
                 Some(Samples::per_call(self.transfer(row == Row::WriteSmall, 1024)?.seconds))
             }
             Row::BufferCreate => Some(self.buffer_create()?),
+            Row::Clblast => Some(self.clblast()?),
+            Row::Vkfft => return Ok(self.vkfft()?.into_iter().map(|part| (row, part)).collect()),
+            Row::Hashcat | Row::ClpeakBandwidth | Row::ClpeakFp32 | Row::ClpeakFp64 | Row::ClpeakInteger => {
+                bail!("{} is a program of its own", row.name())
+            }
         };
         Ok(samples.map(|samples| (row, samples)).into_iter().collect())
     }
