@@ -2,6 +2,7 @@
 
 mod disk;
 mod faults;
+mod footprint;
 mod leaks;
 mod releases;
 mod shims;
