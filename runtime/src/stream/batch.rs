@@ -43,7 +43,8 @@ pub(super) struct Batch {
 
 /// A submission costs as much as recording dozens of commands, so batches are long when commands come fast.
 const MAX_COMMANDS: u32 = 1024;
-/// Work-items or words. This much keeps a GPU busy for longer than a submission takes, and bounds a batch's run time.
+/// Words, or work-items on a small GPU. This much keeps it busy for far longer than the few microseconds that it idles
+/// between two submissions, and bounds a batch's run time.
 const MAX_WEIGHT: u64 = 1 << 24;
 /// How long, in nanoseconds, a kernel may wait for company. The first after a wait goes at once, and each further
 /// batch may gather for twice as long as the last.
@@ -66,8 +67,8 @@ impl Batch {
         }
     }
 
-    pub fn begin(&mut self, ticket: u64) -> vk::Result<()> {
-        (self.ticket, self.commands, self.weight, self.read_by_host) = (ticket, 0, 0, false);
+    pub fn begin(&mut self) -> vk::Result<()> {
+        (self.commands, self.weight, self.read_by_host) = (0, 0, false);
         self.host_writes.clear();
         self.encoder.begin()
     }
@@ -93,6 +94,7 @@ impl Recorder<'_> {
             uses.iter().for_each(|used| footprint.add(used));
         }
         let everywhere = config::get().barrier_everywhere;
+        let weight = if stage == Stage::Compute { weight >> self.stream.size_shift } else { weight };
         let batch = self.batch();
         batch.weight = batch.weight.saturating_add(weight);
         if everywhere {

@@ -42,6 +42,7 @@ const PARAMETER_BYTES: u64 = 4 << 20;
 /// An application that runs further ahead of the device than this is made to wait.
 const MAX_BATCHES_IN_FLIGHT: u64 = 64;
 const MAX_SPARE_BATCHES: usize = 16;
+const SMALL_GPU_UNITS: u32 = 4;
 /// Waking from a sleep in the driver can take over 100 µs. A wait polls for this many nanoseconds first, after which
 /// that is under one percent of it.
 const POLL_TIME: u64 = 15_000_000;
@@ -50,6 +51,8 @@ const SPIN_TIME: u64 = 100_000;
 
 pub struct Stream {
     pub gpu: &'static Gpu,
+    /// The device runs 2 to this power times as many work-items at once as a small GPU.
+    size_shift: u32,
     state: Mutex<State>,
     /// Held while batches retire, so that their host steps run in order.
     retiring: Mutex<Clock>,
@@ -71,6 +74,8 @@ pub struct Stream {
 
 struct State {
     open: Option<Box<Batch>>,
+    /// One whose encoder has begun, to be opened next.
+    next: Option<Box<Batch>>,
     in_flight: VecDeque<Box<Batch>>,
     spare: VecDeque<Box<Batch>>,
     /// The host writes of the batch that has left `in_flight` and not yet retired.
@@ -88,6 +93,7 @@ impl State {
     fn new() -> Self {
         Self {
             open: None,
+            next: None,
             in_flight: VecDeque::new(),
             spare: VecDeque::new(),
             retiring_host_writes: RangeSet::default(),
@@ -106,6 +112,7 @@ impl Stream {
     pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
         let stream = &*Box::leak(Box::new(Self {
             gpu: Gpu::open(adapter)?,
+            size_shift: (adapter.caps.compute_units / SMALL_GPU_UNITS).max(1).ilog2(),
             state: Mutex::new(State::new()),
             retiring: Mutex::default(),
             recorded: AtomicU64::new(0),
@@ -154,12 +161,24 @@ impl Stream {
         self.host_shares_memory.store(true, Relaxed);
     }
 
-    fn open_batch(&self, state: &mut State) -> vk::Result<()> {
+    fn begin_batch(&self, state: &mut State) -> vk::Result<Box<Batch>> {
         let mut batch = match state.spare.pop_back() {
             Some(batch) => batch,
             None => Box::new(Batch::new(Encoder::new(self.gpu)?)),
         };
-        batch.begin(self.submitted.load(Relaxed) + 1)?;
+        batch.begin().map(|()| batch)
+    }
+
+    /// Uses the time in which the device works to begin the next batch, which would otherwise delay the next command.
+    fn begin_ahead(&self) {
+        if let Some(mut state) = self.state.try_lock().filter(|state| state.next.is_none()) {
+            state.next = self.begin_batch(&mut state).ok();
+        }
+    }
+
+    fn open_batch(&self, state: &mut State) -> vk::Result<()> {
+        let mut batch = state.next.take().map_or_else(|| self.begin_batch(state), Ok)?;
+        batch.ticket = self.submitted.load(Relaxed) + 1;
         if state.in_flight.is_empty() {
             // The host has seen all earlier work finish, which orders it before the next submission.
             state.hazards.clear();
@@ -243,6 +262,7 @@ impl Stream {
             return self.health();
         }
         self.flush(ticket);
+        self.begin_ahead();
         // A CPU device needs the core more than we do.
         self.wait_for_device(ticket, if self.gpu.caps.kind == DeviceKind::Cpu { 0 } else { POLL_TIME })
     }
