@@ -140,11 +140,16 @@ impl Properties {
             Independence::TYPE_32_ONLY => has[0] & has[2] != vk::FALSE,
             _ => has[0] & has[1] & has[2] != vk::FALSE,
         };
+        // NVIDIA's driver rounds floats to nearest unasked. Asked, it also rounds each division correctly, which costs
+        // several times what OpenCL's accuracy does.
+        let spare_single =
+            p.driver_id == vk::DriverId::NVIDIA_PROPRIETARY && p.rounding_mode_independence != Independence::NONE;
         std::array::from_fn(|width| {
             let mut controls = FloatControls::default();
             if config::get().allows("float_controls") {
                 controls.preserve_specials = specials[width] != vk::FALSE;
-                controls.round_to_nearest = granted(nearest, p.rounding_mode_independence, width);
+                controls.round_to_nearest =
+                    granted(nearest, p.rounding_mode_independence, width) && !(width == 1 && spare_single);
                 controls.preserve_denormals = granted(denormals, p.denorm_behavior_independence, width);
             }
             controls
