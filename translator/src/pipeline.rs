@@ -115,6 +115,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
     pass!(Inlined, "hoist-loads", hoist_loads::run(&mut func));
     pass!(Inlined, "coalesce", coalesce::run(&mut func));
+    pass!(Inlined, "overlap-loads", overlap_loads::run(&mut func));
     let local_bytes;
     pass!(
         Inlined,
@@ -131,6 +132,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
     pass!(Lowered, "narrow", narrow::run(&mut func));
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
+    pass!(Lowered, "hoist-invariants", hoist_invariants::run(&mut func));
     pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));
     if target.loads_when_idle {
         pass!(Lowered, "guard-loads", guard_loads::run(&mut func, &mut parameters));

@@ -94,7 +94,7 @@ impl Cfg {
         }
     }
 
-    fn common_dominator(&self, mut x: Block, mut y: Block) -> Block {
+    pub fn common_dominator(&self, mut x: Block, mut y: Block) -> Block {
         while x != y {
             if self.rank[x] > self.rank[y] { x = self.idom[x] } else { y = self.idom[y] }
         }

@@ -5,7 +5,7 @@ use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
-use crate::ir::{Block, Function, Op, Terminator, Unroll, Value, eval};
+use crate::ir::{Block, Function, Inst, Op, Space, Terminator, Unroll, Value, eval};
 
 const MOST_ROUNDS: usize = 16;
 /// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
@@ -14,14 +14,25 @@ const MOST_INSTRUCTIONS: usize = 2048;
 pub fn run(func: &mut Function) {
     let cfg = Cfg::of(func);
     let loops = Loops::of(&cfg);
+    let mut counts: IndexVec<Block, Option<usize>> = index_vec![None; func.blocks.len()];
+    // What is a constant once the loops around it are unrolled.
+    let mut known: IndexVec<Value, bool> = func.values.iter().map(|inst| inst.op.is_leaf()).collect();
+    for &block in &cfg.order {
+        if let Some((counter, count)) = loops.is_header(block).then(|| rounds(func, &cfg, &loops, block)).flatten() {
+            (known[counter], counts[block]) = (true, Some(count));
+        }
+        for &value in &func.blocks[block].insts {
+            let Inst { op, args, .. } = &func[value];
+            known[value] = op.is_pure() && !args.is_empty() && args.iter().all(|&arg| known[arg]);
+        }
+    }
     let mut sizes: IndexVec<Block, usize> = index_vec![0; func.blocks.len()];
     // Backwards, a loop's size is complete at its header.
     for &block in cfg.order.iter().rev() {
         let Some(header) = loops.innermost[block] else { continue };
-        sizes[header] += func.blocks[block].insts.len();
+        sizes[header] += func.blocks[block].insts.iter().filter(|&&value| remains(func, &known, value)).count();
         if block == header {
-            let rounds =
-                rounds(func, &cfg, &loops, header).filter(|rounds| rounds * sizes[header] <= MOST_INSTRUCTIONS);
+            let rounds = counts[header].filter(|rounds| rounds * sizes[header] <= MOST_INSTRUCTIONS);
             func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
             // The driver may unroll an inner loop that has no hint.
             let size = sizes[header] * rounds.unwrap_or(MOST_ROUNDS);
@@ -32,9 +43,18 @@ pub fn run(func: &mut Function) {
     }
 }
 
-/// For a loop whose header compares a counter with a constant, where the counter starts from a constant and one
-/// operation with a constant steps it.
-fn rounds(func: &Function, cfg: &Cfg, loops: &Loops, header: Block) -> Option<usize> {
+/// Whether the unrolled code has an instruction for `value`. Private arrays with constant indices become registers.
+fn remains(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> bool {
+    match func[value].op {
+        Op::Read(element) | Op::Write(element) => element.space != Space::Private || !known[func[value].args[0]],
+        Op::Extract(_) | Op::Bitcast => false,
+        _ => !known[value],
+    }
+}
+
+/// The counter and the number of rounds, for a loop whose header compares a counter with a constant, where the counter
+/// starts from a constant and one operation with a constant steps it.
+fn rounds(func: &Function, cfg: &Cfg, loops: &Loops, header: Block) -> Option<(Value, usize)> {
     let (data, &[entry, latch]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
     let Terminator::Branch(test, edges) = &data.terminator else { return None };
     let index = data.params.iter().position(|param| func[*test].args.contains(param))?;
@@ -49,7 +69,7 @@ fn rounds(func: &Function, cfg: &Cfg, loops: &Loops, header: Block) -> Option<us
     };
     for round in 0..=MOST_ROUNDS {
         if !loops.contains(header, edges[data.terminator.taken(compute(*test, count)?)].to) {
-            return Some(round);
+            return Some((counter, round));
         }
         count = compute(step, count)?;
     }

@@ -3,7 +3,7 @@
 use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
 
 use super::Writer;
-use crate::ir::{Inst, Op, Ty};
+use crate::ir::{Function, Inst, Op, Ty, Value};
 
 /// The instruction that `op` is, when its first operand has type `from`.
 fn core_instruction(op: Op, from: Ty) -> Option<Spv> {
@@ -77,9 +77,22 @@ fn extended_instruction(op: Op) -> Option<Glsl> {
     })
 }
 
+/// How many bitwise operations lie below one another in `value`, up to `most`.
+fn logic_depth(func: &Function, value: Value, most: u32) -> u32 {
+    let inst = &func[value];
+    if most == 0 || !matches!(inst.op, Op::And | Op::Or | Op::Xor) {
+        return 0;
+    }
+    1 + inst.args.iter().map(|&arg| logic_depth(func, arg, most - 1)).max().unwrap_or(0)
+}
+
 impl Writer<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[u32]) -> Option<u32> {
         let from = self.func[*inst.args.first()?].ty;
+        let is_lopsided = matches!(inst.op, Op::And | Op::Or | Op::Xor)
+            && (1..logic_depth(self.func, inst.args[1], 2)).contains(&logic_depth(self.func, inst.args[0], 2));
+        // NVIDIA's driver makes one instruction of `a & (b ^ c) | b & c`, but two if the shallower side comes first.
+        let args = if is_lopsided { &[args[1], args[0]] } else { args };
         let module = &mut self.module;
         let ty = module.scalar(inst.ty);
         let id = match inst.op {

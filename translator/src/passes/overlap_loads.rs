@@ -1,0 +1,159 @@
+//! Puts a copy that does four rounds at once, with their global loads first, in front of each small counted loop that
+//! only reads global memory. The loop itself does the rounds that are left. A work-item then waits for memory once
+//! where it waited four times.
+//! Requires: no calls, copies, fills or generic accesses.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::cfg::Cfg;
+use crate::ir::{
+    Access, Block, Builder, Edge, Expr, Function, Lanes, Mutability, Op, Space, Terminator, Ty, Unroll, Value,
+};
+
+const ROUNDS: u64 = 4;
+/// In one round. A longer one has other work to hide its waits behind, and more loads would take many registers.
+const MOST_INSTRUCTIONS: usize = 64;
+const MOST_LOADS: usize = 4;
+
+/// `for (...; counter < bound; counter += step) body`, where the header only tests.
+struct CountedLoop {
+    before: Block,
+    header: Block,
+    body: Block,
+    /// Among the header's parameters.
+    counter: usize,
+    /// `SLt` or `ULt`.
+    less: Op,
+    bound: Value,
+    step: Value,
+}
+
+pub fn run(func: &mut Function) {
+    let cfg = Cfg::of(func);
+    let homes = cfg.homes(func);
+    let found = cfg.order.iter().filter_map(|&header| CountedLoop::at(func, &cfg, header));
+    let is_fixed = |counted: &CountedLoop| {
+        let outside = |value: Value| homes[value].is_none_or(|home| home != counted.header && home != counted.body);
+        outside(counted.bound) && outside(counted.step)
+    };
+    let chosen: Vec<_> = found.filter(|counted| is_fixed(counted) && counted.gains(func)).collect();
+    let b = Builder::new(std::mem::take(func));
+    chosen.iter().for_each(|counted| counted.unroll(&b));
+    *func = b.finish();
+}
+
+fn is_global_load(op: Op) -> bool {
+    matches!(op, Op::Load(Access { space: Space::Global, mutability: Mutability::Plain | Mutability::ReadOnly, .. }))
+}
+
+impl CountedLoop {
+    fn at(func: &Function, cfg: &Cfg, header: Block) -> Option<Self> {
+        let (data, &[before, body]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
+        let (Terminator::Branch(test, [again, _]), Terminator::Jump(back)) =
+            (&data.terminator, &func.blocks[body].terminator)
+        else {
+            return None;
+        };
+        let is_simple =
+            data.insts == [*test] && again.to == body && again.args.is_empty() && cfg.preds[body].len() == 1;
+        let (true, less @ (Op::SLt | Op::ULt), &[tested, bound]) = (is_simple, func[*test].op, &func[*test].args[..])
+        else {
+            return None;
+        };
+        let counter = data.params.iter().position(|&param| param == tested)?;
+        let next = &func[back.args[counter]];
+        let steps = next.op == Op::Add && next.args[0] == tested && matches!(next.ty, Ty::I32 | Ty::I64);
+        steps.then(|| Self { before, header, body, counter, less, bound, step: next.args[1] })
+    }
+
+    fn gains(&self, func: &Function) -> bool {
+        let ops = || func.blocks[self.body].insts.iter().map(|&value| func[value].op);
+        let lets_loads_pass =
+            |op: Op| op.is_pure() || is_global_load(op) || matches!(op.space(), Some(Space::Local | Space::Private));
+        let entry = func.blocks[self.before].terminator.edges().iter().find(|edge| edge.to == self.header);
+        let start = entry.and_then(|edge| func.as_constant(edge.args[self.counter]));
+        // The driver unrolls a loop whose rounds it can count.
+        let is_constant = start.and(func.as_constant(self.bound)).and(func.as_constant(self.step)).is_some();
+        func.blocks[self.header].unroll.is_none()
+            && !is_constant
+            && ops().len() <= MOST_INSTRUCTIONS
+            && ops().all(lets_loads_pass)
+            && (1..=MOST_LOADS).contains(&ops().filter(|&op| is_global_load(op)).count())
+    }
+
+    fn unroll(&self, b: &Builder) {
+        let [header, body, leave] = [(); 3].map(|()| b.add_block());
+        let params = b.func().blocks[self.header].params.clone();
+        let first: Vec<Expr> = params.iter().map(|&param| b.add_param(header, b.expr(param).ty())).collect();
+        let is_entry = |edge: &&mut Edge| edge.to == self.header;
+        b.func_mut().blocks[self.before]
+            .terminator
+            .edges_mut()
+            .iter_mut()
+            .filter(is_entry)
+            .for_each(|edge| edge.to = header);
+        b.switch_to(header);
+        b.terminate(Terminator::Branch(self.has_all_rounds(first[self.counter]).id, [body.into(), leave.into()]));
+        b.switch_to(leave);
+        b.jump(self.header, &first);
+        b.switch_to(body);
+        let last = (0..ROUNDS).fold(first.clone(), |state, round| self.copy_round(&state, first[self.counter], round));
+        b.jump(header, &last);
+        let mut func = b.func_mut();
+        put_loads_first(&mut func, body);
+        func.blocks[self.header].unroll = Some(Unroll::Never);
+    }
+
+    /// If this holds, the counter stays below the bound in each round, so it does not wrap either.
+    fn has_all_rounds<'b>(&self, counter: Expr<'b>) -> Expr<'b> {
+        let (b, (bound, step)) = (counter.b, (counter.b.expr(self.bound), counter.b.expr(self.step)));
+        let room = bound - counter;
+        let suffices = match step.constant().filter(|&step| step <= counter.ty().mask() / ROUNDS) {
+            Some(step) => room.ugt((ROUNDS - 1) * step),
+            None => !(room >> ROUNDS.ilog2()).ult(step),
+        };
+        b.emit(self.less, Ty::Bool, &[counter, bound]) & suffices
+    }
+
+    /// Gives the header's parameters after the round. `first` is the counter of round 0.
+    fn copy_round<'b>(&self, state: &[Expr<'b>], first: Expr<'b>, round: u64) -> Vec<Expr<'b>> {
+        let b = first.b;
+        let (header, body) = (b.func().blocks[self.header].clone(), b.func().blocks[self.body].clone());
+        let mut copies: FxHashMap<Value, Value> =
+            header.params.iter().zip(state).map(|(&param, value)| (param, value.id)).collect();
+        copies.insert(header.insts[0], b.constant(Ty::Bool, 1).id);
+        let copy = |copies: &FxHashMap<Value, Value>, value: &Value| *copies.get(value).unwrap_or(value);
+        let extension = if self.less == Op::SLt { Op::SExt } else { Op::ZExt };
+        for &value in &body.insts {
+            let inst = b.func()[value].clone();
+            let new = match b.expr(self.step).constant() {
+                // Extended first, the counters of all rounds give addresses at constant distances.
+                Some(step) if inst.op == extension && inst.args[0] == header.params[self.counter] => {
+                    first.cast(extension, inst.ty) + round * step
+                }
+                _ => b.emit_ids(inst.op, inst.ty, &inst.args.iter().map(|arg| copy(&copies, arg)).collect::<Lanes>()),
+            };
+            copies.insert(value, new.id);
+        }
+        body.terminator.edges()[0].args.iter().map(|arg| b.expr(copy(&copies, arg))).collect()
+    }
+}
+
+/// Moves the global loads to the block's start, with all that they need, unless that touches other memory.
+fn put_loads_first(func: &mut Function, block: Block) {
+    let mut insts = std::mem::take(&mut func.blocks[block].insts);
+    let (mut pinned, mut wanted) = (FxHashSet::default(), FxHashSet::default());
+    for &value in &insts {
+        let inst = &func[value];
+        if !(inst.op.is_pure() || is_global_load(inst.op)) || inst.args.iter().any(|arg| pinned.contains(arg)) {
+            pinned.insert(value);
+        }
+    }
+    for &value in insts.iter().rev().filter(|value| !pinned.contains(value)) {
+        if is_global_load(func[value].op) || wanted.contains(&value) {
+            wanted.extend(func[value].args.iter().copied().chain([value]));
+        }
+    }
+    insts.sort_by_key(|value| !wanted.contains(value));
+    func.blocks[block].insts = insts;
+}
