@@ -47,6 +47,9 @@ pub struct Target {
     /// The driver loads from an address that a sub-group shares even where no work-item is active, as lavapipe does.
     /// It must have ballots, and sub-groups of at most 32.
     pub loads_when_idle: bool,
+    /// 32-bit arithmetic rounds to nearest without the execution mode, which the driver takes as a demand for correctly
+    /// rounded division too, as NVIDIA's does. The other widths must be able to have the mode alone.
+    pub rounds_unasked: bool,
 }
 
 /// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.

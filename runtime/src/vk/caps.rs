@@ -140,16 +140,11 @@ impl Properties {
             Independence::TYPE_32_ONLY => has[0] & has[2] != vk::FALSE,
             _ => has[0] & has[1] & has[2] != vk::FALSE,
         };
-        // NVIDIA's driver rounds floats to nearest unasked. Asked, it also rounds each division correctly, which costs
-        // several times what OpenCL's accuracy does.
-        let spare_single =
-            p.driver_id == vk::DriverId::NVIDIA_PROPRIETARY && p.rounding_mode_independence != Independence::NONE;
         std::array::from_fn(|width| {
             let mut controls = FloatControls::default();
             if config::get().allows("float_controls") {
                 controls.preserve_specials = specials[width] != vk::FALSE;
-                controls.round_to_nearest =
-                    granted(nearest, p.rounding_mode_independence, width) && !(width == 1 && spare_single);
+                controls.round_to_nearest = granted(nearest, p.rounding_mode_independence, width);
                 controls.preserve_denormals = granted(denormals, p.denorm_behavior_independence, width);
             }
             controls
@@ -173,6 +168,8 @@ impl Properties {
         let mut target = Target::default();
         target.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
         target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
+        target.rounds_unasked = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
+            && self.v12.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
         target.storage8 = on(features.v12.storage_buffer8_bit_access);
         target.storage16 = on(features.v11.storage_buffer16_bit_access);
         target.local_views = on(features.local_views.workgroup_memory_explicit_layout);

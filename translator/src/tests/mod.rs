@@ -3,3 +3,4 @@
 mod file_tests;
 mod interpreter;
 mod passes_keep_meaning;
+mod rounding_mode;

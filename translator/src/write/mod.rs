@@ -55,6 +55,15 @@ pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
     Ok(())
 }
 
+/// Such a conversion to `float` is not known to round to nearest unasked.
+fn converts_from_64_bits(func: &Function) -> bool {
+    func.instructions().map(|value| &func[value]).any(|inst| {
+        matches!(inst.op, ir::Op::FConvert | ir::Op::SToF | ir::Op::UToF)
+            && inst.ty == Ty::F32
+            && func[inst.args[0]].ty.bytes() == 8
+    })
+}
+
 impl Writer<'_> {
     fn id(&mut self, value: Value) -> u32 {
         if self.ids[value] == 0 {
@@ -163,7 +172,9 @@ impl Writer<'_> {
         let mut modes = Vec::new();
         let half = target.half.filter(|_| module.has(Capability::Float16));
         let double = target.double.filter(|_| module.has(Capability::Float64));
-        for (bits, controls) in [(16, half), (32, Some(target.single)), (64, double)] {
+        let mut single = target.single;
+        single.round_to_nearest &= !target.rounds_unasked || converts_from_64_bits(self.func);
+        for (bits, controls) in [(16, half), (32, Some(single)), (64, double)] {
             let Some(controls) = controls else { continue };
             for (wanted, capability, mode) in [
                 (

@@ -1,0 +1,27 @@
+//! Which shaders ask for `float`s to be rounded to nearest.
+
+use clinker_frontend::{Compiler, Features, Options};
+use spirv::ExecutionMode;
+
+use crate::abi::Launch;
+use crate::{FloatControls, MathOptions, Module, Program, Target};
+
+#[test]
+fn a_driver_that_rounds_unasked_is_asked_only_for_wide_conversions() {
+    let source = "kernel void divide(global float *p, int n) { *p /= n; }
+                  kernel void from_long(global float *p, long n) { *p = n; }
+                  kernel void from_double(global float *p, double x) { *p = x; }";
+    let options = Options::parse("").unwrap();
+    let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &options, &Features::all()).unwrap();
+    let modules = [Module::new(&compiled.spirv, MathOptions::default()).unwrap()];
+    let single = FloatControls { round_to_nearest: true, ..FloatControls::default() };
+    for (rounds_unasked, expected) in [(false, [true; 3]), (true, [false, true, true])] {
+        let target = Target { rounds_unasked, single, double: Some(single), ..Target::default() };
+        let program = Program::link(&modules, &target).unwrap();
+        let asks = |kernel| {
+            let words = program.translate(kernel, Launch::Plain).unwrap().words;
+            words.windows(2).any(|pair| pair == [ExecutionMode::RoundingModeRTE as u32, 32])
+        };
+        assert_eq!([0, 1, 2].map(asks), expected);
+    }
+}
