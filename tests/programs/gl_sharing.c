@@ -3,6 +3,10 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #include "gl_window.h"
+#ifndef _WIN32
+#include <glob.h>
+#include <unistd.h>
+#endif
 
 #define OK(call) CHECK((call) == CL_SUCCESS)
 // A call whose last argument is `&status`.
@@ -367,6 +371,27 @@ static void wrong_objects(void) {
     OK(clReleaseMemObject(image));
 }
 
+#ifndef _WIN32
+static int threads_for_opengl(void) {
+    glob_t names;
+    int count = 0;
+    CHECK(glob("/proc/self/task/*/comm", 0, NULL, &names) == 0);
+    for (size_t at = 0; at < names.gl_pathc; at++) {
+        char name[32];
+        FILE *file = fopen(names.gl_pathv[at], "r");
+        count += file && fgets(name, sizeof name, file) && !strcmp(name, "clinker-gl\n");
+        if (file) fclose(file);
+    }
+    globfree(&names);
+    return count;
+}
+
+static int a_thread_for_opengl_ends(int count_before) {
+    for (int waited = 0; waited < 1000 && threads_for_opengl() >= count_before; waited++) usleep(10000);
+    return threads_for_opengl() < count_before;
+}
+#endif
+
 int main(int count, char **arguments) {
     CHECK(count >= 2);
     is_embedded = !strcmp(arguments[1], "gles");
@@ -398,9 +423,15 @@ int main(int count, char **arguments) {
     cl_mem late_buffer = clCreateFromGLBuffer(late, 0, new_buffer(4, NULL), NULL);
     OK(clReleaseContext(context));
     close_gl();
+#ifndef _WIN32
+    int threads = threads_for_opengl();
+#endif
     OK(clReleaseMemObject(late_buffer));
     OK(clReleaseContext(late));
     OK(clReleaseProgram(program));
     OK(clReleaseCommandQueue(queue));
+#ifndef _WIN32
+    if (strcmp(arguments[1], "glx")) CHECK(a_thread_for_opengl_ends(threads));
+#endif
     puts("all right");
 }

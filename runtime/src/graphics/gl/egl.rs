@@ -91,6 +91,11 @@ impl Context for EglContext {
         unsafe { (self.egl.eglGetCurrentContext)() != 0 }
     }
 
+    /// A current context outlives its display, and NVIDIA's driver crashes at exit if it is never left.
+    fn can_leave(&self) -> bool {
+        true
+    }
+
     fn is_orphaned(&self) -> bool {
         // SAFETY: EGL checks its handles, and the result has room.
         unsafe { (self.egl.eglQueryContext)(self.display, self.context, CONFIG_ID, &mut 0) == 0 }

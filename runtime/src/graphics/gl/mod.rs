@@ -55,9 +55,12 @@ trait Context: Send + Sync {
     fn find(&self, function: &CStr) -> *const c_void;
     /// Whether this thread has a current context of the same window system.
     fn any_is_current(&self) -> bool;
-    /// Whether the application has closed the display, as many do before they release OpenCL's objects. The context
-    /// must then be left as it is.
+    /// Whether the application has closed the display, as many do before they release OpenCL's objects.
     fn is_orphaned(&self) -> bool;
+    /// Whether it may still be left and destroyed.
+    fn can_leave(&self) -> bool {
+        !self.is_orphaned()
+    }
 }
 
 fn refusal(reason: &str) -> ClError {

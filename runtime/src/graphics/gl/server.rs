@@ -86,9 +86,9 @@ impl ShareGroup {
         }
     }
 
-    /// Ends the thread and waits for that, unless its display is gone. Returns whether it tried.
+    /// Ends the thread and waits for that, unless its context cannot be left. Returns whether it tried.
     fn leave(&self, patience: Duration) -> bool {
-        let ((done, is_done), possible) = (mpsc::channel(), !self.context.is_orphaned());
+        let ((done, is_done), possible) = (mpsc::channel(), self.context.can_leave());
         if possible {
             drop(self.requests.send(Request::Leave(done)));
             let _ = is_done.recv_timeout(patience);
