@@ -40,6 +40,8 @@ def test_program(on_clinker, on_pocl, queue, request, program):
     assert outcome != "crash", details
     if outcome == "skip":
         pytest.skip("piglit skips it for a feature that the device does not advertise")
+    if outcome != "pass" and not doubles and "requires cl_khr_fp64" in result.stdout + result.stderr:
+        pytest.skip("it uses doubles without asking for them, and the build log says that there are none")
     if outcome != "pass":
         assert verdict(on_pocl(TESTER, program, check=False, cwd=program.parent)) != "pass", details
         pytest.skip("it fails on PoCL too")

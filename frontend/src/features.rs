@@ -84,7 +84,17 @@ impl Features {
         arguments.push(format!("-D__OPENCL_VERSION__={}", self.version.macro_value()));
         arguments.push(if self.images { "-D__IMAGE_SUPPORT__=1" } else { "-U__IMAGE_SUPPORT__" }.into());
 
-        let enabled: String = self.extensions.iter().chain(&self.c_features).map(|name| format!(",+{name}")).collect();
+        let mut enabled: String =
+            self.extensions.iter().chain(&self.c_features).map(|name| format!(",+{name}")).collect();
+        let has = |names: &[String], name| names.iter().any(|other| other == name);
+        if language.major == 2
+            && has(&self.c_features, "__opencl_c_subgroups")
+            && !has(&self.extensions, "cl_khr_subgroups")
+        {
+            // In this version, clang ties the sub-group functions to an extension that promises more.
+            enabled.push_str(",+cl_khr_subgroups");
+            arguments.extend(["-Ucl_khr_subgroups", "-D__opencl_c_subgroups=1"].map(String::from));
+        }
         arguments.push(format!("-cl-ext=-all{enabled}"));
         // Clang defines only the names it knows, and declares a built-in wherever its macro is defined.
         let features = if language >= C_3_0 { &self.c_features[..] } else { &[] };

@@ -175,6 +175,37 @@ static void buffers(void) {
     OK(clReleaseMemObject(buffer));
 }
 
+static void a_failed_acquisition_is_tried_again(void) {
+    cl_uint words[] = {1, 2, 3};
+    GLuint name = new_buffer(sizeof words, words);
+    cl_mem buffer = clCreateFromGLBuffer(context, CL_MEM_READ_WRITE, name, NULL);
+    cl_event gate = clCreateUserEvent(context, NULL), event;
+    OK(clEnqueueAcquireGLObjects(queue, 1, &buffer, 1, &gate, &event));
+    OK(clSetUserEventStatus(gate, -1));
+    CHECK(clWaitForEvents(1, &event) != CL_SUCCESS);
+    acquire(buffer);
+    launch("add", buffer, 3, 1);
+    release(buffer);
+    read_buffer(name, sizeof words, words);
+    CHECK(words[0] == 1 && words[1] == 3 && words[2] == 5);
+    OK(clReleaseEvent(gate) || clReleaseEvent(event) || clReleaseMemObject(buffer));
+}
+
+static void a_read_only_twin_undoes_nothing(void) {
+    cl_uint words[] = {1, 2, 3};
+    GLuint name = new_buffer(sizeof words, words);
+    cl_mem writable = clCreateFromGLBuffer(context, CL_MEM_READ_WRITE, name, NULL);
+    cl_mem read_only = clCreateFromGLBuffer(context, CL_MEM_READ_ONLY, name, NULL);
+    acquire(writable);
+    acquire(read_only);
+    launch("add", writable, 3, 1);
+    release(writable);
+    release(read_only);
+    read_buffer(name, sizeof words, words);
+    CHECK(words[2] == 5);
+    OK(clReleaseMemObject(writable) || clReleaseMemObject(read_only));
+}
+
 static void a_buffer_that_the_host_cannot_write(void) {
     shuffle();
     GLuint name = new_buffer(0, NULL);
@@ -349,6 +380,8 @@ static void wrong_objects(void) {
     cl_mem image = clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, 0, texture, NULL);
     glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_LINEAR_MIPMAP_LINEAR);
     REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, 0, texture, &status), CL_INVALID_GL_OBJECT);
+    acquire(image);
+    release(image);
     glTexParameteri(GL_TEXTURE_2D, GL_TEXTURE_MIN_FILTER, GL_NEAREST);
 
     cl_mem plain = clCreateBuffer(context, 0, 4, NULL, NULL), mixed[] = {image, plain};
@@ -413,6 +446,8 @@ int main(int count, char **arguments) {
         return puts("all right") < 0;
     }
     if (!is_embedded) a_buffer_that_the_host_cannot_write();
+    a_failed_acquisition_is_tried_again();
+    a_read_only_twin_undoes_nothing();
     every_target_and_format();
     wrong_contexts();
     wrong_objects();

@@ -45,7 +45,8 @@ unsafe fn create(
         let actual = Object::kind_of_target(target)?.0;
         ensure!(shape.is_none_or(|shape| shape == actual), CL_INVALID_VALUE, "the call does not take that target");
     }
-    MemoryObject::linked(context, flags, || Shared::new(group, object).map(Resource::Gl)).map(graphics::publish)
+    MemoryObject::linked(context, flags, || Shared::new(group, object, flags & CL_MEM_READ_ONLY != 0).map(Resource::Gl))
+        .map(graphics::publish)
 }
 
 /// # Safety

@@ -83,9 +83,12 @@ impl Call {
             }
         }
         let command = Command::hand_over(&queue.site, objects.clone(), self.handover)?;
+        let links = || objects.iter().filter_map(MemoryObject::link);
+        // An acquisition takes this back if it fails.
+        links().for_each(|link| link.acquired.store(true, Relaxed));
         // SAFETY: by this function's contract.
         unsafe { enqueue(queue, self.command_type, command, self.blocking, events) }?;
-        objects.iter().filter_map(MemoryObject::link).for_each(|link| link.acquired.store(acquires, Relaxed));
+        links().filter(|_| !acquires).for_each(|link| link.acquired.store(false, Relaxed));
         Ok(())
     }
 }

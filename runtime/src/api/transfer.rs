@@ -6,7 +6,7 @@ use super::image_transfer;
 use super::prelude::*;
 use super::queue::{Events, enqueue};
 use crate::command::{Area, Command, Region, rectangle};
-use crate::object::{Buffer, Intent, Mapping, MemoryObject, Site, check_host_access};
+use crate::object::{Buffer, Intent, Mapping, MemoryObject, Pipe, Site, check_host_access};
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
 use crate::vk::HostSpan;
@@ -286,14 +286,16 @@ entry_points!(
         event: *mut cl_event,
     ) -> Status {
         let queue = handle::shared::<Queue>(queue)?;
-        let objects = lists::required(count, objects)?
-            .iter()
-            .map(|&object| handle::memory_object(object))
-            .collect::<Result<_>>()?;
+        let objects = lists::required(count, objects)?.iter().map(|&object| match handle::find::<Pipe>(object) {
+            Some(pipe) => Ok((MemoryObject::Buffer(pipe.buffer.clone()), true)),
+            None => handle::memory_object(object).map(|object| (object, false)),
+        });
+        let (objects, are_pipes): (Vec<_>, Vec<_>) = objects.collect::<Result<_>>()?;
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
-        let intent =
-            if flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 { Intent::Read } else { Intent::Overwrite };
+        // A pipe's counters must survive.
+        let keeps = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 || are_pipes.contains(&true);
+        let intent = if keeps { Intent::Read } else { Intent::Overwrite };
         let command = Command::migrate(&queue.site, objects, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
         enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command, false, Events(waits, wait_list, event))
     }

@@ -2,9 +2,10 @@
 //! moves the contents the rest of the way.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{Area, Command, External, image};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::graphics::Handover;
 use crate::object::{MemoryObject, Route, Site};
 use crate::stream::{Direction, Layout};
@@ -20,13 +21,43 @@ impl Command {
         for object in objects {
             copies.push((add_device_steps(site, &object, handover, &mut steps)?, object));
         }
-        let copy_all = move || {
-            copies
-                .iter()
-                .try_for_each(|(host, object)| object.link().expect("it is linked").resource.copy(handover, *host))
-        };
+        let copies = Copies { copies, handover, made: AtomicBool::new(false) };
+        let copy_all = move || copies.make();
         steps.insert(if handover == Handover::Acquire { 0 } else { steps.len() }, Self::OnHost(Arc::new(copy_all)));
         Ok(Self::Sequence { steps: steps.into(), done: 0 })
+    }
+}
+
+/// The other API's part of one call: each object, with the host memory that it passes through.
+struct Copies {
+    copies: Vec<(Option<HostSpan>, MemoryObject)>,
+    handover: Handover,
+    made: AtomicBool,
+}
+
+impl Copies {
+    fn make(&self) -> Result<()> {
+        let acquires = self.handover == Handover::Acquire;
+        for (host, object) in &self.copies {
+            let link = object.link().expect("it is linked");
+            // Otherwise stale contents would replace the other API's.
+            let has_contents = link.has_contents.swap(false, Relaxed);
+            ensure!(acquires || has_contents, CL_INVALID_OPERATION, "an object's acquisition has not succeeded");
+            link.resource.copy(self.handover, *host)?;
+            link.has_contents.store(acquires, Relaxed);
+        }
+        self.made.store(true, Relaxed);
+        Ok(())
+    }
+}
+
+impl Drop for Copies {
+    /// An acquisition that has failed may be tried again.
+    fn drop(&mut self) {
+        if self.handover == Handover::Acquire && !self.made.load(Relaxed) {
+            let links = self.copies.iter().filter_map(|(_, object)| object.link());
+            links.for_each(|link| link.acquired.store(false, Relaxed));
+        }
     }
 }
 

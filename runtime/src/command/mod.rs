@@ -256,8 +256,12 @@ impl Command {
     }
 
     /// Whether the host must stand by to launch the command's descendants.
-    fn enqueues(&self) -> bool {
-        matches!(self, Self::Dispatch(launch) if launch.inheritance.is_some())
+    pub fn enqueues(&self) -> bool {
+        match self {
+            Self::Dispatch(launch) => launch.inheritance.is_some(),
+            Self::Sequence { steps, .. } => steps.iter().any(Self::enqueues),
+            _ => false,
+        }
     }
 
     /// Whether the application sees an effect of the command without asking for it.

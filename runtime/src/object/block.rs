@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::enqueue::handle;
-use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo};
+use clinker_translator::abi::enqueue::{DEFAULT_GROUP_ITEMS, handle};
+use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo, Launch};
 
 use super::image::BoundImages;
-use super::{Executable, Image, NdRange, Plan, QueueSet, Site, Snapshot};
+use super::{Executable, Image, NdRange, Plan, QueueSet, Site, Snapshot, plan};
 use crate::compile::Code;
 use crate::error::Result;
 
@@ -14,6 +14,8 @@ use crate::error::Result;
 pub struct Inheritance {
     pub queues: QueueSet,
     pub handles: Handles,
+    /// Whether it may both read and write one pipe, so that its descendants must not overlap.
+    pub has_both_pipe_ends: bool,
 }
 
 /// For each argument of a launch, what a block gets by capturing it.
@@ -69,17 +71,28 @@ impl Block {
         let sampler_of = |index: u32| if let Handle::Sampler(bits) = self.handles[index as usize] { bits } else { 0 };
         let must_filter = |code: &Code| BoundImages::need_shader_filter(site.device, code, image_of, sampler_of);
         let key = (self.kernel, self.local_sizes(&executable.linked.info.kernels[self.kernel]));
+        let range = self.settled_range(executable)?;
         let serves = |(other, plan): &(_, Arc<Plan>)| {
-            *other == key && plan.serves(site.device, &self.range) && plan.filters_in_shader == must_filter(&plan.code)
+            *other == key && plan.serves(site.device, &range) && plan.filters_in_shader == must_filter(&plan.code)
         };
         let plan = match last.take().filter(serves) {
             Some((_, plan)) => plan,
-            None => Arc::new(Plan::new(site, executable, self.kernel, &self.range, &key.1, must_filter)?),
+            None => Arc::new(Plan::new(site, executable, self.kernel, &range, &key.1, must_filter)?),
         };
         *last = Some((key, plan.clone()));
         let bind = || BoundImages::new(site, &plan.code, image_of, sampler_of, plan.filters_in_shader).map(Arc::new);
         let images = plan.code.takes_images.then(bind).transpose()?;
         Ok(Snapshot::new(plan, &self.arguments, images))
+    }
+
+    /// A kernel may have asked how many sub-groups the block gets, so their number is not the host's to choose.
+    fn settled_range(&self, executable: &Executable) -> Result<NdRange> {
+        if self.range.local.is_some() || !plan::code(executable, self.kernel, Launch::Plain)?.shader.uses_sub_groups {
+            return Ok(self.range);
+        }
+        let global = self.range.global[0];
+        let most = if executable.linked.uniform_work_groups { 1 << global.trailing_zeros() } else { global };
+        Ok(NdRange { local: Some([most.min(DEFAULT_GROUP_ITEMS.into()), 1, 1]), ..self.range })
     }
 
     /// Per argument; 0 for those of other kinds.

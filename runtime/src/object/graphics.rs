@@ -54,6 +54,8 @@ pub struct Link {
     pub route: Route,
     /// As the calls so far have left it, which their commands may not have yet.
     pub acquired: AtomicBool,
+    /// Whether an acquisition has run since the last release.
+    pub has_contents: AtomicBool,
 }
 
 impl Graphics {
@@ -155,7 +157,8 @@ impl MemoryObject {
             CL_OUT_OF_HOST_MEMORY => error,
             _ => ClError { code: CL_OUT_OF_RESOURCES, ..error },
         })?;
-        let link = Box::new(Link { resource, route, acquired: AtomicBool::new(false) });
+        let link =
+            Box::new(Link { resource, route, acquired: AtomicBool::new(false), has_contents: AtomicBool::new(false) });
         match &this {
             Self::Buffer(buffer) => buffer.link.get_or_init(|| link),
             Self::Image(image) => image.link.get_or_init(|| link),

@@ -388,7 +388,9 @@ impl State {
             _ => Handle::Plain,
         };
         let handles = kernel.arguments.iter().zip(0..).map(handle).collect();
-        Arc::new(Inheritance { queues: site.context.device_queues.snapshot(site.device), handles })
+        let has_pipe = |writes| kernel.arguments.iter().any(|argument| argument.kind == ArgumentKind::Pipe { writes });
+        let queues = site.context.device_queues.snapshot(site.device);
+        Arc::new(Inheritance { queues, handles, has_both_pipe_ends: has_pipe(true) && has_pipe(false) })
     }
 
     fn check_all_set(&self) -> Result<()> {

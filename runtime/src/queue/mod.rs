@@ -24,6 +24,7 @@ pub use semaphore::Semaphore;
 use crate::command::Command;
 use crate::error::{ClError, Result, ensure};
 use crate::object::{Header, Site, Tag};
+use crate::sync::Worker;
 use crate::sys::*;
 
 #[repr(C)]
@@ -39,6 +40,8 @@ pub struct Queue {
     held: Mutex<Held>,
     /// Why a held command that has no event failed. The next call that waits returns it.
     unreported: Mutex<Option<ClError>>,
+    /// Runs launches that have descendants. One may go on for ever, so it must not hold up the device's other queues.
+    family_worker: Worker,
     pub site: Site,
 }
 
@@ -66,7 +69,18 @@ impl Queue {
     pub fn new(site: Site, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Arc<Self> {
         let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
         let (ticket, visible_ticket, held, unreported) = Default::default();
-        Arc::new(Self { header, properties, property_list: list, ticket, visible_ticket, held, unreported, site })
+        let family_worker = Worker::new("clinker-blocks");
+        Arc::new(Self {
+            header,
+            properties,
+            property_list: list,
+            ticket,
+            visible_ticket,
+            held,
+            unreported,
+            family_worker,
+            site,
+        })
     }
 
     pub fn properties(&self) -> cl_command_queue_properties {

@@ -207,9 +207,14 @@ impl Node {
                 self.event.mark_issued(issued, ready);
             }
             Ok(Attempt::MustWait) => {
+                let worker = if command.as_ref().is_some_and(Command::enqueues) {
+                    &queue.family_worker
+                } else {
+                    &queue.site.device.worker
+                };
                 *self.command.lock() = command;
-                let device = queue.site.device;
-                device.worker.post(move || self.issue_patiently());
+                let this = self.clone();
+                worker.post(move || this.issue_patiently());
             }
             Err(error) => {
                 drop(command);

@@ -162,6 +162,41 @@ fn a_full_queue_refuses_blocks_and_runs_the_others() {
 }
 
 #[test]
+fn a_block_gets_the_sub_groups_that_its_parent_was_told_of() {
+    in_modes(&[PLAIN], |s| {
+        device_queue(s, s.device, DEFAULT, 4096).unwrap();
+        let source = "kernel void k(global int *out) {
+            out += 2 * get_global_id(0);
+            ndrange_t range = ndrange_1D((int[]){1, 64, 96, 1000}[get_global_id(0)]);
+            void (^block)(void) = ^{ if (get_global_id(0) == 0) out[1] = get_num_sub_groups() + sub_group_broadcast(0, 0); };
+            out[0] = get_kernel_sub_group_count_for_ndrange(range, block);
+            enqueue_kernel(Q, range, block);
+        }";
+        for options in ["", "-cl-uniform-work-group-size", "-cl-std=CL2.0"].iter().filter(|_| !is_masked("sub_groups"))
+        {
+            let counts = results(s, source, options, 4, 8);
+            assert!(counts.chunks(2).all(|pair| pair[0] == pair[1] && pair[0] > 0), "{options}: {counts:?}");
+        }
+    });
+}
+
+#[test]
+fn an_endless_chain_lets_other_queues_work() {
+    in_modes(&[DISCRETE], |s| {
+        device_queue(s, s.device, DEFAULT, 4096).unwrap();
+        let source = "
+            void spin(volatile global int *out) { if (!out[0]) enqueue_kernel(Q, ONE, ^{ spin(out); }); }
+            kernel void k(global int *out) { spin(out); }";
+        // A write this large needs a thread of the driver's too.
+        let (ones, mut written) = (vec![1i32; 4 << 20], null_mut());
+        let (kernel, out) = prepare(s, source, "", ones.len());
+        let (chain, bytes) = (start(s.other_queue(0), kernel, &[]), size_of_val(&ones[..]));
+        ok!(clEnqueueWriteBuffer(s.queue, out, CL_FALSE, 0, bytes, ones.as_ptr().cast(), 0, null(), &mut written));
+        ok!(clWaitForEvents(2, [written, chain].as_ptr()));
+    });
+}
+
+#[test]
 fn a_bad_enqueue_names_its_cause() {
     in_modes(&[PLAIN], |s| {
         let source = "kernel void k(global int *out) {
@@ -176,10 +211,11 @@ fn a_bad_enqueue_names_its_cause() {
             out[4] = enqueue_kernel(Q, ONE, 1, NULL, NULL, block);
             out[5] = enqueue_kernel(Q, ONE, 1, &released, NULL, block);
             out[6] = enqueue_kernel(Q, ONE, with_local, 0u);
-            out[7] = enqueue_kernel(Q, ONE, with_local, 1u << 30);
+            out[7] = enqueue_kernel(Q, ONE, ^(local void *a, local void *b) { out[9] = 1; }, LOCAL - 4u, 4u);
             out[8] = enqueue_marker(get_default_queue(), 0, NULL, &event);
         }";
-        let run = || results(s, source, "-g -cl-uniform-work-group-size", 1, 10);
+        let local_bytes = get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_LOCAL_MEM_SIZE));
+        let run = || results(s, source, &format!("-g -cl-uniform-work-group-size -DLOCAL={local_bytes}"), 1, 10);
         assert_eq!(run(), [1, -102, -102, -102, -102, -102, -102, -102, -102, 0]);
         device_queue(s, s.device, DEFAULT, 4096).unwrap();
         assert_eq!(run(), [0, -102, -160, -160, -57, -57, -51, -5, -57, 0]);

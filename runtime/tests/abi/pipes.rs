@@ -48,6 +48,8 @@ fn a_full_pipe_refuses_packets_and_loses_none() {
                 run(s, s.queue, writer, pipe, written, 1).into_iter().filter(|&one| one != -1).collect();
             assert_eq!(taken.len(), written.min(700 - held.len()));
             held.extend(taken);
+            ok!(clEnqueueMigrateMemObjects(other, 1, &pipe, 0, 0, null(), null_mut()));
+            ok!(clFinish(other));
             assert_eq!(run(s, s.queue, counter, pipe, 1, 2), [held.len() as i32, 700]);
             let got: Vec<_> = run(s, other, reader, pipe, read, 1).into_iter().filter(|&one| one != -1).collect();
             assert_eq!(got.len(), read.min(held.len()));

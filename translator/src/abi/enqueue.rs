@@ -30,6 +30,10 @@ pub const FREE_EVENTS: u32 = QUEUES + 8 * QUEUE_COUNT;
 pub const EVENTS: u32 = FREE_EVENTS + 4 * EVENT_COUNT;
 pub const LOG: u32 = EVENTS + event::BYTES * EVENT_COUNT;
 
+/// A block that uses sub-groups, and is given no local size, gets work-groups that are lines of at most this many
+/// items: as long as its first global size, or with [`UNIFORM_GROUPS`] the greatest power of two that divides that.
+pub const DEFAULT_GROUP_ITEMS: u32 = 128;
+
 /// A `u64` that stands for an image or a sampler, among what a block has captured.
 pub mod handle {
     /// Or-ed with the index of one of the parent's arguments. Without it, the handle is a sampler's bits.

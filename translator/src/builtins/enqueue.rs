@@ -77,8 +77,9 @@ impl<'a, 'b> Command<'a, 'b> {
         }
         let most = Word::at(area(b), MAX_LOCAL_BYTES).get().to(Ty::I64);
         let (mut any_empty, mut total) = (b.constant(Ty::Bool, 0), b.u64(0));
-        for &size in &block.local_sizes {
-            (any_empty, total) = (any_empty | size.eq(0), total + size.min(u32::MAX, false));
+        for (local, &size) in locals.iter().zip(&block.local_sizes) {
+            let slack = if let ArgumentKind::Local { align } = local.kind { u64::from(align) - 1 } else { 0 };
+            (any_empty, total) = (any_empty | size.eq(0), ((total + slack) & !slack) + size.min(u32::MAX, false));
         }
         let problems =
             [(!range.is_valid(), INVALID_NDRANGE), (any_empty, INVALID_ARG_SIZE), (total.ugt(most), OUT_OF_RESOURCES)];

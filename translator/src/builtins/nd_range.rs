@@ -4,7 +4,9 @@ use super::enqueue::area;
 use super::sub_group::SubGroups;
 use super::word::Word;
 use super::{Argument, Call, Context, Expansion};
-use crate::abi::enqueue::{MAX_GROUP_ITEMS, MAX_GROUP_SIZES, PREFERRED_GROUP_MULTIPLE, UNIFORM_GROUPS};
+use crate::abi::enqueue::{
+    DEFAULT_GROUP_ITEMS, MAX_GROUP_ITEMS, MAX_GROUP_SIZES, PREFERRED_GROUP_MULTIPLE, UNIFORM_GROUPS,
+};
 use crate::error::{Result, invalid};
 use crate::ir::{Access, Builder, Expr, Op, Ty};
 
@@ -24,7 +26,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         "__get_kernel_preferred_work_group_size_multiple_impl" => limit(PREFERRED_GROUP_MULTIPLE),
         "__get_kernel_max_sub_group_size_for_ndrange_impl" => cx.b.u32(width()?),
         "__get_kernel_sub_group_count_for_ndrange_impl" => {
-            sub_groups_in(NdRange::read(call.arg(0)?)?.group_items().to(Ty::I32).max(1, false))?
+            sub_groups_in(NdRange::read(call.arg(0)?)?.settled_group_items().to(Ty::I32))?
         }
         "__get_kernel_max_num_sub_groups_impl" => sub_groups_in(limit(MAX_GROUP_ITEMS))?,
         "__get_kernel_local_size_for_sub_group_count_impl" => {
@@ -90,6 +92,13 @@ impl<'b> NdRange<'b> {
 
     fn group_items(self) -> Expr<'b> {
         self.local[0] * self.local[1] * self.local[2]
+    }
+
+    /// The same, with the rule of [`DEFAULT_GROUP_ITEMS`] where there is no local size.
+    fn settled_group_items(self) -> Expr<'b> {
+        let (global, uniform) = (self.global[0], Word::at(area(self.dimensions.b), UNIFORM_GROUPS).get().ne(0));
+        let default = uniform.select(global & -global, global).min(DEFAULT_GROUP_ITEMS, false);
+        self.local[0].eq(0).select(default, self.group_items())
     }
 
     /// Whether the host would launch it.

@@ -91,7 +91,8 @@ impl Family<'_> {
                 parents.insert(number, block.handles);
                 let is_timed = record.event.is_some() && self.inheritance.queues.shares[record.queue].profiled;
                 let watch = is_timed.then(Arc::<Stopwatch>::default);
-                let start = if running.is_empty() || launch.images.is_some() { Start::Ordered } else { Start::Beside };
+                let may_overlap = launch.images.is_none() && !self.inheritance.has_both_pipe_ends;
+                let start = if running.is_empty() || !may_overlap { Start::Ordered } else { Start::Beside };
                 self.launch(launch, number, start, watch.clone())?;
                 running.push((number, watch));
             }

@@ -18,7 +18,7 @@ impl Gl {
     /// `object` is bound. Returns when OpenGL has finished.
     pub(super) fn copy(&self, object: Object, expected: Description, handover: Handover, other: Other) -> Result<()> {
         // OpenGL would run past the other end.
-        let same = self.describe(object).is_ok_and(|now| now == expected);
+        let same = self.describe(object, false).is_ok_and(|now| now == expected);
         ensure!(same, CL_INVALID_GL_OBJECT, "the OpenGL object has been redefined since it was shared");
         let gl = &self.core;
         // SAFETY: the other end has room for what was just described.

@@ -94,19 +94,17 @@ impl Binding {
 pub struct Shared {
     pub object: Object,
     description: Description,
+    is_read_only: bool,
     imported: Option<Imported>,
     group: Arc<ShareGroup>,
 }
 
 impl Shared {
-    pub fn new(group: Arc<ShareGroup>, object: Object) -> Result<Self> {
+    pub fn new(group: Arc<ShareGroup>, object: Object, is_read_only: bool) -> Result<Self> {
         group.finish_current_context();
-        Ok(Self {
-            description: group.run(move |gl| gl.with_bound(object, || gl.describe(object)))?,
-            object,
-            imported: None,
-            group,
-        })
+        let description = group.run(move |gl| gl.with_bound(object, || gl.describe(object, true)))?;
+        group.writable.lock().extend((!is_read_only).then_some(object));
+        Ok(Self { description, object, is_read_only, imported: None, group })
     }
 
     pub fn contents(&self) -> Contents {
@@ -131,6 +129,10 @@ impl Shared {
 
     /// Copies to or from `host`, or without it the imported memory. Returns when OpenGL has finished.
     pub fn copy(&self, handover: Handover, host: Option<HostSpan>) -> Result<()> {
+        // Its old contents would undo what was written through its twin.
+        if handover != Handover::Acquire && self.is_read_only && self.group.writable.lock().contains(&self.object) {
+            return Ok(());
+        }
         let other = host
             .map(|host| Other::Host(host.part(0, self.len())))
             .or(self.imported.map(|imported| Other::Buffer(imported.buffer)));
@@ -141,6 +143,12 @@ impl Shared {
 
 impl Drop for Shared {
     fn drop(&mut self) {
+        if !self.is_read_only {
+            let mut writable = self.group.writable.lock();
+            if let Some(place) = writable.iter().position(|&object| object == self.object) {
+                writable.swap_remove(place);
+            }
+        }
         if let Some(imported) = self.imported.filter(|_| vk::may_destroy()) {
             let _ = self.group.run(move |gl| {
                 gl.delete(imported);

@@ -86,12 +86,12 @@ impl Gl {
     }
 
     /// `object` is bound.
-    pub(super) fn describe(&self, object: Object) -> Result<Description> {
+    pub(super) fn describe(&self, object: Object, must_be_complete: bool) -> Result<Description> {
         let description = match object {
             Object::Buffer(name) => self.describe_buffer(name),
             Object::Renderbuffer(_) => self.describe_renderbuffer(),
             Object::Texture { target: TEXTURE_BUFFER, level, .. } => self.describe_buffer_texture(level),
-            Object::Texture { target, level, .. } => self.describe_texture(target, level),
+            Object::Texture { target, level, .. } => self.describe_texture(target, level, must_be_complete),
         };
         let description = description.and_then(|description| match description.store {
             Store::Texels { format, .. } => self.check_readable(object, format).map(|()| description),
@@ -145,7 +145,7 @@ impl Gl {
         Ok(Description { store, ..Description::of_texels(ImageShape::Buffer, [width, 1, 1], format) })
     }
 
-    fn describe_texture(&self, target: u32, level: i32) -> Result<Description> {
+    fn describe_texture(&self, target: u32, level: i32, must_be_complete: bool) -> Result<Description> {
         let shape = Object::kind_of_target(target)?.0;
         let get = |name| {
             let mut value = 0;
@@ -181,7 +181,7 @@ impl Gl {
         };
         let last_sampled = if [NEAREST, LINEAR].contains(&(get(TEXTURE_MIN_FILTER) as u32)) { base } else { last };
         let mut faces = if CUBE_FACES.contains(&target) { CUBE_FACES } else { target..=target };
-        let complete = faces.all(|face| (base..=last_sampled).all(|level| fits(face, level)));
+        let complete = !must_be_complete || faces.all(|face| (base..=last_sampled).all(|level| fits(face, level)));
         ensure!(complete, CL_INVALID_GL_OBJECT, "the texture lacks a face, or mipmaps that its minifying filter needs");
         ensure!(self.of_level(target, level, TEXTURE_BORDER) == 0, CL_INVALID_OPERATION, "the texture has a border");
         let format = Format::new(internal_of(target, level) as u32, self.of_level(target, level, TEXTURE_RED_SIZE))?;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::functions::Gl;
-use super::{Binding, Context, Identity, refusal};
+use super::{Binding, Context, Identity, Object, refusal};
 use crate::error::{Result, ensure, error};
 use crate::vk;
 
@@ -27,6 +27,8 @@ enum Request {
 pub struct ShareGroup {
     /// `None` unless OpenGL can import memory.
     pub identity: Option<Identity>,
+    /// The object behind each memory object that kernels may write.
+    pub(super) writable: Mutex<Vec<Object>>,
     context: Arc<dyn Context>,
     finish: unsafe extern "system" fn(),
     requests: mpsc::Sender<Request>,
@@ -65,7 +67,8 @@ impl ShareGroup {
         let Ok(Some((identity, finish))) = greeted.recv() else {
             return Err(refusal("its driver has no OpenGL 3.2, or OpenGL ES 3.1, without a window"));
         };
-        let (this, mut open) = (Arc::new(Self { identity, context, finish, requests }), OPEN.lock());
+        let (this, mut open) =
+            (Arc::new(Self { identity, writable: Mutex::default(), context, finish, requests }), OPEN.lock());
         open.retain(|group| group.strong_count() > 0);
         open.push(Arc::downgrade(&this));
         Ok(this)
