@@ -35,8 +35,10 @@ def test_shares_memory_with_the_opengl_of_the_same_driver(on_clinker, gl_sharing
         (tmp_path / "mesa.json").write_text(json.dumps(vendor))
         variables["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(tmp_path / "mesa.json")
     result = on_clinker(gl_sharing, "egl", *ending, env=variables)
-    assert result.stdout == "all right\n" and "sharing through the host" not in result.stderr
-    assert (THROUGH_THE_DEVICE in result.stderr) == (not MASKS & {"external_descriptors", "all"})
+    can_export = not MASKS & {"external_descriptors", "all"}
+    assert result.stdout == "all right\n"
+    assert (THROUGH_THE_DEVICE in result.stderr) == can_export
+    assert ("sharing through the host" in result.stderr) != can_export
 
 
 def test_the_driver_links_no_graphics_library(on_pocl, library):

@@ -91,7 +91,7 @@ pub const SUITES: &[Suite] = &[
     images("images_kernel_methods", "kernel_image_methods"),
     Suite { parts: image_accesses, sign_of_work: Some("[CL_"), ..images("images_kernel_read_write", "image_streams") },
     images("images_read_write", "cl_read_write_images"),
-    images("images_samplerless", "samplerless_reads"),
+    Suite { parts: samplerless_reads, sign_of_work: Some("[CL_"), ..images("images_samplerless", "samplerless_reads") },
     Suite { parts: quick_operators, ..plain("integer_ops") },
     Suite { arguments: &["-[1024]"], ..suite("math_brute_force", "bruteforce") },
     quick("mem_host_flags"),
@@ -128,35 +128,41 @@ fn allocation_modes(test: &str) -> Vec<Part> {
     in_modes(test, &[("single", &["single"]), ("multiple", &["multiple", "10%"])])
 }
 
+const SIGNED: &[&str] = &["SIGNED_INT8", "SIGNED_INT16", "SIGNED_INT32"];
+const UNSIGNED: &[&str] = &["UNSIGNED_INT8", "UNSIGNED_INT16", "UNSIGNED_INT32"];
+const REAL: &[&str] =
+    &["UNORM_INT8", "UNORM_INT16", "SNORM_INT8", "SNORM_INT16", "UNORM_INT_101010", "HALF_FLOAT", "FLOAT"];
+
+/// Reads in three coordinates are split by the channel types that Clinker has. They go through so many sizes that one
+/// process would take most of an hour on lavapipe, and then run out of memory mappings.
+fn by_channel_type(part: Part, types: &[&str]) -> Vec<Part> {
+    if types.is_empty() || !matches!(&part.arguments[0][..], "3D" | "2Darray") {
+        return vec![part];
+    }
+    let of_type = |name: &&str| Part {
+        name: format!("{}.{}", part.name, name.to_lowercase()),
+        arguments: [&part.arguments[..], &[format!("CL_{name}")]].concat(),
+    };
+    types.iter().map(of_type).collect()
+}
+
 fn image_accesses(test: &str) -> Vec<Part> {
     if !test.starts_with(|first: char| first.is_ascii_digit()) {
         return whole(test);
     }
-    const FLOATS: &[&str] =
-        &["UNORM_INT8", "UNORM_INT16", "SNORM_INT8", "SNORM_INT16", "UNORM_INT_101010", "HALF_FLOAT", "FLOAT"];
-    let modes: [(&str, &[&str], &[&str]); 5] = [
-        ("write", &["write"], &[]),
-        ("read_int", &["read", "int"], &["SIGNED_INT8", "SIGNED_INT16", "SIGNED_INT32"]),
-        ("read_uint", &["read", "uint"], &["UNSIGNED_INT8", "UNSIGNED_INT16", "UNSIGNED_INT32"]),
-        ("read_nearest", &["read", "float", "CL_FILTER_NEAREST"], FLOATS),
-        ("read_linear", &["read", "float", "CL_FILTER_LINEAR"], FLOATS),
+    let modes: [(&str, &[&str]); 5] = [
+        ("write", &["write"]),
+        ("read_int", &["read", "int"]),
+        ("read_uint", &["read", "uint"]),
+        ("read_nearest", &["read", "float", "CL_FILTER_NEAREST"]),
+        ("read_linear", &["read", "float", "CL_FILTER_LINEAR"]),
     ];
-    // Reads in three coordinates take most of an hour, so they are split by the channel types that Clinker has.
-    let is_long = matches!(test, "3D" | "2Darray");
-    let parts = modes.into_iter().flat_map(|(mode, arguments, types)| {
-        let of_type = |name: &&str| {
-            in_modes(
-                test,
-                &[(&format!("{mode}.{}", name.to_lowercase()), &[arguments, &[&format!("CL_{name}")]].concat())],
-            )
-        };
-        if is_long && !types.is_empty() {
-            types.iter().flat_map(of_type).collect()
-        } else {
-            in_modes(test, &[(mode, arguments)])
-        }
-    });
-    parts.collect()
+    let parts = in_modes(test, &modes).into_iter().zip([&[], SIGNED, UNSIGNED, REAL, REAL]);
+    parts.flat_map(|(part, types)| by_channel_type(part, types)).collect()
+}
+
+fn samplerless_reads(test: &str) -> Vec<Part> {
+    whole(test).into_iter().flat_map(|part| by_channel_type(part, &[SIGNED, UNSIGNED, REAL].concat())).collect()
 }
 
 /// The program lists all conversions as one test.
