@@ -1,5 +1,8 @@
 //! Asks the driver to unroll the short loops whose number of rounds is a constant, as OpenCL compilers do unasked.
 //! Only hints change.
+//!
+//! A loop that loads from global memory is left to the driver, unless unrolling puts a private array in registers: it
+//! waits for memory either way, and with all of its wide loads in flight it can fall to a third of the bandwidth.
 
 use index_vec::{IndexVec, index_vec};
 
@@ -10,6 +13,27 @@ use crate::ir::{Block, Function, Inst, Op, Space, Terminator, Unroll, Value, eva
 const MOST_ROUNDS: usize = 16;
 /// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
 const MOST_INSTRUCTIONS: usize = 2048;
+
+/// What a loop holds, with the loops inside it.
+#[derive(Clone, Copy, Default)]
+struct Body {
+    /// In one round of the unrolled loop.
+    instructions: usize,
+    loads: bool,
+    indexes_by_counter: bool,
+}
+
+impl Body {
+    fn add(&mut self, part: Self) {
+        self.instructions = (self.instructions + part.instructions).min(MOST_INSTRUCTIONS + 1);
+        self.loads |= part.loads;
+        self.indexes_by_counter |= part.indexes_by_counter;
+    }
+
+    fn gains_by_unrolling(self, rounds: usize) -> bool {
+        rounds * self.instructions <= MOST_INSTRUCTIONS && (!self.loads || self.indexes_by_counter)
+    }
+}
 
 pub fn run(func: &mut Function) {
     let cfg = Cfg::of(func);
@@ -26,29 +50,36 @@ pub fn run(func: &mut Function) {
             known[value] = op.is_pure() && !args.is_empty() && args.iter().all(|&arg| known[arg]);
         }
     }
-    let mut sizes: IndexVec<Block, usize> = index_vec![0; func.blocks.len()];
-    // Backwards, a loop's size is complete at its header.
+    let mut bodies: IndexVec<Block, Body> = index_vec![Body::default(); func.blocks.len()];
+    // Backwards, a loop's body is complete at its header.
     for &block in cfg.order.iter().rev() {
         let Some(header) = loops.innermost[block] else { continue };
-        sizes[header] += func.blocks[block].insts.iter().filter(|&&value| remains(func, &known, value)).count();
+        func.blocks[block].insts.iter().for_each(|&value| bodies[header].add(share(func, &known, value)));
         if block == header {
-            let rounds = counts[header].filter(|rounds| rounds * sizes[header] <= MOST_INSTRUCTIONS);
-            func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
+            let body = bodies[header];
+            if counts[header].is_some_and(|rounds| body.gains_by_unrolling(rounds)) {
+                func.blocks[header].unroll.get_or_insert(Unroll::Full);
+            }
             // The driver may unroll an inner loop that has no hint.
-            let size = sizes[header] * rounds.unwrap_or(MOST_ROUNDS);
-            loops.parent[header]
-                .into_iter()
-                .for_each(|outer| sizes[outer] = sizes[outer].saturating_add(size).min(MOST_INSTRUCTIONS + 1));
+            let instructions = body.instructions * counts[header].unwrap_or(MOST_ROUNDS);
+            loops.parent[header].into_iter().for_each(|outer| bodies[outer].add(Body { instructions, ..body }));
         }
     }
 }
 
-/// Whether the unrolled code has an instruction for `value`. Private arrays with constant indices become registers.
-fn remains(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> bool {
-    match func[value].op {
-        Op::Read(element) | Op::Write(element) => element.space != Space::Private || !known[func[value].args[0]],
-        Op::Extract(_) | Op::Bitcast => false,
-        _ => !known[value],
+/// What `value` adds to the unrolled code. Private arrays with constant indices become registers.
+fn share(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> Body {
+    let Inst { op, args, .. } = &func[value];
+    match op {
+        Op::Read(element) | Op::Write(element) if element.space == Space::Private && known[args[0]] => {
+            Body { indexes_by_counter: !func[args[0]].op.is_leaf(), ..Body::default() }
+        }
+        Op::Extract(_) | Op::Bitcast => Body::default(),
+        _ => Body {
+            instructions: usize::from(!known[value]),
+            loads: matches!(op, Op::Read(element) if element.space == Space::Global),
+            indexes_by_counter: false,
+        },
     }
 }
 
