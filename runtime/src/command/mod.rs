@@ -27,7 +27,7 @@ pub use region::{Region, rectangle};
 
 use crate::error::{Result, ensure};
 use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapshot};
-use crate::stream::{Direction, Layout, Recorder, Scratch};
+use crate::stream::{Direction, Layout, Recorder, Scratch, Stream};
 use crate::vk::HostSpan;
 
 #[derive(Clone)]
@@ -194,9 +194,25 @@ impl Command {
         if let Self::Dispatch(launch) = self { launch.plan.work_items } else { 0 }
     }
 
-    /// Borrows what [`Self::encode`] needs. `None` means that the stream must drain first.
+    /// Locks the stream with all that [`Self::encode`] needs. Gives nothing if that takes a wait and may not have one.
     #[inline]
-    pub fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<Loans>> {
+    pub fn begin<'s>(&self, stream: &'s Stream, may_wait: bool) -> Result<Option<(Recorder<'s>, Loans)>> {
+        loop {
+            let mut recorder = stream.record()?;
+            if let Some(loans) = self.borrow(&mut recorder)? {
+                return Ok(Some((recorder, loans)));
+            }
+            drop(recorder);
+            if !may_wait {
+                return Ok(None);
+            }
+            stream.finish()?;
+        }
+    }
+
+    /// `None` means that the stream must drain first.
+    #[inline]
+    fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<Loans>> {
         if matches!(self, Self::HostCopy(copy) if copy.must_wait(recorder)) {
             return Ok(None);
         }

@@ -160,7 +160,7 @@ impl Queue {
 
     /// Held commands need no flush: they are submitted as soon as they are issued.
     pub fn flush(&self) {
-        self.site.stream.flush(self.ticket.load(Acquire));
+        self.site.stream.flush_in_time(self.ticket.load(Acquire));
         self.site.stream.tend();
     }
 

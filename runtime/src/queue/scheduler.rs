@@ -76,17 +76,7 @@ pub fn attempt(
         return Ok(Attempt::Issued(Issued::Done(interval)));
     }
 
-    let (mut recorder, loans) = loop {
-        let mut recorder = stream.record()?;
-        if let Some(loans) = command.borrow(&mut recorder)? {
-            break (recorder, loans);
-        }
-        drop(recorder);
-        if !may_wait {
-            return Ok(Attempt::MustWait);
-        }
-        stream.finish()?;
-    };
+    let Some((mut recorder, loans)) = command.begin(stream, may_wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, loans);
     let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_) | Command::Play(_)));

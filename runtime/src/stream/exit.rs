@@ -33,7 +33,7 @@ extern "C" fn drain() {
     }
     vk::stop_destroying();
     let streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
-    streams.iter().for_each(|stream| stream.watch(stream.submitted.load(Acquire)));
+    streams.iter().for_each(|stream| stream.watch(stream.submitted.load(Acquire).max(stream.promised.load(Acquire))));
     if !streams.is_empty() {
         sync::wait_for_workers(PATIENCE);
     }

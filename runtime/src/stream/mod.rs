@@ -41,6 +41,8 @@ const STAGING_BYTES: u64 = 8 << 20;
 const PARAMETER_BYTES: u64 = 4 << 20;
 /// An application that runs further ahead of the device than this is made to wait.
 const MAX_BATCHES_IN_FLIGHT: u64 = 64;
+/// With this many batches unfinished, the device has work for as long as a thread takes to wake and submit the next.
+const BACKLOG: u64 = 3;
 const MAX_SPARE_BATCHES: usize = 16;
 const SMALL_GPU_UNITS: u32 = 4;
 /// Waking from a sleep in the driver can take over 100 µs. A wait polls for this many nanoseconds first, after which
@@ -56,11 +58,13 @@ pub struct Stream {
     state: Mutex<State>,
     /// Held while batches retire, so that their host steps run in order.
     retiring: Mutex<Clock>,
-    /// The newest ticket that a command has, that was submitted, that has retired and that `watcher` waits for.
+    /// The newest ticket that a command has, that was submitted, that has retired, that `watcher` waits for and
+    /// that `flusher` will submit.
     recorded: AtomicU64,
     submitted: AtomicU64,
     retired: AtomicU64,
     watched: AtomicU64,
+    promised: AtomicU64,
     /// Set by a submission: the next enqueue should look for finished batches.
     untended: AtomicBool,
     /// Whether the host may use some memory directly once the stream is idle.
@@ -68,6 +72,7 @@ pub struct Stream {
     /// Why the device no longer works.
     failure: OnceLock<vk::Error>,
     watcher: Worker,
+    flusher: Worker,
     bulk: bulk::Resources,
     tapes: tape::Resources,
 }
@@ -119,10 +124,12 @@ impl Stream {
             submitted: AtomicU64::new(0),
             retired: AtomicU64::new(0),
             watched: AtomicU64::new(0),
+            promised: AtomicU64::new(0),
             untended: AtomicBool::new(false),
             host_shares_memory: AtomicBool::new(adapter.caps.unified_memory),
             failure: OnceLock::new(),
             watcher: Worker::new("clinker-watch"),
+            flusher: Worker::new("clinker-flush"),
             bulk: bulk::Resources::default(),
             tapes: tape::Resources::new(),
         }));
@@ -229,6 +236,24 @@ impl Stream {
             if self.submitted.load(Relaxed) < ticket {
                 self.submit(&mut state);
             }
+        }
+    }
+
+    /// Like [`Self::flush`], but behind a backlog the batch stays open until the device is about to need it. The device
+    /// idles between two submissions, which a flush after every launch would otherwise pay each time.
+    pub fn flush_in_time(&'static self, ticket: u64) {
+        if self.submitted.load(Acquire).max(self.promised.load(Acquire)) >= ticket {
+            return;
+        }
+        let awaited = ticket.saturating_sub(BACKLOG);
+        if self.has_retired(awaited) || !self.gpu.reached().is_ok_and(|reached| reached < awaited) {
+            self.flush(ticket);
+        } else if self.promised.fetch_max(ticket, AcqRel) < ticket {
+            self.flusher.post(move || {
+                // After a failure the submission fails too, and reports it.
+                let _ = self.gpu.sleep_until(awaited);
+                self.flush(ticket);
+            });
         }
     }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 pub use std::ptr::{null, null_mut};
 use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -149,7 +150,7 @@ pub fn rerun(mode: Mode<'_>) -> String {
 /// In the child, runs `body`. A hang ends the process.
 pub fn run_child(body: impl FnOnce()) {
     std::thread::spawn(|| {
-        std::thread::sleep(std::time::Duration::from_secs(if std::env::var_os("CLINKER_TEST_FULL").is_some() {
+        std::thread::sleep(Duration::from_secs(if std::env::var_os("CLINKER_TEST_FULL").is_some() {
             3600
         } else {
             300
@@ -166,6 +167,15 @@ pub fn in_modes(modes: &[Mode<'_>], body: impl FnOnce(&Session)) {
         run_child(|| body(&Session::new()));
     } else {
         modes.iter().for_each(|mode| drop(rerun(mode)));
+    }
+}
+
+/// For what another thread is about to do.
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(30), "never true: {what}");
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 

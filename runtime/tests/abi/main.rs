@@ -25,6 +25,7 @@ mod queries;
 mod reliability;
 mod semaphores;
 mod sub_devices;
+mod submission;
 mod svm;
 mod system_svm;
 mod transfers;

@@ -113,14 +113,7 @@ impl Family<'_> {
         }
         launch.strays = true;
         let command = Command::Dispatch(launch);
-        let (mut recorder, loans) = loop {
-            let mut recorder = stream.record()?;
-            if let Some(loans) = command.borrow(&mut recorder)? {
-                break (recorder, loans);
-            }
-            drop(recorder);
-            stream.finish()?;
-        };
+        let (mut recorder, loans) = command.begin(stream, true)?.expect("a command that may wait begins");
         let timer = watch.as_ref().and_then(|_| recorder.start_timer());
         match (&command, start) {
             (Command::Dispatch(launch), Start::Beside) => dispatch::encode_using(launch, &[], &mut recorder, loans),

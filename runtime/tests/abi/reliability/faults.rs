@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
 
 use super::shims::{self, DEVICE_LOST, OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY, Vulkan};
-use super::{ADD, UNVALIDATED, eventually, has_images, image, short_or_full};
+use super::{ADD, UNVALIDATED, has_images, image, short_or_full};
 use crate::harness::*;
 
 /// Past the staging ring's limit, so that the bulk path runs too.

@@ -8,8 +8,6 @@ mod releases;
 mod shims;
 mod threads;
 
-use std::time::{Duration, Instant};
-
 use crate::harness::*;
 
 /// The layers would multiply the time of the long runs, and keep records of their own.
@@ -18,15 +16,6 @@ const ADD: &str = "kernel void k(global uint *p, uint amount) { p[get_global_id(
 
 fn short_or_full(short: usize, full: usize) -> usize {
     if std::env::var_os("CLINKER_TEST_FULL").is_some() { full } else { short }
-}
-
-/// For what another thread is about to do.
-fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(30), "never true: {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
 }
 
 fn has_images(device: cl_device_id) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use super::{ADD, eventually, has_images, image, short_or_full};
+use super::{ADD, has_images, image, short_or_full};
 use crate::harness::*;
 
 type Release = Box<dyn FnOnce()>;

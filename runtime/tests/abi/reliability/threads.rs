@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use super::{ADD, UNVALIDATED, eventually, short_or_full};
+use super::{ADD, UNVALIDATED, short_or_full};
 use crate::harness::*;
 
 const THREADS: u64 = 16;
