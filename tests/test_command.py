@@ -65,6 +65,7 @@ def test_bench_compares_with_installed_platforms(clinker):
     [
         ("clblast", ["clblast"]),
         ("vkfft", ["vkfft/256"]),
+        ("vulkan-vkfft", ["vulkan-vkfft/256"]),
         pytest.param("hashcat", ["hashcat/generic", "hashcat/vendor"], marks=pytest.mark.full),
         pytest.param(
             "clpeak-bandwidth",
@@ -80,7 +81,7 @@ def test_bench_measures_applications(clinker, row, lines):
 
 def test_bench_says_which_applications_are_missing(clinker, tmp_path):
     output = clinker("bench", "-p", "clinker", "hashcat", "clpeak-fp32", "vkfft", env={"PATH": str(tmp_path)}).stdout
-    assert all(f"not run: no {name}" in output for name in ["hashcat", "clpeak", "cc"])
+    assert all(f"not run: no {name}" in output for name in ["hashcat", "clpeak", "c++"])
 
 
 def test_bench_says_when_there_is_no_device(clinker):

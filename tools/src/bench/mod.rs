@@ -6,6 +6,8 @@ mod chart;
 mod programs;
 mod row;
 mod runner;
+#[allow(unsafe_code)]
+mod vkfft;
 pub mod worker;
 mod workloads;
 

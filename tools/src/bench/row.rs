@@ -77,6 +77,8 @@ pub enum Row {
     Clblast,
     /// Fourier transforms by VkFFT's OpenCL back end
     Vkfft,
+    /// The same by its Vulkan back end, on Clinker's device
+    VulkanVkfft,
     /// hashcat's SHA-256, from its generic source and from the vendor's
     Hashcat,
     /// clpeak's global bandwidth, at each vector width
@@ -142,12 +144,12 @@ impl Row {
     }
 
     pub fn is_plain_vulkan(self) -> bool {
-        matches!(self, Self::VulkanWait | Self::VulkanResident)
+        matches!(self, Self::VulkanWait | Self::VulkanResident | Self::VulkanVkfft)
     }
 
     /// Whether the work is another project's, which may not be installed.
     pub fn is_application(self) -> bool {
-        matches!(self, Self::Clblast | Self::Vkfft | Self::Hashcat) || self.clpeak_test().is_some()
+        matches!(self, Self::Clblast | Self::Vkfft | Self::VulkanVkfft | Self::Hashcat) || self.clpeak_test().is_some()
     }
 
     pub fn clpeak_test(self) -> Option<&'static str> {
@@ -175,7 +177,7 @@ impl Row {
             }
             Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read
             | ClpeakBandwidth => (1e-9 / seconds, "GB/s"),
-            Sgemm | Spmv | Clblast | Vkfft | ClpeakFp32 | ClpeakFp64 => (1e-9 / seconds, "GFLOPS"),
+            Sgemm | Spmv | Clblast | Vkfft | VulkanVkfft | ClpeakFp32 | ClpeakFp64 => (1e-9 / seconds, "GFLOPS"),
             ResidentGroups | VulkanResident => (1.0 / seconds, "groups"),
             ClpeakInteger => (1e-9 / seconds, "GIOPS"),
             Hashcat => (1e-6 / seconds, "M hashes/s"),

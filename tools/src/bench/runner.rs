@@ -12,10 +12,11 @@ use tempfile::TempDir;
 
 use super::programs::{clpeak, hashcat};
 use super::row::{Row, Samples};
+use super::vkfft::BackEnd;
 use super::worker::Platform;
 use crate::libraries::LOADER;
+use crate::opencl::can_open;
 use crate::opencl::clblast::ClBlast;
-use crate::opencl::{can_open, vkfft};
 
 pub type Measured = Vec<(Row, Samples)>;
 
@@ -34,11 +35,12 @@ impl std::error::Error for Absent {}
 pub struct Runner {
     quick: bool,
     vkfft: OnceCell<(TempDir, PathBuf)>,
+    vulkan_vkfft: OnceCell<(TempDir, PathBuf)>,
 }
 
 impl Runner {
     pub fn new(quick: bool) -> Self {
-        Self { quick, vkfft: OnceCell::new() }
+        Self { quick, vkfft: OnceCell::new(), vulkan_vkfft: OnceCell::new() }
     }
 
     pub fn measure(&self, row: Row, platform: &Platform) -> Result<Measured> {
@@ -77,19 +79,21 @@ impl Runner {
         if row == Row::Clblast {
             can_open(ClBlast::LIBRARY).map_err(|_| Absent(format!("no {}", ClBlast::LIBRARY)))?;
         } else if row == Row::Vkfft {
-            command.arg("--built").arg(self.vkfft()?);
+            command.arg("--built").arg(built_once(&self.vkfft, BackEnd::OpenCl)?);
+        } else if row == Row::VulkanVkfft {
+            command.arg("--built").arg(built_once(&self.vulkan_vkfft, BackEnd::Vulkan)?);
         }
         Ok(command)
     }
+}
 
-    fn vkfft(&self) -> Result<&Path> {
-        if let Some((_, library)) = self.vkfft.get() {
-            return Ok(library);
-        }
-        let folder = tempfile::Builder::new().prefix("clinker-").tempdir()?;
-        let library = vkfft::build(folder.path())?.ok_or(Absent("no cc, vkFFT.h or CL/cl.h".into()))?;
-        Ok(&self.vkfft.get_or_init(|| (folder, library)).1)
+fn built_once(built: &OnceCell<(TempDir, PathBuf)>, back_end: BackEnd) -> Result<&Path> {
+    if let Some((_, library)) = built.get() {
+        return Ok(library);
     }
+    let folder = tempfile::Builder::new().prefix("clinker-").tempdir()?;
+    let library = back_end.build(folder.path())?;
+    Ok(&built.get_or_init(|| (folder, library)).1)
 }
 
 pub fn worker_command(library: &Path) -> Result<Command> {

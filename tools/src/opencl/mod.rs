@@ -6,7 +6,6 @@
 pub mod clblast;
 mod command_buffer;
 mod image;
-pub mod vkfft;
 
 use std::ffi::{CString, c_char, c_void};
 use std::mem::ManuallyDrop;
@@ -195,6 +194,12 @@ pub enum Argument<'a> {
 }
 
 impl Queue {
+    /// For a library that makes its own calls: the platform, the device, the context and `buffer`; and the queue.
+    pub fn handles(&self, buffer: &Buffer) -> ([u64; 4], u64) {
+        let setting = [self.device.platform, self.device.handle, self.context, buffer.0];
+        (setting.map(|handle| handle as u64), self.handle as u64)
+    }
+
     pub fn new(device: Device) -> Result<Self> {
         let api = device.api;
         // SAFETY: the device is live, and the optional parameters are null.

@@ -1,10 +1,11 @@
 //! The work behind each row. Every row checks what it computed or moved.
 
+mod clblast;
 mod data;
+mod fourier;
 mod images;
 mod kernels;
 mod launches;
-mod libraries;
 mod memory;
 mod start;
 #[allow(unsafe_code)]
@@ -67,7 +68,9 @@ impl Bench {
             }
             Row::BufferCreate => Some(self.buffer_create()?),
             Row::Clblast => Some(self.clblast()?),
-            Row::Vkfft => return Ok(self.vkfft()?.into_iter().map(|part| (row, part)).collect()),
+            Row::Vkfft | Row::VulkanVkfft => {
+                return Ok(self.vkfft(row.is_plain_vulkan())?.into_iter().map(|part| (row, part)).collect());
+            }
             Row::Hashcat | Row::ClpeakBandwidth | Row::ClpeakFp32 | Row::ClpeakFp64 | Row::ClpeakInteger => {
                 bail!("{} is a program of its own", row.name())
             }
@@ -116,9 +119,14 @@ impl Bench {
         self.sample_part(|| timed(&mut work))
     }
 
-    /// Times what `launch` enqueues, several times to a wait so that the kernels outweigh the wait.
+    /// How often kernels run to one wait, so that they outweigh it.
+    fn repeats(&self) -> u32 {
+        if self.queue.device.is_cpu { 1 } else { 8 }
+    }
+
+    /// Times what `launch` enqueues.
     fn sample_kernels(&self, launch: impl Fn() -> Result<()>) -> Result<Vec<f64>> {
-        let repeats = if self.queue.device.is_cpu { 1 } else { 8 };
+        let repeats = self.repeats();
         let seconds = self.sample(|| (0..repeats).try_for_each(|_| launch()).and_then(|()| self.queue.finish()))?;
         Ok(seconds.iter().map(|total| total / f64::from(repeats)).collect())
     }

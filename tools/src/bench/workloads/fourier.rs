@@ -1,0 +1,99 @@
+//! VkFFT's transforms, through OpenCL or in plain Vulkan, with the same data and checks.
+
+use std::f64::consts::TAU;
+
+use anyhow::{Context, Result};
+
+use super::Bench;
+use super::data::{compare, generate, patterned, random};
+use super::vulkan::VulkanTransforms;
+use crate::bench::row::Samples;
+use crate::bench::vkfft::Plan;
+use crate::opencl::{Buffer, Queue};
+
+/// The outputs of a transform that the host computes again.
+const CHECKED_FREQUENCIES: usize = 32;
+
+/// A plan with its buffer.
+pub trait Transforms {
+    fn write(&self, values: &[f32]) -> Result<()>;
+    fn read(&self, length: usize) -> Result<Vec<f32>>;
+    /// Gives what runs a forward or an inverse transform for each of `inverses`, and waits for them.
+    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>>;
+}
+
+struct OpenClTransforms<'a> {
+    queue: &'a Queue,
+    buffer: Buffer,
+    plan: Plan,
+}
+
+impl Transforms for OpenClTransforms<'_> {
+    fn write(&self, values: &[f32]) -> Result<()> {
+        self.queue.write(&self.buffer, values)
+    }
+
+    fn read(&self, length: usize) -> Result<Vec<f32>> {
+        self.queue.contents(&self.buffer, length)
+    }
+
+    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
+        let (_, queue) = self.queue.handles(&self.buffer);
+        Ok(move || inverses.iter().try_for_each(|&inverse| self.plan.append(queue, inverse)).and(self.queue.finish()))
+    }
+}
+
+impl Bench {
+    /// A power of two, a product of several primes, and two dimensions.
+    pub(super) fn vkfft(&self, in_plain_vulkan: bool) -> Result<Vec<Samples>> {
+        let sides: &[_] = if self.quick { &[[256, 1]] } else { &[[4096, 1], [1680, 1], [1024, 1024]] };
+        let library = self.library.as_deref().context("VkFFT is not built")?;
+        let measure = |&[width, height]: &[usize; 2]| {
+            let shape = [width, height, (self.words(256 << 20, 8 << 20) / 2 / width / height).max(1)];
+            let bytes = 8 * shape.iter().product::<usize>();
+            if in_plain_vulkan {
+                return self.on_best_queue(|queue| {
+                    self.time_transforms(&VulkanTransforms::new(queue, library, shape, bytes)?, shape)
+                });
+            }
+            let (queue, buffer) = (&self.queue, self.queue.empty_buffer(bytes)?);
+            let plan = Plan::new(library, &queue.handles(&buffer).0, shape)?;
+            self.time_transforms(&OpenClTransforms { queue, buffer, plan }, shape).map(Some)
+        };
+        sides.iter().map(measure).filter_map(Result::transpose).collect()
+    }
+
+    /// Times a forward and an inverse transform. The first is checked at some frequencies, and the two together in full.
+    fn time_transforms(&self, transforms: &impl Transforms, [width, height, count]: [usize; 3]) -> Result<Samples> {
+        let (points, repeats) = (width * height, self.repeats());
+        let input = patterned(1, 2 * points * count);
+        transforms.write(&input)?;
+        let seconds = self.sample(transforms.sequence([false, true].repeat(repeats as usize))?)?;
+
+        transforms.write(&input)?;
+        transforms.sequence(vec![false])?()?;
+        let spectrum = transforms.read(input.len())?;
+        let checked = |index: usize| random(2, index / 2) as usize % (points * count) * 2 + index % 2;
+        let got = generate(2 * CHECKED_FREQUENCIES, |index| spectrum[checked(index)]);
+        compare(&got, 2e-4 * (points as f64).sqrt(), |index| {
+            let (at, signal) = (checked(index) / 2 % points, checked(index) / 2 / points);
+            frequency(&input[2 * points * signal..][..2 * points], width, [at % width, at / width])[index % 2] as f32
+        })?;
+        transforms.sequence(vec![true])?()?;
+        compare(&transforms.read(input.len())?, 1e-3, |index| input[index])?;
+
+        let part = if height == 1 { width.to_string() } else { format!("{width}x{height}") };
+        let operations = f64::from(repeats) * 2.0 * 5.0 * (points * count) as f64 * (points as f64).log2();
+        Ok(Samples { part, ..Samples::new(operations, format!("{count} at once"), seconds) })
+    }
+}
+
+/// One output of the Fourier transform of rows of `width` complex numbers, by its definition.
+fn frequency(signal: &[f32], width: usize, [across, down]: [usize; 2]) -> [f64; 2] {
+    let height = signal.len() / 2 / width;
+    signal.chunks(2).enumerate().fold([0.0; 2], |[real, imaginary], (at, value)| {
+        let turns = (at % width * across) as f64 / width as f64 + (at / width * down) as f64 / height as f64;
+        let ((sine, cosine), x, y) = ((-TAU * turns).sin_cos(), f64::from(value[0]), f64::from(value[1]));
+        [real + x * cosine - y * sine, imaginary + x * sine + y * cosine]
+    })
+}

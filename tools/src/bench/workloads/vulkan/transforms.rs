@@ -1,0 +1,68 @@
+//! VkFFT's Vulkan back end, whose shaders come from its own GLSL.
+
+use std::path::Path;
+
+use anyhow::Result;
+use ash::vk::{self, Handle, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
+
+use super::queue::{Buffer, MAPPED, Queue};
+use crate::bench::vkfft::Plan;
+use crate::bench::workloads::fourier::Transforms;
+
+const STAGES: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages::TRANSFER.as_raw());
+
+pub struct VulkanTransforms<'a> {
+    queue: &'a Queue,
+    plan: Plan,
+    buffer: Buffer,
+    staging: Buffer,
+    bytes: usize,
+}
+
+impl<'a> VulkanTransforms<'a> {
+    pub fn new(queue: &'a Queue, library: &Path, shape: [usize; 3], bytes: usize) -> Result<Self> {
+        let buffer = queue.buffer(bytes, &[Flags::DEVICE_LOCAL])?;
+        let staging = queue.buffer(bytes, &[MAPPED | Flags::HOST_CACHED, MAPPED])?;
+        // SAFETY: a plain fence needs nothing of the device.
+        let fence = unsafe { queue.device.create_fence(&vk::FenceCreateInfo::default(), None) }?;
+        let handles = [
+            queue.physical.as_raw(),
+            queue.device.handle().as_raw(),
+            queue.handle.as_raw(),
+            queue.pool.as_raw(),
+            fence.as_raw(),
+            buffer.handle.as_raw(),
+        ];
+        Ok(Self { queue, plan: Plan::new(library, &handles, shape)?, buffer, staging, bytes })
+    }
+
+    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<()> {
+        let whole = [vk::BufferCopy::default().size(self.bytes as u64)];
+        self.queue.run(self.queue.record(STAGES, |commands| {
+            // SAFETY: both buffers are this device's, and of this size.
+            unsafe { self.queue.device.cmd_copy_buffer(commands, from.handle, to.handle, &whole) };
+            Ok(())
+        })?)
+    }
+}
+
+impl Transforms for VulkanTransforms<'_> {
+    fn write(&self, values: &[f32]) -> Result<()> {
+        // SAFETY: the memory stays mapped, and the device is idle between runs.
+        unsafe { std::slice::from_raw_parts_mut(self.staging.mapped.cast(), self.bytes / 4) }.copy_from_slice(values);
+        self.copy(&self.staging, &self.buffer)
+    }
+
+    fn read(&self, length: usize) -> Result<Vec<f32>> {
+        self.copy(&self.buffer, &self.staging)?;
+        // SAFETY: the memory stays mapped, and the device is idle between runs.
+        Ok(unsafe { std::slice::from_raw_parts(self.staging.mapped.cast(), self.bytes / 4) }[..length].to_vec())
+    }
+
+    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
+        let commands = self.queue.record(STAGES, |commands| {
+            inverses.iter().try_for_each(|&inverse| self.plan.append(commands.as_raw(), inverse))
+        })?;
+        Ok(move || self.queue.run(commands))
+    }
+}
