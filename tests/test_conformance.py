@@ -9,7 +9,7 @@ pytestmark = pytest.mark.tool
 PROGRAM = r"""#!/bin/sh
 [ "$1" = --list ] && exec printf '\t%s\n' good absent wrong crashes hangs silent
 echo "$1" >> started
-echo "log of $1"
+echo "log of $*"
 report() { printf '{\n"results": {\n"%s": "%s"\n}\n}\n' "$1" "$2" > "$CL_CONFORMANCE_RESULTS_FILENAME"; }
 case $1 in
     good) report good pass ;;
@@ -66,6 +66,13 @@ def test_compares_with_the_baseline(conformance, tmp_path, test, expected, statu
     assert conformance("cts", f"api/{test}", "--baseline=base.txt").returncode == status
     (suite,) = ElementTree.parse(tmp_path / "conformance-results/junit.xml").getroot()
     assert suite.get("failures") == str(status)
+
+
+@pytest.mark.parametrize(("options", "given"), [([], "good small_images"), (["--large-images"], "good")])
+def test_image_programs_get_their_mode(conformance, tmp_path, options, given):
+    (tmp_path / "cts/deep/test_api").rename(tmp_path / "cts/test_cl_fill_images")
+    assert conformance("cts", "images_fill/good", "--output=out", *options).returncode == 0
+    assert (tmp_path / "out/logs/images_fill/good.log").read_text() == f"log of {given}\n"
 
 
 def test_starts_with_the_slowest_and_resumes_after_the_deadline(conformance, tmp_path):

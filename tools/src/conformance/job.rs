@@ -39,7 +39,7 @@ impl Job<'_> {
         let verdict_file = tempfile::NamedTempFile::new_in(setting.logs)?.into_temp_path();
 
         let mut command = self.program.command();
-        command.args(&self.arguments).args(suite.arguments).envs(suite.environment.iter().copied());
+        command.args(&self.arguments).envs(suite.environment.iter().copied());
         command.env("CL_WIMPY_MODE", "1").env("CL_CONFORMANCE_RESULTS_FILENAME", &verdict_file);
         select_platform(&mut command, setting.library);
         let started = Instant::now();

@@ -23,7 +23,7 @@ use wildmatch::WildMatch;
 use crate::libraries;
 use job::{Job, Setting};
 use results::{Outcome, Record, Results, suite_of};
-use suites::Program;
+use suites::{Program, SMALL_IMAGES};
 
 /// The exit code of a run that met its deadline with tests left and nothing wrong so far.
 const UNFINISHED: u8 = 3;
@@ -42,6 +42,9 @@ pub struct Arguments {
     /// Run only the short suites
     #[arg(long)]
     quick: bool,
+    /// Give the image programs a few large images of random sizes instead of hundreds of small ones
+    #[arg(long)]
+    large_images: bool,
     /// Print the names of the tests, and run nothing
     #[arg(long)]
     list: bool,
@@ -155,7 +158,9 @@ fn select_jobs<'a>(programs: &'a [Program], arguments: &Arguments) -> Result<Vec
     };
     let mut jobs = Vec::new();
     for program in programs.iter().filter(|program| program.suite.quick || !arguments.quick) {
-        for part in program.parts()? {
+        for mut part in program.parts()? {
+            let is_wanted = |&&mode: &&&str| !(arguments.large_images && mode == SMALL_IMAGES);
+            part.arguments.extend(program.suite.arguments.iter().filter(is_wanted).map(|&mode| mode.into()));
             jobs.push(Job {
                 name: format!("{}/{}", program.suite.name, part.name),
                 program,

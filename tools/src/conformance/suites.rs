@@ -50,9 +50,10 @@ const fn quick(name: &'static str) -> Suite {
 }
 
 const fn images(name: &'static str, program: &'static str) -> Suite {
-    Suite { arguments: &["small_images"], ..suite(name, program) }
+    Suite { arguments: &[SMALL_IMAGES], ..suite(name, program) }
 }
 
+pub const SMALL_IMAGES: &str = "small_images";
 const TWO_DEVICES: &[(&str, &str)] = &[("CLINKER_DUPLICATE_DEVICES", "1")];
 const SUB_DEVICES: &[(&str, &str)] = &[("CLINKER_SUB_DEVICES", "1"), ("CLINKER_DUPLICATE_QUEUES", "1")];
 const SYSTEM_SVM: &[(&str, &str)] = &[("CLINKER_SYSTEM_SVM", "1")];
