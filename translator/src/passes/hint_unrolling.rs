@@ -1,37 +1,36 @@
 //! Asks the driver to unroll the short loops whose number of rounds is a constant, as OpenCL compilers do unasked.
 //! Only hints change.
-//!
-//! A loop that loads from global memory is left to the driver, unless unrolling puts a private array in registers: it
-//! waits for memory either way, and with all of its wide loads in flight it can fall to a third of the bandwidth.
 
 use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
-use crate::ir::{Block, Function, Inst, Op, Space, Terminator, Unroll, Value, eval};
+use crate::ir::{Block, Element, Function, Inst, Op, Space, Terminator, Unroll, Value, eval};
 
 const MOST_ROUNDS: usize = 16;
 /// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
 const MOST_INSTRUCTIONS: usize = 2048;
+/// From global memory, in the unrolled loop. The driver starts all of its loads at once, each with registers of its
+/// own: with four times this much, a loop fell to a third of the bandwidth.
+const MOST_LOADED_BYTES: usize = 256;
 
 /// What a loop holds, with the loops inside it.
 #[derive(Clone, Copy, Default)]
-struct Body {
-    /// In one round of the unrolled loop.
+struct Size {
     instructions: usize,
-    loads: bool,
-    indexes_by_counter: bool,
+    loaded_bytes: usize,
 }
 
-impl Body {
-    fn add(&mut self, part: Self) {
-        self.instructions = (self.instructions + part.instructions).min(MOST_INSTRUCTIONS + 1);
-        self.loads |= part.loads;
-        self.indexes_by_counter |= part.indexes_by_counter;
+impl Size {
+    fn plus(self, rounds: usize, part: Self) -> Self {
+        Self {
+            instructions: (self.instructions + rounds * part.instructions).min(MOST_INSTRUCTIONS + 1),
+            loaded_bytes: (self.loaded_bytes + rounds * part.loaded_bytes).min(MOST_LOADED_BYTES + 1),
+        }
     }
 
-    fn gains_by_unrolling(self, rounds: usize) -> bool {
-        rounds * self.instructions <= MOST_INSTRUCTIONS && (!self.loads || self.indexes_by_counter)
+    fn can_unroll(self, rounds: usize) -> bool {
+        rounds * self.instructions <= MOST_INSTRUCTIONS && rounds * self.loaded_bytes <= MOST_LOADED_BYTES
     }
 }
 
@@ -50,36 +49,37 @@ pub fn run(func: &mut Function) {
             known[value] = op.is_pure() && !args.is_empty() && args.iter().all(|&arg| known[arg]);
         }
     }
-    let mut bodies: IndexVec<Block, Body> = index_vec![Body::default(); func.blocks.len()];
-    // Backwards, a loop's body is complete at its header.
+    let mut sizes: IndexVec<Block, Size> = index_vec![Size::default(); func.blocks.len()];
+    // Backwards, a loop's size is complete at its header.
     for &block in cfg.order.iter().rev() {
         let Some(header) = loops.innermost[block] else { continue };
-        func.blocks[block].insts.iter().for_each(|&value| bodies[header].add(share(func, &known, value)));
+        let remaining = func.blocks[block].insts.iter().filter(|&&value| remains(func, &known, value));
+        let size = remaining.fold(sizes[header], |size, &value| size.plus(1, size_of_op(func[value].op)));
+        sizes[header] = size;
         if block == header {
-            let body = bodies[header];
-            if counts[header].is_some_and(|rounds| body.gains_by_unrolling(rounds)) {
-                func.blocks[header].unroll.get_or_insert(Unroll::Full);
-            }
+            let rounds = counts[header].filter(|&rounds| size.can_unroll(rounds));
+            func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
             // The driver may unroll an inner loop that has no hint.
-            let instructions = body.instructions * counts[header].unwrap_or(MOST_ROUNDS);
-            loops.parent[header].into_iter().for_each(|outer| bodies[outer].add(Body { instructions, ..body }));
+            let rounds = rounds.unwrap_or(MOST_ROUNDS);
+            loops.parent[header].into_iter().for_each(|outer| sizes[outer] = sizes[outer].plus(rounds, size));
         }
     }
 }
 
-/// What `value` adds to the unrolled code. Private arrays with constant indices become registers.
-fn share(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> Body {
-    let Inst { op, args, .. } = &func[value];
-    match op {
-        Op::Read(element) | Op::Write(element) if element.space == Space::Private && known[args[0]] => {
-            Body { indexes_by_counter: !func[args[0]].op.is_leaf(), ..Body::default() }
-        }
-        Op::Extract(_) | Op::Bitcast => Body::default(),
-        _ => Body {
-            instructions: usize::from(!known[value]),
-            loads: matches!(op, Op::Read(element) if element.space == Space::Global),
-            indexes_by_counter: false,
-        },
+fn size_of_op(op: Op) -> Size {
+    let loaded_bytes = match op {
+        Op::Read(Element { space: Space::Global, ty, lanes, .. }) => ty.bytes() as usize * usize::from(lanes),
+        _ => 0,
+    };
+    Size { instructions: 1, loaded_bytes }
+}
+
+/// Whether the unrolled code has an instruction for `value`. Private arrays with constant indices become registers.
+fn remains(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> bool {
+    match func[value].op {
+        Op::Read(element) | Op::Write(element) => element.space != Space::Private || !known[func[value].args[0]],
+        Op::Extract(_) | Op::Bitcast => false,
+        _ => !known[value],
     }
 }
 
