@@ -37,3 +37,11 @@ def test_a_trace_shows_calls_builds_transfers_and_kernels(on_clinker, tmp_path):
 def test_a_trace_that_cannot_be_written_is_reported_and_harmless(on_clinker, tmp_path):
     result = on_clinker(sys.executable, "-c", PROGRAM, env={"CLINKER_TRACE": tmp_path / "missing/trace.json"})
     assert result.stdout == "40\n" and "CLINKER_TRACE" in result.stderr
+
+
+def test_a_child_process_gets_a_trace_of_its_own(on_clinker, tmp_path):
+    (tmp_path / "trace.json").write_text("left by an earlier run\n" * 10_000)
+    parent = f"{PROGRAM}\nimport subprocess, sys\nsubprocess.run([sys.executable, '-c', {PROGRAM!r}], check=True)"
+    on_clinker(sys.executable, "-c", parent, env={"CLINKER_TRACE": tmp_path / "trace.json"})
+    traces = [json.loads(path.read_text()) for path in tmp_path.glob("trace*.json")]
+    assert [sum(event["name"] == "twice" for event in trace) for trace in traces] == [3, 3]

@@ -1,7 +1,8 @@
 //! `CLINKER_TRACE`: what the host and the devices did and when, in the JSON trace format that Perfetto opens.
 
-use std::fs::File;
-use std::io::{Seek, SeekFrom, Write};
+use std::fs::{File, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::Path;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -11,7 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{config, sync, vk};
 
-/// Events are written out when they take this many bytes, or are this many nanoseconds old, and at exit.
+/// Events are written out when they take this many bytes, when one comes this many nanoseconds after the last write,
+/// and at exit.
 const FLUSH_BYTES: usize = 64 << 10;
 const FLUSH_AGE: u64 = 200_000_000;
 /// Each write ends with this, and the next overwrites it. So the file is whole even after a crash.
@@ -30,7 +32,7 @@ struct Trace {
 }
 
 static TRACE: LazyLock<Option<Mutex<Trace>>> = LazyLock::new(|| {
-    let created = File::create(config::get().trace.as_ref()?);
+    let created = create(config::get().trace.as_ref()?.as_ref());
     let file = created.inspect_err(|error| config::say(format_args!("CLINKER_TRACE: {error}"))).ok()?;
     let pending = format!("[{}", label("process_name", HOST, 0, "Host")).into_bytes();
     let mut trace = Trace { file, pending, flushed_at: 0, devices: Vec::new() };
@@ -38,6 +40,19 @@ static TRACE: LazyLock<Option<Mutex<Trace>>> = LazyLock::new(|| {
     vk::before_exit(flush);
     Some(Mutex::new(trace))
 });
+
+/// While another process writes to `path`, this one's number goes before the extension.
+fn create(path: &Path) -> io::Result<File> {
+    let file = File::options().create(true).write(true).truncate(false).open(path)?;
+    if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        let extension = path.extension().unwrap_or_default().display();
+        return File::create(path.with_extension(format!("{}.{extension}", std::process::id()).trim_end_matches('.')));
+    }
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
+    Ok(file)
+}
 
 fn label(kind: &str, process: u32, thread: u32, name: &str) -> Value {
     json!({"ph": "M", "name": kind, "pid": process, "tid": thread, "args": {"name": name}})
