@@ -24,6 +24,7 @@ pub use semaphore::Semaphore;
 use crate::command::Command;
 use crate::error::{ClError, Result, ensure};
 use crate::object::{Header, Site, Tag};
+use crate::stream::QueueKey;
 use crate::sync::Worker;
 use crate::sys::*;
 
@@ -158,9 +159,13 @@ impl Queue {
         }
     }
 
+    fn key(&self) -> QueueKey {
+        QueueKey(std::ptr::from_ref(self).addr())
+    }
+
     /// Held commands need no flush: they are submitted as soon as they are issued.
     pub fn flush(&self) {
-        self.site.stream.flush_in_time(self.ticket.load(Acquire));
+        self.site.stream.flush_in_time(self.ticket.load(Acquire), self.key());
         self.site.stream.tend();
     }
 

@@ -76,6 +76,8 @@ pub fn attempt(
         return Ok(Attempt::Issued(Issued::Done(interval)));
     }
 
+    // A wait for another program holds up its whole batch.
+    stream.keep_promise((!matches!(command, Command::External(_))).then(|| queue.key()));
     let Some((mut recorder, loans)) = command.begin(stream, may_wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, loans);

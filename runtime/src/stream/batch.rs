@@ -9,7 +9,7 @@ use parking_lot::MutexGuard;
 use super::hazards::{Stage, Use};
 use super::layout::Layout;
 use super::ring::{Ring, Scratch};
-use super::{State, Stream};
+use super::{QueueKey, State, Stream};
 use crate::ranges::{RangeSet, Span};
 use crate::vk::{self, Encoder, Memory, Stages};
 use crate::{config, sync};
@@ -34,6 +34,8 @@ pub(super) struct Batch {
     pub weight: u64,
     /// Whether the host will look at memory that the batch writes.
     pub read_by_host: bool,
+    /// The queue whose flush has left the batch open.
+    pub promised_to: Option<QueueKey>,
     /// The host addresses that are not up to date until the batch retires.
     pub host_writes: RangeSet,
     pub host_steps: Vec<Box<dyn FnOnce() + Send>>,
@@ -60,6 +62,7 @@ impl Batch {
             commands: 0,
             weight: 0,
             read_by_host: false,
+            promised_to: None,
             host_writes,
             host_steps,
             resources,
@@ -68,7 +71,7 @@ impl Batch {
     }
 
     pub fn begin(&mut self) -> vk::Result<()> {
-        (self.commands, self.weight, self.read_by_host) = (0, 0, false);
+        (self.commands, self.weight, self.read_by_host, self.promised_to) = (0, 0, false, None);
         self.host_writes.clear();
         self.encoder.begin()
     }

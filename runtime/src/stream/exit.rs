@@ -33,7 +33,14 @@ extern "C" fn drain() {
     }
     vk::stop_destroying();
     let streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
-    streams.iter().for_each(|stream| stream.watch(stream.submitted.load(Acquire).max(stream.promised.load(Acquire))));
+    for &stream in &streams {
+        let (submitted, promised) = (stream.submitted.load(Acquire), stream.promised.load(Acquire));
+        stream.watch(submitted);
+        if promised > submitted {
+            // Not on this thread, which may have been interrupted with the stream locked.
+            stream.flusher.post(move || stream.watch(promised));
+        }
+    }
     if !streams.is_empty() {
         sync::wait_for_workers(PATIENCE);
     }

@@ -7,6 +7,7 @@
 mod batch;
 mod bulk;
 mod clock;
+mod deferral;
 mod exit;
 mod hazards;
 mod layout;
@@ -25,6 +26,7 @@ use batch::{Batch, GATHER_TIMES};
 pub use batch::{Observer, Recorder};
 pub use bulk::{Direction, Transfer};
 use clock::Clock;
+pub use deferral::QueueKey;
 use hazards::{Footprint, Hazards};
 pub use hazards::{Stage, Use};
 pub use layout::{Extent, Layout, copy_on_host};
@@ -41,8 +43,6 @@ const STAGING_BYTES: u64 = 8 << 20;
 const PARAMETER_BYTES: u64 = 4 << 20;
 /// An application that runs further ahead of the device than this is made to wait.
 const MAX_BATCHES_IN_FLIGHT: u64 = 64;
-/// With this many batches unfinished, the device has work for as long as a thread takes to wake and submit the next.
-const BACKLOG: u64 = 3;
 const MAX_SPARE_BATCHES: usize = 16;
 const SMALL_GPU_UNITS: u32 = 4;
 /// Waking from a sleep in the driver can take over 100 µs. A wait polls for this many nanoseconds first, after which
@@ -236,24 +236,6 @@ impl Stream {
             if self.submitted.load(Relaxed) < ticket {
                 self.submit(&mut state);
             }
-        }
-    }
-
-    /// Like [`Self::flush`], but behind a backlog the batch stays open until the device is about to need it. The device
-    /// idles between two submissions, which a flush after every launch would otherwise pay each time.
-    pub fn flush_in_time(&'static self, ticket: u64) {
-        if self.submitted.load(Acquire).max(self.promised.load(Acquire)) >= ticket {
-            return;
-        }
-        let awaited = ticket.saturating_sub(BACKLOG);
-        if self.has_retired(awaited) || !self.gpu.reached().is_ok_and(|reached| reached < awaited) {
-            self.flush(ticket);
-        } else if self.promised.fetch_max(ticket, AcqRel) < ticket {
-            self.flusher.post(move || {
-                // After a failure the submission fails too, and reports it.
-                let _ = self.gpu.sleep_until(awaited);
-                self.flush(ticket);
-            });
         }
     }
 

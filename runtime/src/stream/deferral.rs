@@ -1,0 +1,52 @@
+//! Flushes that leave their batch open until the device is about to need it. The device idles between two submissions,
+//! which a flush after every launch would otherwise pay each time.
+//!
+//! A batch completes as a whole, so the flushed commands then end with those that join them. No one may be able to
+//! tell: they must have no event and no result for the host, and only their own queue may add to them.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::Stream;
+
+/// With this many batches unfinished, the device has work for as long as a thread takes to wake and submit the next.
+const BACKLOG: u64 = 3;
+
+/// Tells one queue from the others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct QueueKey(pub usize);
+
+impl Stream {
+    /// Like [`Self::flush`], but behind a backlog it only promises the submission.
+    pub fn flush_in_time(&'static self, ticket: u64, queue: QueueKey) {
+        if self.submitted.load(Acquire) >= ticket {
+            return;
+        }
+        let awaited = ticket.saturating_sub(BACKLOG);
+        let is_behind = !self.has_retired(awaited) && self.gpu.reached().is_ok_and(|reached| reached < awaited);
+        let mut state = self.state.lock();
+        let Some(batch) = state.open.as_mut().filter(|batch| batch.ticket == ticket) else { return };
+        let is_unseen = batch.observers.is_empty() && !batch.read_by_host;
+        if !(is_behind && is_unseen && batch.promised_to.is_none_or(|other| other == queue)) {
+            self.submit(&mut state);
+        } else if batch.promised_to.replace(queue).is_none() {
+            self.promised.store(ticket, Release);
+            drop(state);
+            self.flusher.post(move || {
+                // After a failure the submission fails too, and reports it.
+                let _ = self.gpu.sleep_until(awaited);
+                self.flush(ticket);
+            });
+        }
+    }
+
+    /// Submits a promised batch now, unless the next command is `joining` it from the queue that has the promise.
+    #[inline]
+    pub fn keep_promise(&self, joining: Option<QueueKey>) {
+        if self.promised.load(Acquire) > self.submitted.load(Acquire) {
+            let mut state = self.state.lock();
+            if state.open.as_ref().and_then(|batch| batch.promised_to).is_some_and(|queue| Some(queue) != joining) {
+                self.submit(&mut state);
+            }
+        }
+    }
+}
