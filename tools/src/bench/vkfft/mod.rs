@@ -1,4 +1,6 @@
-//! VkFFT, built on the spot. Its OpenCL back end calls the ICD loader, so the queue must come from there too.
+//! VkFFT, built on the spot.
+
+mod opencl;
 
 use std::env::consts::DLL_SUFFIX;
 use std::ffi::c_void;
@@ -11,6 +13,7 @@ use anyhow::{Result, ensure};
 use libloading::Library;
 
 use super::Absent;
+pub use opencl::OpenClTransforms;
 
 type MakePlan = unsafe extern "C" fn(*const u64, usize, usize, usize, *mut i32) -> *mut c_void;
 type Append = unsafe extern "C" fn(*mut c_void, u64, bool) -> i32;
@@ -51,6 +54,14 @@ fn vulkan_libraries() -> Option<String> {
     output.status.success().then(|| format!("-lglslang-default-resource-limits {listed}"))
 }
 
+/// A plan with its buffer.
+pub trait Transforms {
+    fn write(&self, values: &[f32]) -> Result<()>;
+    fn read(&self, length: usize) -> Result<Vec<f32>>;
+    /// Gives what runs a forward or an inverse transform for each of `inverses`, and waits for them.
+    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>>;
+}
+
 /// Transforms that fill one buffer.
 pub struct Plan {
     plan: *mut c_void,
@@ -58,9 +69,11 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `handles` are live for good, and those of the library's `Handles`. `shape` is the width and height of one
-    /// transform, and their number.
-    pub fn new(library: &Path, handles: &[u64], [width, height, count]: [usize; 3]) -> Result<Self> {
+    /// `shape` is the width and height of one transform, and their number.
+    ///
+    /// # Safety
+    /// `handles` are those of the library's `Handles`, and outlive the plan.
+    pub unsafe fn new(library: &Path, handles: &[u64], [width, height, count]: [usize; 3]) -> Result<Self> {
         let mut status = 0;
         // SAFETY: the library stays loaded for good, and the types are those of `library.cpp`.
         unsafe {
@@ -72,8 +85,9 @@ impl Plan {
         }
     }
 
-    /// `target` is an OpenCL queue, or a Vulkan command buffer that is being recorded.
-    pub fn append(&self, target: u64, inverse: bool) -> Result<()> {
+    /// # Safety
+    /// `target` is a queue of the plan's OpenCL context, or an open command buffer of its Vulkan device.
+    pub unsafe fn append(&self, target: u64, inverse: bool) -> Result<()> {
         // SAFETY: the plan and the target are live.
         let status = unsafe { (self.append)(self.plan, target, inverse) };
         ensure!(status == 0, "VkFFTAppend returned {status}");

@@ -8,40 +8,10 @@ use super::Bench;
 use super::data::{compare, generate, patterned, random};
 use super::vulkan::VulkanTransforms;
 use crate::bench::row::Samples;
-use crate::bench::vkfft::Plan;
-use crate::opencl::{Buffer, Queue};
+use crate::bench::vkfft::{OpenClTransforms, Transforms};
 
 /// The outputs of a transform that the host computes again.
 const CHECKED_FREQUENCIES: usize = 32;
-
-/// A plan with its buffer.
-pub trait Transforms {
-    fn write(&self, values: &[f32]) -> Result<()>;
-    fn read(&self, length: usize) -> Result<Vec<f32>>;
-    /// Gives what runs a forward or an inverse transform for each of `inverses`, and waits for them.
-    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>>;
-}
-
-struct OpenClTransforms<'a> {
-    queue: &'a Queue,
-    buffer: Buffer,
-    plan: Plan,
-}
-
-impl Transforms for OpenClTransforms<'_> {
-    fn write(&self, values: &[f32]) -> Result<()> {
-        self.queue.write(&self.buffer, values)
-    }
-
-    fn read(&self, length: usize) -> Result<Vec<f32>> {
-        self.queue.contents(&self.buffer, length)
-    }
-
-    fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
-        let (_, queue) = self.queue.handles(&self.buffer);
-        Ok(move || inverses.iter().try_for_each(|&inverse| self.plan.append(queue, inverse)).and(self.queue.finish()))
-    }
-}
 
 impl Bench {
     /// A power of two, a product of several primes, and two dimensions.
@@ -56,9 +26,7 @@ impl Bench {
                     self.time_transforms(&VulkanTransforms::new(queue, library, shape, bytes)?, shape)
                 });
             }
-            let (queue, buffer) = (&self.queue, self.queue.empty_buffer(bytes)?);
-            let plan = Plan::new(library, &queue.handles(&buffer).0, shape)?;
-            self.time_transforms(&OpenClTransforms { queue, buffer, plan }, shape).map(Some)
+            self.time_transforms(&OpenClTransforms::new(&self.queue, library, shape, bytes)?, shape).map(Some)
         };
         sides.iter().map(measure).filter_map(Result::transpose).collect()
     }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use ash::vk::{self, Handle, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
 
 use super::queue::{Buffer, MAPPED, Queue};
-use crate::bench::vkfft::Plan;
-use crate::bench::workloads::fourier::Transforms;
+use crate::bench::vkfft::{Plan, Transforms};
 
 const STAGES: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages::TRANSFER.as_raw());
 
@@ -33,7 +32,9 @@ impl<'a> VulkanTransforms<'a> {
             fence.as_raw(),
             buffer.handle.as_raw(),
         ];
-        Ok(Self { queue, plan: Plan::new(library, &handles, shape)?, buffer, staging, bytes })
+        // SAFETY: the handles are in the order of the Vulkan back end, and nothing destroys them.
+        let plan = unsafe { Plan::new(library, &handles, shape) }?;
+        Ok(Self { queue, plan, buffer, staging, bytes })
     }
 
     fn copy(&self, from: &Buffer, to: &Buffer) -> Result<()> {
@@ -61,7 +62,8 @@ impl Transforms for VulkanTransforms<'_> {
 
     fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
         let commands = self.queue.record(STAGES, |commands| {
-            inverses.iter().try_for_each(|&inverse| self.plan.append(commands.as_raw(), inverse))
+            // SAFETY: `commands` is open.
+            inverses.iter().try_for_each(|&inverse| unsafe { self.plan.append(commands.as_raw(), inverse) })
         })?;
         Ok(move || self.queue.run(commands))
     }
