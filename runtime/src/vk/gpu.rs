@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::journal::Journal;
+use super::memory::Spares;
 use super::{Adapter, Capabilities, Encoder, Result, Sampling};
 
 /// Lives as long as the process, like the instance.
@@ -21,6 +22,7 @@ pub struct Gpu {
     pub(super) push_descriptors: khr::push_descriptor::Device,
     pub(super) placed_maps: khr::map_memory2::Device,
     pub(super) semaphore_descriptors: khr::external_semaphore_fd::Device,
+    pub spares: Spares,
     pub(super) samplers: Mutex<FxHashMap<Sampling, vk::Sampler>>,
     pub(super) journal: Option<Journal>,
     pub(super) instance: &'static ash::Instance,
@@ -69,6 +71,7 @@ impl Gpu {
             push_descriptors: khr::push_descriptor::Device::new(instance, &device),
             placed_maps: khr::map_memory2::Device::new(instance, &device),
             semaphore_descriptors: khr::external_semaphore_fd::Device::new(instance, &device),
+            spares: Spares::default(),
             samplers: Mutex::default(),
             instance,
             physical: *physical,

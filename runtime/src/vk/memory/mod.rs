@@ -2,6 +2,7 @@
 
 mod export;
 mod shared;
+mod spares;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
@@ -9,6 +10,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 
 pub use export::Export;
 pub use shared::Sharing;
+pub(super) use spares::Spares;
 
 use super::external::MEMORY_FD;
 use super::reservation::Reservation;
@@ -48,6 +50,8 @@ pub struct Memory {
     /// Host pages at the device address, for shared virtual memory that the host cannot reach.
     shadow: Option<Reservation>,
     backing: Backing,
+    /// For plain memory in use, which may become a spare.
+    reusable_as: Option<Placement>,
 }
 
 enum Backing {
@@ -65,7 +69,10 @@ impl From<AllocationError> for Error {
 
 impl Memory {
     pub fn new(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
-        Self::aligned(gpu, len, placement, ALIGNMENT)
+        let spare = gpu.spares.take(len, placement);
+        let mut this = spare.map_or_else(|| Self::aligned(gpu, len, placement, ALIGNMENT), Ok)?;
+        this.reusable_as = Some(placement);
+        Ok(this)
     }
 
     fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
@@ -153,7 +160,17 @@ impl Memory {
         }
         // SAFETY: `info` is complete and its size is not zero.
         let buffer = unsafe { gpu.device.create_buffer(&info, None) }?;
-        Ok(Self { gpu, buffer, start: 0, address: 0, len, host: None, shadow: None, backing: Backing::None })
+        Ok(Self {
+            gpu,
+            buffer,
+            start: 0,
+            address: 0,
+            len,
+            host: None,
+            shadow: None,
+            backing: Backing::None,
+            reusable_as: None,
+        })
     }
 
     fn bind(mut self, memory: vk::DeviceMemory, offset: u64) -> Result<Self> {
@@ -213,7 +230,8 @@ impl Drop for Memory {
             return;
         }
         self.shadow = None;
-        // SAFETY: the device has finished with the buffer, since commands keep their memory alive.
+        self.gpu.spares.salvage(self);
+        // SAFETY: the device has finished with the buffer, since commands keep their memory alive. A null one is ignored.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
         match std::mem::replace(&mut self.backing, Backing::None) {
             Backing::None => {}

@@ -35,9 +35,9 @@ fn usage(vulkan: &Vulkan, excused_bytes: i64) -> [(&'static str, i64, i64); 5] {
 /// Runs `work` for a warm-up, and then `count` times in four parts. A leak grows in every part; a pool does not.
 fn stays_flat(count: usize, excused_bytes_each: usize, prepare: impl FnOnce() -> Box<dyn FnMut()>) {
     if !is_child() {
-        return [PLAIN, DISCRETE]
-            .iter()
-            .for_each(|mode| print!("{}", rerun(&[mode, &[UNVALIDATED, shims::vulkan_variable()][..]].concat())));
+        // The small chunks that glibc keeps for each thread pin the free megabytes between them, for a long while.
+        let variables = [UNVALIDATED, shims::vulkan_variable(), ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")];
+        return [PLAIN, DISCRETE].iter().for_each(|mode| print!("{}", rerun(&[mode, &variables[..]].concat())));
     }
     run_child(|| {
         let (vulkan, mut work) = (Vulkan::interpose(), prepare());
@@ -111,5 +111,33 @@ fn pipelines_leak_nothing() {
     stays_flat(short_or_full(200, 10_000), 400, || {
         let mut random = Random(3);
         Box::new(move || release_in_random_order(&mut random, true))
+    });
+}
+
+#[test]
+fn a_few_freed_buffers_serve_again_until_memory_runs_out() {
+    if !is_child() {
+        return [PLAIN, DISCRETE]
+            .iter()
+            .for_each(|mode| drop(rerun(&[mode, &[shims::vulkan_variable()][..]].concat())));
+    }
+    run_child(|| {
+        let (vulkan, s) = (Vulkan::interpose(), Session::new());
+        let make = |words: usize| create!(clCreateBuffer(s.context, 0, 4 * words, null_mut()));
+        let held = make(1).unwrap();
+        let before = vulkan.live_objects();
+        (2..=100).for_each(|words| ok!(clReleaseMemObject(make(words).unwrap())));
+        assert_eq!(vulkan.live_objects() - before, 4);
+
+        vulkan.fail(0, i64::MAX, shims::OUT_OF_DEVICE_MEMORY);
+        let reused = make(99).unwrap();
+        assert_eq!(make(99), Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+        vulkan.stop_failing();
+        assert_eq!(vulkan.live_objects() - before, 1);
+
+        let values: Vec<u32> = (0..99).collect();
+        ok!(clEnqueueWriteBuffer(s.queue, reused, CL_TRUE, 0, 4 * 99, values.as_ptr().cast(), 0, null(), null_mut()));
+        ok!(clEnqueueCopyBuffer(s.queue, reused, held, 4 * 98, 0, 4, 0, null(), null_mut()));
+        assert_eq!((s.read::<u32>(reused), s.read::<u32>(held)), (values, vec![98]));
     });
 }
