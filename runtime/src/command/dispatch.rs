@@ -42,8 +42,10 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
 fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
     let Snapshot { plan, buffers, images, strays, .. } = launch;
     let shader = &plan.code.shader;
-    let mut uses: SmallVec<[Use; 8]> =
-        buffers.iter().map(|bound| Use { addresses: bound.addresses.clone(), writes: bound.writes }).collect();
+    let mut uses = SmallVec::<[Use; 8]>::new();
+    for bound in buffers {
+        uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
+    }
     for bound in images.iter().flat_map(|bound| &bound.images) {
         uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
     }

@@ -78,7 +78,7 @@ impl Command {
                 Source::Tile(Arc::new(tile))
             }
         };
-        Ok(Self::FillImage(ImageFill { target, source }))
+        Ok(Self::FillImage(Box::new(ImageFill { target, source })))
     }
 }
 
@@ -89,7 +89,7 @@ pub(super) fn copy(site: &Site, from: Area, to: Area) -> Result<Command> {
     };
     let relay = (!direct).then(|| Memory::new(site.stream.gpu, from.place().packed_len(), Placement::Device));
     match (from, to) {
-        (Area::Bytes(from), Area::Bytes(to)) => DeviceCopy::new(site, from, to).map(Command::Copy),
+        (Area::Bytes(from), Area::Bytes(to)) => DeviceCopy::new(site, from, to).map(Box::new).map(Command::Copy),
         (from, to) => Ok(Command::CopyImage(Box::new(ImageCopy { from, to, relay: relay.transpose()?.map(Arc::new) }))),
     }
 }

@@ -30,19 +30,20 @@ use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapsho
 use crate::stream::{Direction, Layout, Recorder, Scratch, Stream};
 use crate::vk::HostSpan;
 
+/// The large kinds are boxed: a command is moved several times on its way, which costs more than an allocation.
 #[derive(Clone)]
 pub enum Command {
     /// Does nothing, but completes after the commands before it.
     Marker,
     /// A marker that keeps memory objects alive: a map, an unmap or a migration that moves nothing.
     Keep(Vec<MemoryObject>),
-    Dispatch(Snapshot),
-    Copy(DeviceCopy),
-    Fill(Fill),
+    Dispatch(Box<Snapshot>),
+    Copy(Box<DeviceCopy>),
+    Fill(Box<Fill>),
     CopyImage(Box<ImageCopy>),
-    FillImage(ImageFill),
+    FillImage(Box<ImageFill>),
     /// A read, a write, a map or an unmap.
-    HostCopy(HostCopy),
+    HostCopy(Box<HostCopy>),
     Migrate(Vec<MemoryObject>, Intent),
     /// Work on host memory alone, once the stream has drained.
     OnHost(Arc<dyn Fn() -> Result<()> + Send + Sync>),
@@ -81,7 +82,7 @@ impl Command {
                 from.layout.row_pitch == to.layout.row_pitch && from.layout.slice_pitch == to.layout.slice_pitch;
             ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
         }
-        if from.is_empty() { Ok(Self::Marker) } else { DeviceCopy::new(site, from, to).map(Self::Copy) }
+        if from.is_empty() { Ok(Self::Marker) } else { DeviceCopy::new(site, from, to).map(Box::new).map(Self::Copy) }
     }
 
     /// `layout` counts from the start of `host`.
@@ -92,17 +93,17 @@ impl Command {
         match (shared::out_of_reach(site, &area, host, layout)?, direction) {
             (Some(shared), Direction::ToDevice) => image::copy(site, Area::Bytes(shared), area),
             (Some(shared), Direction::ToHost) => image::copy(site, area, Area::Bytes(shared)),
-            (None, _) => Ok(Self::HostCopy(HostCopy::new(site, direction, area, host, layout, false))),
+            (None, _) => Ok(Self::HostCopy(HostCopy::new(site, direction, area, host, layout, false).into())),
         }
     }
 
     /// One end of a map that is not empty. `layout` counts from the start of `host`.
     pub fn map_end(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
-        Self::HostCopy(HostCopy::new(site, direction, area, host, layout, true))
+        Self::HostCopy(HostCopy::new(site, direction, area, host, layout, true).into())
     }
 
     pub fn fill(site: &Site, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {
-        Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, Self::Fill))
+        Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, |fill| Self::Fill(fill.into())))
     }
 
     pub fn migrate(site: &Site, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
@@ -167,7 +168,7 @@ impl Command {
     #[inline]
     pub fn run_on_host(&self, site: &Site, on_own_end: impl FnOnce()) -> Result<bool> {
         match self {
-            Self::Dispatch(launch @ Snapshot { inheritance: Some(inheritance), .. }) => {
+            Self::Dispatch(launch) if let Some(inheritance) = &launch.inheritance => {
                 family::run(site, launch, inheritance, on_own_end).map(|()| true)
             }
             Self::HostCopy(copy) => copy.run_on_host(site),
@@ -195,7 +196,7 @@ impl Command {
     }
 
     /// Locks the stream with all that [`Self::encode`] needs. Gives nothing if that takes a wait and may not have one.
-    #[inline]
+    #[inline(always)]
     pub fn begin<'s>(&self, stream: &'s Stream, may_wait: bool) -> Result<Option<(Recorder<'s>, Loans)>> {
         loop {
             let mut recorder = stream.record()?;
@@ -255,9 +256,11 @@ impl Command {
             Self::Marker | Self::OnHost(_) | Self::Sequence { .. } => {}
             Self::External(external) => recorder.keep(Arc::new(external)),
             Self::Play(run) => recorder.keep(run),
-            Self::Dispatch(launch) => {
+            Self::Dispatch(mut launch) => {
+                while let Some(bound) = launch.buffers.pop() {
+                    recorder.keep(bound.buffer);
+                }
                 recorder.keep(launch.plan);
-                launch.buffers.into_iter().for_each(|bound| recorder.keep(bound.buffer));
                 launch.images.into_iter().for_each(|images| recorder.keep(images));
             }
             Self::Copy(copy) => [copy.from, copy.to].into_iter().for_each(|region| region.leave_with(recorder)),

@@ -63,7 +63,7 @@ impl Block {
         Self { kernel, range, arguments, handles }
     }
 
-    pub fn snapshot(&self, site: &Site, executable: &Arc<Executable>, last: &mut LastPlan) -> Result<Snapshot> {
+    pub fn snapshot(&self, site: &Site, executable: &Arc<Executable>, last: &mut LastPlan) -> Result<Box<Snapshot>> {
         let image_of = |index: u32| match &self.handles[index as usize] {
             Handle::Image { image, .. } => Some(image.clone()),
             _ => None,

@@ -104,13 +104,16 @@ pub struct Snapshot {
 impl Snapshot {
     /// A launch without buffers. `arguments` is the start of the parameter block.
     #[inline]
-    pub(super) fn new(plan: Arc<Plan>, arguments: &[u8], images: Option<Arc<BoundImages>>) -> Self {
-        let mut parameters = SmallVec::<[u8; 128]>::from_slice(&plan.parameters);
+    pub(super) fn new(plan: Arc<Plan>, arguments: &[u8], images: Option<Arc<BoundImages>>) -> Box<Self> {
+        let (parameters, buffers) = Default::default();
+        let mut this = Box::new(Self { plan, parameters, buffers, images, strays: false, inheritance: None });
+        let Self { plan, parameters, images, .. } = &mut *this;
+        parameters.extend_from_slice(&plan.parameters);
         parameters[..arguments.len()].copy_from_slice(arguments);
         for &(offset, value) in plan.local_offsets.iter().chain(images.iter().flat_map(|images| &images.values)) {
             parameters[offset as usize..][..4].copy_from_slice(&value.to_le_bytes());
         }
-        Self { plan, parameters, buffers: SmallVec::new(), images, strays: false, inheritance: None }
+        this
     }
 }
 
@@ -305,7 +308,7 @@ impl Kernel {
     }
 
     #[inline]
-    pub fn snapshot(&self, site: &Site, range: &NdRange) -> Result<Snapshot> {
+    pub fn snapshot(&self, site: &Site, range: &NdRange) -> Result<Box<Snapshot>> {
         self.check_context(site)?;
         let mut state = self.state.lock();
         let must_filter = |code: &Code| {
@@ -326,7 +329,7 @@ impl Kernel {
         };
         let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan)).transpose()?;
         let mut snapshot = Snapshot::new(plan, &state.values, images);
-        let Snapshot { plan, parameters, buffers, strays, inheritance, .. } = &mut snapshot;
+        let Snapshot { plan, parameters, buffers, strays, inheritance, .. } = &mut *snapshot;
         let shader = &plan.code.shader;
         let unknown = shader.unknown_access;
         for ((slot, argument), access) in state.slots.iter().zip(&self.info().arguments).zip(&shader.argument_access) {
@@ -340,7 +343,9 @@ impl Kernel {
                     };
                     let bound = BoundBuffer::new(site, buffer, writes)?;
                     parameters[argument.offset as usize..][..8].copy_from_slice(&bound.addresses.start.to_le_bytes());
-                    buffers.extend(used.then_some(bound));
+                    if used {
+                        buffers.push(bound);
+                    }
                 }
                 &Slot::Pointer(address) if used => match site.pointee(address) {
                     Some(buffer) => buffers.push(BoundBuffer::new(site, buffer, writes)?),

@@ -72,7 +72,7 @@ impl Family<'_> {
     fn run(&mut self, root: &Snapshot, on_own_end: impl FnOnce()) -> Result<()> {
         let (mut running, mut started) = (vec![(ROOT, None)], sync::now());
         let mut parents = FxHashMap::from_iter([(ROOT, self.inheritance.handles.clone())]);
-        self.launch(root.clone(), ROOT, Start::Ordered, None)?;
+        self.launch(root.clone().into(), ROOT, Start::Ordered, None)?;
         self.site.stream.finish()?;
         on_own_end();
         while !running.is_empty() {
@@ -101,7 +101,13 @@ impl Family<'_> {
         self.tree.outcome()
     }
 
-    fn launch(&self, mut launch: Snapshot, number: u32, start: Start, watch: Option<Arc<Stopwatch>>) -> Result<()> {
+    fn launch(
+        &self,
+        mut launch: Box<Snapshot>,
+        number: u32,
+        start: Start,
+        watch: Option<Arc<Stopwatch>>,
+    ) -> Result<()> {
         let (stream, area) = (self.site.stream, self.tree.area.memory());
         for &(name, offset) in &launch.plan.code.shader.system_values {
             let place = &mut launch.parameters[offset as usize..][..name.size() as usize];
