@@ -286,13 +286,6 @@ pub fn mix_kernel(s: &Session) -> cl_kernel {
     create!(clCreateKernel(program, c"mix_words".as_ptr())).unwrap()
 }
 
-/// Runs the current test in `mode`, and returns its command log.
-pub fn logged(mode: Mode<'_>) -> String {
-    let log = tempfile::NamedTempFile::new().unwrap();
-    rerun(&[mode, &[("CLINKER_COMMAND_LOG", log.path().to_str().unwrap())]].concat());
-    std::fs::read_to_string(log).unwrap()
-}
-
 #[test]
 fn random_graphs_match_the_model_and_pass_the_audit() {
     if is_child() {

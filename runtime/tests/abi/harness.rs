@@ -147,6 +147,13 @@ pub fn rerun(mode: Mode<'_>) -> String {
     stdout.into_owned()
 }
 
+/// Runs the current test in `mode`, and returns its command log.
+pub fn logged(mode: Mode<'_>) -> String {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    rerun(&[mode, &[("CLINKER_COMMAND_LOG", log.path().to_str().unwrap())]].concat());
+    std::fs::read_to_string(log).unwrap()
+}
+
 /// In the child, runs `body`. A hang ends the process.
 pub fn run_child(body: impl FnOnce()) {
     std::thread::spawn(|| {

@@ -15,8 +15,7 @@ fn with_log(body: impl FnOnce(&Session, &dyn Fn() -> String)) {
         let log = || std::fs::read_to_string(std::env::var_os("CLINKER_COMMAND_LOG").unwrap()).unwrap();
         return run_child(|| body(&Session::new(), &log));
     }
-    let log = tempfile::NamedTempFile::new().unwrap();
-    rerun(&[("CLINKER_COMMAND_LOG", log.path().to_str().unwrap())]);
+    logged(PLAIN);
 }
 
 fn fill(queue: cl_command_queue, buffer: cl_mem, value: u32) {

@@ -3,7 +3,6 @@
 use bytemuck::bytes_of;
 
 use super::{Commands, adder};
-use crate::graphs::logged;
 use crate::harness::*;
 use crate::images::{ORIGIN, PLANE, WORDS};
 use crate::svm::Shared;

@@ -2,7 +2,7 @@
 
 use super::{Change, Commands, Setting};
 use crate::barrier_audit::{COMPUTE, TRANSFER, races};
-use crate::graphs::{logged, mix, mix_kernel};
+use crate::graphs::{mix, mix_kernel};
 use crate::harness::*;
 
 const WORDS: usize = 64;

@@ -49,11 +49,8 @@ fn launches_keep_their_arguments_and_reuse_descriptor_sets() {
             assert_eq!(images.map(|image| s.read_image::<u32>(image, ONE)[0]), [3000, 2998, 2999]);
         });
     }
-    let folder = tempfile::tempdir().unwrap();
     for (masked, pools) in [("", 0), ("push_descriptors", 1)] {
-        let log = folder.path().join(pools.to_string());
-        rerun(&[("CLINKER_COMMAND_LOG", log.to_str().unwrap()), ("CLINKER_MASK_FEATURES", masked)]);
-        assert_eq!(std::fs::read_to_string(log).unwrap().matches("descriptor-pool").count(), pools);
+        assert_eq!(logged(&[("CLINKER_MASK_FEATURES", masked)]).matches("descriptor-pool").count(), pools);
     }
 }
 
