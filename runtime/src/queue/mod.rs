@@ -114,7 +114,7 @@ impl Queue {
         let mut command = Some(command);
         if implied.is_empty() && how.wait_list.iter().all(|event| event.is_behind(site.device)) {
             let quiet = hidden && stream.has_retired(self.visible_ticket.load(Acquire));
-            // The common case, which needs no node and no event.
+            // The common case, which needs no node.
             if let Attempt::Issued(issued) =
                 scheduler::attempt(self, &mut command, event.as_ref(), how.blocking, false)?
             {

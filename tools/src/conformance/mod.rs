@@ -159,8 +159,10 @@ fn select_jobs<'a>(programs: &'a [Program], arguments: &Arguments) -> Result<Vec
     let mut jobs = Vec::new();
     for program in programs.iter().filter(|program| program.suite.quick || !arguments.quick) {
         for mut part in program.parts()? {
-            let is_wanted = |&&mode: &&&str| !(arguments.large_images && mode == SMALL_IMAGES);
-            part.arguments.extend(program.suite.arguments.iter().filter(is_wanted).map(|&mode| mode.into()));
+            part.arguments.extend(program.suite.arguments.iter().map(|&mode| mode.into()));
+            if arguments.large_images {
+                part.arguments.retain(|argument| argument != SMALL_IMAGES);
+            }
             jobs.push(Job {
                 name: format!("{}/{}", program.suite.name, part.name),
                 program,

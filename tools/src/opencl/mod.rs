@@ -194,10 +194,13 @@ pub enum Argument<'a> {
 }
 
 impl Queue {
-    /// For a library that makes its own calls: the platform, the device, the context and `buffer`; and the queue.
-    pub fn handles(&self, buffer: &Buffer) -> ([u64; 4], u64) {
-        let setting = [self.device.platform, self.device.handle, self.context, buffer.0];
-        (setting.map(|handle| handle as u64), self.handle as u64)
+    /// For a library that makes its own calls: the platform, the device, the context and `buffer`.
+    pub fn handles(&self, buffer: &Buffer) -> [u64; 4] {
+        [self.device.platform, self.device.handle, self.context, buffer.0].map(|handle| handle as u64)
+    }
+
+    pub fn as_raw(&self) -> u64 {
+        self.handle as u64
     }
 
     pub fn new(device: Device) -> Result<Self> {

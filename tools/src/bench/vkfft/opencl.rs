@@ -17,7 +17,7 @@ impl<'a> OpenClTransforms<'a> {
     pub fn new(queue: &'a Queue, library: &Path, shape: [usize; 3], bytes: usize) -> Result<Self> {
         let buffer = queue.empty_buffer(bytes)?;
         // SAFETY: the handles are in the order of the OpenCL back end, and live as long as this does.
-        let plan = unsafe { Plan::new(library, &queue.handles(&buffer).0, shape) }?;
+        let plan = unsafe { Plan::new(library, &queue.handles(&buffer), shape) }?;
         Ok(Self { queue, buffer, plan })
     }
 }
@@ -32,9 +32,8 @@ impl Transforms for OpenClTransforms<'_> {
     }
 
     fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
-        let (_, queue) = self.queue.handles(&self.buffer);
         // SAFETY: the queue is of the plan's context.
-        let append = move |&inverse: &bool| unsafe { self.plan.append(queue, inverse) };
+        let append = move |&inverse: &bool| unsafe { self.plan.append(self.queue.as_raw(), inverse) };
         Ok(move || inverses.iter().try_for_each(append).and_then(|()| self.queue.finish()))
     }
 }
