@@ -178,7 +178,7 @@ impl Queue {
         let mut events = Vec::new();
         self.held.lock().collect(true, &mut events);
         if !events.is_empty() {
-            self.flush();
+            self.site.stream.flush(self.ticket.load(Acquire));
         }
         for event in events {
             event.wait();
