@@ -160,11 +160,7 @@ impl Stream {
 
     /// Tries again once released objects are gone, since they stay allocated until their commands retire.
     pub fn allocate<T>(&self, make: impl Fn(&'static Gpu) -> vk::Result<T>) -> vk::Result<T> {
-        make(self.gpu).or_else(|_| {
-            self.finish()?;
-            self.gpu.spares.free_all();
-            make(self.gpu)
-        })
+        make(self.gpu).or_else(|_| self.finish().and_then(|()| make(self.gpu)))
     }
 
     /// From now on, the host sees all that a batch has written once it has retired.

@@ -22,7 +22,7 @@ pub struct Gpu {
     pub(super) push_descriptors: khr::push_descriptor::Device,
     pub(super) placed_maps: khr::map_memory2::Device,
     pub(super) semaphore_descriptors: khr::external_semaphore_fd::Device,
-    pub spares: Spares,
+    pub(super) spares: Spares,
     pub(super) samplers: Mutex<FxHashMap<Sampling, vk::Sampler>>,
     pub(super) journal: Option<Journal>,
     pub(super) instance: &'static ash::Instance,

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use ash::vk;
 use clinker_translator::abi::ImageShape;
 use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
+use gpu_allocator::vulkan::Allocation;
 
 use super::{Encoding, Error, Gpu, Memory, Result, TexelFormat};
 use crate::ranges::Span;
@@ -153,13 +153,8 @@ impl Texture {
             return Ok(this);
         }
         // Past `maxMemoryAllocationSize` a driver may refuse, but need not.
-        let allocation = this.allocation.insert(gpu.allocator.lock().allocate(&AllocationCreateDesc {
-            name: "",
-            requirements,
-            location: MemoryLocation::GpuOnly,
-            linear: false,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        })?);
+        let allocation = super::memory::suballocate(gpu, requirements, MemoryLocation::GpuOnly, false)?;
+        let allocation = this.allocation.insert(allocation);
         // SAFETY: the image is unbound, the allocation meets its requirements, and `drop` frees the two together.
         unsafe { gpu.device.bind_image_memory(image, allocation.memory(), allocation.offset()) }?;
         Ok(this)

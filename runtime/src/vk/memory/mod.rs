@@ -89,13 +89,7 @@ impl Memory {
         let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         requirements.alignment = requirements.alignment.max(alignment);
         requirements.memory_type_bits &= types_with(gpu, required);
-        let allocation = gpu.allocator.lock().allocate(&AllocationCreateDesc {
-            name: "",
-            requirements,
-            location,
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        })?;
+        let allocation = suballocate(gpu, requirements, location, true)?;
         let pointer = allocation.mapped_ptr().filter(|_| placement != Placement::Device);
         // SAFETY: the mapping and the memory last until `drop` frees the allocation, which `bind` does not outlast.
         let (host, memory) =
@@ -202,11 +196,25 @@ impl Memory {
     }
 }
 
+/// A part of one of the allocator's blocks. Buffers are `linear`, and images are not.
+pub(super) fn suballocate(
+    gpu: &Gpu,
+    requirements: vk::MemoryRequirements,
+    location: MemoryLocation,
+    linear: bool,
+) -> Result<Allocation> {
+    let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
+    let wanted = AllocationCreateDesc { name: "", requirements, location, linear, allocation_scheme };
+    let attempt = || gpu.allocator.lock().allocate(&wanted);
+    Ok(gpu.spares.giving_way(attempt, |error| matches!(error, AllocationError::OutOfMemory))?)
+}
+
 fn allocate(gpu: &Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<vk::DeviceMemory> {
     let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
     let info = info.allocation_size(size).memory_type_index(memory_type).push_next(&mut flags);
     // SAFETY: the type is one of the device's, and what `info` imports is valid by the callers' contracts.
-    Ok(unsafe { gpu.device.allocate_memory(&info, None) }?)
+    let attempt = || unsafe { gpu.device.allocate_memory(&info, None) };
+    Ok(gpu.spares.giving_way(attempt, |error| *error == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?)
 }
 
 /// OpenCL does not pass on the exporter's memory type. Device memory is the likeliest, and drivers refuse a wrong one.

@@ -132,7 +132,9 @@ fn a_few_freed_buffers_serve_again_until_memory_runs_out() {
         vulkan.fail(0, i64::MAX, shims::OUT_OF_DEVICE_MEMORY);
         let reused = make(99).unwrap();
         assert_eq!(make(99), Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
-        vulkan.stop_failing();
+        // The buffer is made, and the first attempt at its memory fails.
+        vulkan.fail(1, 1, shims::OUT_OF_DEVICE_MEMORY);
+        ok!(clReleaseMemObject(make(100 << 20).unwrap()));
         assert_eq!(vulkan.live_objects() - before, 1);
 
         let values: Vec<u32> = (0..99).collect();
