@@ -18,13 +18,13 @@ impl Bench {
     pub(super) fn vkfft(&self, in_plain_vulkan: bool) -> Result<Vec<Samples>> {
         let sides: &[_] = if self.quick { &[[256, 1]] } else { &[[4096, 1], [1680, 1], [1024, 1024]] };
         let library = self.library.as_deref().context("VkFFT is not built")?;
+        let vulkan = in_plain_vulkan.then(|| self.vulkan_queues()).transpose()?;
         let measure = |&[width, height]: &[usize; 2]| {
             let shape = [width, height, (self.words(256 << 20, 8 << 20) / 2 / width / height).max(1)];
             let bytes = 8 * shape.iter().product::<usize>();
-            if in_plain_vulkan {
-                return self.on_best_queue(|queue| {
-                    self.time_transforms(&VulkanTransforms::new(queue, library, shape, bytes)?, shape)
-                });
+            if let Some(queues) = &vulkan {
+                return queues
+                    .best(|queue| self.time_transforms(&VulkanTransforms::new(queue, library, shape, bytes)?, shape));
             }
             self.time_transforms(&OpenClTransforms::new(&self.queue, library, shape, bytes)?, shape).map(Some)
         };

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use ash::vk;
 
-use super::queue::{MAPPED, Queue};
+use super::queue::{Buffer, MAPPED, Queue};
 
 pub struct Dispatch<'a> {
     queue: &'a Queue,
     commands: vk::CommandBuffer,
-    words: *const [u32; 2],
+    buffer: Buffer<'a>,
 }
 
 impl<'a> Dispatch<'a> {
@@ -35,7 +35,7 @@ impl<'a> Dispatch<'a> {
                 device.cmd_dispatch(commands, groups, 1, 1);
                 Ok(())
             })?;
-            Ok(Self { queue, commands, words })
+            Ok(Self { queue, commands, buffer })
         }
     }
 
@@ -45,6 +45,6 @@ impl<'a> Dispatch<'a> {
 
     pub fn words(&self) -> [u32; 2] {
         // SAFETY: the memory stays mapped, and the device is idle between runs.
-        unsafe { self.words.read_volatile() }
+        unsafe { self.buffer.mapped.cast::<[u32; 2]>().read_volatile() }
     }
 }

@@ -1,6 +1,6 @@
 //! What plain Vulkan reaches, with nothing of Clinker's: commands that are recorded beforehand, and a polled wait.
 //!
-//! Nothing is destroyed: the measurement has a process of its own.
+//! Only buffers are destroyed: the measurement has a process of its own.
 
 mod dispatch;
 mod queue;
@@ -21,7 +21,7 @@ pub use transforms::VulkanTransforms;
 
 impl Bench {
     pub(super) fn vulkan_wait(&self) -> Result<Option<Samples>> {
-        self.on_best_queue(|queue| {
+        self.vulkan_queues()?.best(|queue| {
             let dispatch = Dispatch::new(queue, &shaders::increment(), 1)?;
             let seconds = self.sample(|| dispatch.run())?;
             let ([count, _], runs) = (dispatch.words(), queue.runs.get());
@@ -31,18 +31,18 @@ impl Bench {
     }
 
     pub(super) fn vulkan_resident(&self) -> Result<Option<Samples>> {
-        self.on_best_queue(|queue| {
+        self.vulkan_queues()?.best(|queue| {
             let dispatch = Dispatch::new(queue, &shaders::resident(), self.by_speed(RESIDENT_GROUPS) as u32)?;
             (0..3).try_for_each(|_| dispatch.run())?;
             resident_groups(dispatch.words())
         })
     }
 
-    /// On the Vulkan device of the same name, if there is one, and on the best of its kinds of queue.
-    pub(super) fn on_best_queue(&self, measure: impl Fn(&Queue) -> Result<Samples>) -> Result<Option<Samples>> {
+    /// One queue of each kind, on the Vulkan device of the same name. There are none without such a device.
+    pub(super) fn vulkan_queues(&self) -> Result<Queues> {
         // SAFETY: the loader stays loaded for good, and each call gets handles that it returned.
         unsafe {
-            let Ok(entry) = ash::Entry::load().map(ManuallyDrop::new) else { return Ok(None) };
+            let Ok(entry) = ash::Entry::load().map(ManuallyDrop::new) else { return Ok(Queues::default()) };
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
             let instance =
                 entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
@@ -53,13 +53,21 @@ impl Bench {
                     .is_ok_and(|name| name.to_string_lossy().trim() == self.queue.device.name)
             };
             let Some(device) = instance.enumerate_physical_devices()?.into_iter().find(is_ours) else {
-                return Ok(None);
+                return Ok(Queues::default());
             };
             let families = (0..).zip(instance.get_physical_device_queue_family_properties(device));
             let computing = families.filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-            let results = computing.map(|(family, _)| measure(&Queue::new(&instance, device, family)?));
-            let results = results.collect::<Result<Vec<_>>>()?;
-            Ok(results.into_iter().min_by(|a, b| a.quantile(0.5).total_cmp(&b.quantile(0.5))))
+            computing.map(|(family, _)| Queue::new(&instance, device, family)).collect::<Result<_>>().map(Queues)
         }
+    }
+}
+
+#[derive(Default)]
+pub struct Queues(Vec<Queue>);
+
+impl Queues {
+    pub fn best(&self, measure: impl Fn(&Queue) -> Result<Samples>) -> Result<Option<Samples>> {
+        let results = self.0.iter().map(measure).collect::<Result<Vec<_>>>()?;
+        Ok(results.into_iter().min_by(|a, b| a.quantile(0.5).total_cmp(&b.quantile(0.5))))
     }
 }

@@ -18,10 +18,22 @@ pub struct Queue {
     memories: vk::PhysicalDeviceMemoryProperties,
 }
 
-pub struct Buffer {
+pub struct Buffer<'a> {
     pub handle: vk::Buffer,
     /// Null unless mapped memory was asked for.
     pub mapped: *mut c_void,
+    memory: vk::DeviceMemory,
+    device: &'a ash::Device,
+}
+
+impl Drop for Buffer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: both are the device's, which is idle between runs.
+        unsafe {
+            self.device.destroy_buffer(self.handle, None);
+            self.device.free_memory(self.memory, None);
+        }
+    }
 }
 
 impl Queue {
@@ -48,7 +60,7 @@ impl Queue {
     }
 
     /// In the first kind of memory among `choices` that the device has.
-    pub fn buffer(&self, bytes: usize, choices: &[Flags]) -> Result<Buffer> {
+    pub fn buffer(&self, bytes: usize, choices: &[Flags]) -> Result<Buffer<'_>> {
         use vk::BufferUsageFlags as Usage;
         let usage = Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
         let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
@@ -71,7 +83,8 @@ impl Queue {
             let memory = device.allocate_memory(&allocation.push_next(&mut flags), None)?;
             device.bind_buffer_memory(handle, memory, 0)?;
             let map = || device.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty());
-            Ok(Buffer { handle, mapped: chosen.contains(MAPPED).then(map).transpose()?.unwrap_or_default() })
+            let mapped = chosen.contains(MAPPED).then(map).transpose()?.unwrap_or_default();
+            Ok(Buffer { handle, mapped, memory, device })
         }
     }
 

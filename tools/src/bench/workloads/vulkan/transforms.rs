@@ -13,8 +13,8 @@ const STAGES: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages
 pub struct VulkanTransforms<'a> {
     queue: &'a Queue,
     plan: Plan,
-    buffer: Buffer,
-    staging: Buffer,
+    buffer: Buffer<'a>,
+    staging: Buffer<'a>,
     bytes: usize,
 }
 
@@ -32,12 +32,12 @@ impl<'a> VulkanTransforms<'a> {
             fence.as_raw(),
             buffer.handle.as_raw(),
         ];
-        // SAFETY: the handles are in the order of the Vulkan back end, and nothing destroys them.
+        // SAFETY: the handles are in the order of the Vulkan back end, and last as long as the plan.
         let plan = unsafe { Plan::new(library, &handles, shape) }?;
         Ok(Self { queue, plan, buffer, staging, bytes })
     }
 
-    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<()> {
+    fn copy(&self, from: &Buffer<'_>, to: &Buffer<'_>) -> Result<()> {
         let whole = [vk::BufferCopy::default().size(self.bytes as u64)];
         self.queue.run(self.queue.record(STAGES, |commands| {
             // SAFETY: both buffers are this device's, and of this size.
