@@ -5,8 +5,12 @@ use std::fmt;
 
 use crate::{sys, vk};
 
+/// Boxed, so that most results are returned in registers.
 #[derive(Clone, Debug)]
-pub struct ClError {
+pub struct ClError(Box<Fault>);
+
+#[derive(Clone, Debug)]
+pub struct Fault {
     pub code: sys::cl_int,
     pub reason: Cow<'static, str>,
 }
@@ -16,7 +20,20 @@ pub type Result<T, E = ClError> = std::result::Result<T, E>;
 impl ClError {
     #[cold]
     pub fn new(code: sys::cl_int, reason: impl Into<Cow<'static, str>>) -> Self {
-        Self { code, reason: reason.into() }
+        Self(Box::new(Fault { code, reason: reason.into() }))
+    }
+
+    pub fn with_code(mut self, code: sys::cl_int) -> Self {
+        self.0.code = code;
+        self
+    }
+}
+
+impl std::ops::Deref for ClError {
+    type Target = Fault;
+
+    fn deref(&self) -> &Fault {
+        &self.0
     }
 }
 

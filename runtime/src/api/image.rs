@@ -4,7 +4,6 @@ use clinker_translator::abi::ImageShape;
 
 use super::external;
 use super::prelude::*;
-use crate::error::ClError;
 use crate::ffi::properties::Properties;
 use crate::object::image::{Format, Geometry, Request, shape_of};
 use crate::object::{Context, Image, MemoryObject, check_flags};
@@ -44,7 +43,7 @@ unsafe fn create(
     ensure!(plain, CL_INVALID_IMAGE_DESCRIPTOR, "mipmaps and multisampling are not supported");
     // SAFETY: by this function's contract.
     let parent = (!given.buffer.is_null()).then(|| unsafe { handle::memory_object(given.buffer) }).transpose();
-    let parent = parent.map_err(|error| ClError { code: CL_INVALID_IMAGE_DESCRIPTOR, ..error })?;
+    let parent = parent.map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
     let size = [given.image_width, given.image_height, given.image_depth].map(|side| side as u64);
     let geometry = Geometry::new(shape, size, given.image_array_size as u64, format.texel.bytes())?;
     let pitches = [given.image_row_pitch as u64, given.image_slice_pitch as u64];
@@ -80,7 +79,7 @@ unsafe fn create_plainly(
     };
     // SAFETY: by this function's contract.
     unsafe { create(context, std::ptr::null(), flags, format, &description, host) }.map_err(|error| match error.code {
-        CL_INVALID_IMAGE_DESCRIPTOR => ClError { code: CL_INVALID_IMAGE_SIZE, ..error },
+        CL_INVALID_IMAGE_DESCRIPTOR => error.with_code(CL_INVALID_IMAGE_SIZE),
         _ => error,
     })
 }

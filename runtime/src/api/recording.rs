@@ -9,7 +9,6 @@ use super::prelude::*;
 use super::svm::bytes;
 use super::transfer::layout;
 use crate::command::{Command, Region};
-use crate::error::ClError;
 use crate::object::{Image, Kernel, Site};
 use crate::queue::{CommandBuffer, SyncPoints};
 use crate::stream::Direction;
@@ -40,7 +39,7 @@ unsafe fn open<'a>(
         (handle::shared(buffer)?, lists::optional(count, list), lists::properties(properties, known, CL_INVALID_VALUE))
     };
     ensure!(queue.is_null(), CL_INVALID_COMMAND_QUEUE, "a command buffer has one queue, so none may be named");
-    let waits = waits.map_err(|error| ClError { code: CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, ..error })?;
+    let waits = waits.map_err(|error| error.with_code(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR))?;
     Ok((buffer, SyncPoints { waits, wanted: !point.is_null() }, properties?))
 }
 

@@ -70,7 +70,7 @@ fn all_claimed(mut claims: impl Iterator<Item = Result<bool>>) -> Result<bool> {
 }
 
 impl Command {
-    #[inline]
+    #[inline(always)]
     pub fn dispatch(site: &Site, kernel: &Kernel, range: &NdRange) -> Result<Self> {
         let snapshot = kernel.snapshot(site, range)?;
         Ok(if range.is_empty() { Self::Marker } else { Self::Dispatch(snapshot) })
@@ -212,7 +212,7 @@ impl Command {
     }
 
     /// `None` means that the stream must drain first.
-    #[inline]
+    #[inline(always)]
     fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<Loans>> {
         if matches!(self, Self::HostCopy(copy) if copy.must_wait(recorder)) {
             return Ok(None);

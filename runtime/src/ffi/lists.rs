@@ -59,7 +59,7 @@ pub unsafe fn wait_list<'a>(count: cl_uint, events: *const cl_event) -> Result<S
     }
     // SAFETY: by this function's contract.
     let events = unsafe { optional(count, events).and_then(|handles| objects(handles)) };
-    events.map_err(|error| ClError { code: CL_INVALID_EVENT_WAIT_LIST, ..error })
+    events.map_err(|error| error.with_code(CL_INVALID_EVENT_WAIT_LIST))
 }
 
 /// # Safety

@@ -153,9 +153,9 @@ impl MemoryObject {
         };
         // These calls have fewer error codes than those that create ordinary objects.
         let this = create().map_err(|error| match error.code {
-            CL_IMAGE_FORMAT_NOT_SUPPORTED => ClError { code: CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, ..error },
+            CL_IMAGE_FORMAT_NOT_SUPPORTED => error.with_code(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR),
             CL_OUT_OF_HOST_MEMORY => error,
-            _ => ClError { code: CL_OUT_OF_RESOURCES, ..error },
+            _ => error.with_code(CL_OUT_OF_RESOURCES),
         })?;
         let link =
             Box::new(Link { resource, route, acquired: AtomicBool::new(false), has_contents: AtomicBool::new(false) });

@@ -80,7 +80,7 @@ pub struct BoundBuffer {
 }
 
 impl BoundBuffer {
-    #[inline]
+    #[inline(always)]
     fn new(site: &Site, buffer: Arc<Buffer>, writes: bool) -> Result<Self> {
         // Without narrow stores, a kernel rewrites the whole word around a byte.
         let end = (buffer.origin + buffer.len).next_multiple_of(4);

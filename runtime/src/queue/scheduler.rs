@@ -41,7 +41,7 @@ pub enum Attempt {
 
 /// Issues the command in `slot`, whose dependencies allow it, and takes it from there. If the caller is about to wait
 /// for it (`awaited`), it is not worth submitting before that.
-#[inline]
+#[inline(always)]
 pub fn attempt(
     queue: &Queue,
     slot: &mut Option<Command>,

@@ -50,7 +50,7 @@ const MAX_COMMANDS: u32 = 1024;
 const MAX_WEIGHT: u64 = 1 << 24;
 /// How long, in nanoseconds, a kernel may wait for company. The first after a wait goes at once, and each further
 /// batch may gather for twice as long as the last.
-pub(super) const GATHER_TIMES: [u64; 2] = [25_000, 400_000];
+pub(super) const GATHER_TIMES: [u64; 2] = [25_000, 200_000];
 
 impl Batch {
     pub fn new(encoder: Encoder) -> Self {
