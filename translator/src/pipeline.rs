@@ -134,6 +134,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
     pass!(Lowered, "hoist-invariants", hoist_invariants::run(&mut func));
     pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));
+    pass!(Lowered, "hide-patterns", hide_patterns::run(&mut func, &mut parameters));
     if target.loads_when_idle {
         pass!(Lowered, "guard-loads", guard_loads::run(&mut func, &mut parameters));
     }

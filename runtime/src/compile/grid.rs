@@ -35,6 +35,7 @@ impl Grid {
                 SystemValue::GlobalsAddress => addresses.globals,
                 SystemValue::PrintfAddress => addresses.printf,
                 SystemValue::HarmlessAddress => std::ptr::from_ref(&HARMLESS).addr() as u64,
+                SystemValue::Zero => 0,
                 SystemValue::GlobalOffset(axis) => self.offset[usize::from(axis)],
                 SystemValue::GlobalSize(axis) => self.global[usize::from(axis)],
                 SystemValue::GroupCount(axis) => self.group_count(axis.into()),

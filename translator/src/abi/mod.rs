@@ -248,6 +248,8 @@ pub enum SystemValue {
     LaunchNumber,
     /// Where 16 aligned bytes may be read, for [`crate::Target::loads_when_idle`].
     HarmlessAddress,
+    /// 0. The driver's optimiser cannot know that.
+    Zero,
     /// The whole range's offset; 0 in unused dimensions.
     GlobalOffset(u8),
     /// The whole range's size; 1 in unused dimensions.
@@ -266,7 +268,7 @@ impl SystemValue {
     /// The bytes that the value takes: it is a `u32` or a `u64`.
     pub fn size(self) -> u32 {
         match self {
-            Self::WorkDim | Self::LaunchNumber | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
+            Self::WorkDim | Self::Zero | Self::LaunchNumber | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
             _ => 8,
         }
     }

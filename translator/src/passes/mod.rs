@@ -6,6 +6,7 @@ pub mod coalesce;
 pub mod dce;
 pub mod fold_values;
 pub mod guard_loads;
+pub mod hide_patterns;
 pub mod hint_unrolling;
 pub mod hoist_invariants;
 pub mod hoist_loads;

@@ -129,7 +129,9 @@ impl Writer<'_> {
             },
         };
         // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.
-        if matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad) {
+        let is_exact = matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad);
+        // Mesa merges two conversions into one unless they are marked too, and so skips a rounding.
+        if is_exact || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU | Op::SToF | Op::UToF) {
             self.module.decorate(id, Decoration::NoContraction, &[]);
         }
         Some(id)
