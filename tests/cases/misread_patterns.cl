@@ -1,43 +1,56 @@
 // options:
-// Fault kind: short chains of conversions and integer operations that a driver's optimiser rewrites wrongly.
+// Fault kind: short chains of conversions and arithmetic that a driver's optimiser rewrites wrongly.
 // Self-check: out[960 + gid] stays 0. The half and double parts leave no other trace, since not every device has them.
+
+// The driver must not see where a value comes from or goes to, so each passes through memory.
+#define CHECK(From, To, a_value, expression) { \
+        *(global volatile From *)scratch = (a_value); \
+        From a = *(global volatile From *)scratch; \
+        scratch[0] = scratch[1] = 0; \
+        *(global volatile To *)scratch = (expression); \
+        result = scratch[0] ^ scratch[1] * 3; \
+    }
+#define ADD(slot, ...) { CHECK(__VA_ARGS__); sums[slot] = sums[slot] * 31 + (uint)(result ^ result >> 32); }
+
 kernel void test(global uint *out, global const uint *in)
 {
     uint gid = get_global_id(0), word = in[gid], bad = 0;
-    global uint *mine = out + 14 * gid;
-    global const char *chars = (global const char *)in;
-    global const ushort *shorts = (global const ushort *)in;
+    global volatile ulong *scratch = (global ulong *)out + 2 * gid;
+    global uint *sums = out + 256 + 11 * gid;
+    ulong wide = ((global const ulong *)in)[gid], result;
+    int small = in[gid + 64] >> 20;
 
-    // The least value is its own negation.
-    char least = chars[gid] & 0x80;
-    mine[0] = (char)-least;
-    mine[1] = (short)-(short)(shorts[gid] & 0x8000);
-    mine[2] = max((int)(in[gid + 64] >> 20), (int)abs((int)word | 1));
-    mine[3] = as_uint((float)popcount(shorts[gid + 64]));
+    ADD(0, char, int, word & 0x80, (char)-a);
+    ADD(0, short, int, word & 0x8000, (short)(31 - (a + 31)));
+    ADD(1, int, int, word | 1, max(small, (int)abs(a)));
+    ADD(2, uchar, float, word, popcount(a));
+    ADD(2, ushort, float, word, popcount(a));
+    ADD(3, float, uint, (word >> 8) * 0x1p20f, (ulong)a);
+    ADD(3, float2, ulong2, (word >> 8) * 0x1p40f, convert_ulong2(a));
+    ADD(4, ulong, ulong, wide, add_sat(a, 1UL << 32));
+    ADD(4, ulong, ulong, wide << 32, a <= small ? 0 : a - small);
+    ADD(5, int, long, word, (ulong)(long)a << 31);
+    ADD(5, long, long, wide, ((ulong)a << 16) + (a >> 48));
+    ADD(6, long2, long2, (long2)(wide, word), a / 24 % 33);
+    ADD(7, uint, uint, word >> 1, (float)a);
+    ADD(7, float, float, as_float(0xbe000000 | word >> 9), (int)a);
+    ADD(8, float, float, -1.0f - word, fmax(a, -0.0f));
+    ADD(8, float, float, (int)word, -(a >= 3 ? 1.0f : 0.0f));
+    ADD(9, float, float, NAN, fabs(a) >= -0.0f ? fabs(a) : -0.0f);
+    ADD(10, float, float, NAN, fmin(fmax(a < 1 ? a : 1, 0.0f), 1.0f));
 
-    float2 large = convert_float2(vload2(gid, in) >> 8) * 0x1p40f;
-    if (gid < 16) ((global ulong2 *)(out + 896))[gid] = convert_ulong2(large);
-    mine[4] = (uint)(ulong)(large.x * 0x1p-20f);
-    mine[5] = (uint)(convert_ulong(large.y) >> 32);
-
-    ulong wide = ((global const ulong *)in)[gid];
-    vstore2(as_uint2(add_sat(wide, 1UL << 32)), 3, mine);
-    vstore2(as_uint2((ulong)(long)chars[gid + 512] << 31), 4, mine);
-
-    // Each round trip must round.
-    mine[10] = (uint)(float)(in[gid + 128] >> 1);
-    mine[11] = as_uint((float)(int)(as_float(0xbe000000 | in[gid + 192] >> 9)));
-    mine[12] = as_uint(fmin((float)(in[gid + 256] | 1), -0.0f));
-    float near_one = as_float(0x3f800000 | in[gid + 320] >> 20);
 #ifdef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-    if ((float)(half)near_one != 1.0f) bad |= 1;
+    CHECK(float, float, as_float(0x3f800000 | small), (half)a);
+    bad |= result != as_uint(1.0f);
 #endif
 #ifdef cl_khr_fp64
-    if ((double)(float)as_double(upsample(0x3ff00000u, in[gid + 384] >> 4)) != 1.0) bad |= 2;
+    CHECK(double, double, as_double(upsample(0x3ff00000u, word >> 4)), (float)a);
+    bad |= (result != as_ulong(1.0)) << 1;
     // Just above a tie between two floats, and exactly on it as a double.
-    if ((float)(double)(0x4000004000000001L + (in[gid + 448] >> 24)) != 0x1p62f) bad |= 4;
+    CHECK(long, float, 0x4000004000000001L + (word >> 24), (double)a);
+    bad |= (result != as_uint(0x1p62f)) << 2;
 #endif
-    mine[13] = as_uint(near_one);
+    scratch[0] = scratch[1] = 0;
     out[960 + gid] = bad;
 }

@@ -59,8 +59,6 @@ fn possible_bits(x: Expr, depth: u32) -> u64 {
         Op::Const(bits) => bits,
         Op::Read(element) => element.ty.mask(),
         Op::HalfBits => 0xffff,
-        // With a mask left on it, NVIDIA's driver counts a short's sign extension too.
-        Op::PopCount => 63,
         Op::Input(..) => all >> 1,
         _ if depth == 0 => all,
         Op::ZExt | Op::Trunc => of(0),

@@ -2,51 +2,74 @@
 //! Every device gets this, since it costs little and other drivers may share the faults.
 //! Requires: memory lowered, and no pass after this one that simplifies.
 
+use index_vec::{IndexVec, index_vec};
+
 use crate::abi::SystemValue;
-use crate::ir::{Expr, Function, Op, Ty};
+use crate::ir::{Expr, Function, Op, Ty, Value};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, parameters: &mut Parameters) {
-    let mut is_only_a_count = index_vec::index_vec![true; func.values.len()];
-    for inst in func.instructions().map(|value| &func[value]) {
-        let masks_a_count = inst.op == Op::And && func.as_constant(inst.args[1]).is_some_and(|mask| mask < 64);
-        inst.args.iter().for_each(|&arg| is_only_a_count[arg] &= masks_a_count);
-    }
-    func.blocks.iter().flat_map(|block| block.terminator.values()).for_each(|value| is_only_a_count[value] = false);
-
+    let counts = shift_counts(func);
     func.rewrite(|b, value, inst| {
-        let (op, ty, arg) = (inst.op, inst.ty, |index: usize| b.expr(inst.args[index]));
-        let mut hide = |x| hidden(x, parameters);
-        // NVIDIA's driver extends the sign before it negates, and takes `-x` for `x` in a nested minimum or maximum.
-        // It still has to recognise the count of a rotation.
-        if let Some(x) = negated(op, inst.args.len(), arg).filter(|_| !is_only_a_count[value]) {
+        let (old, mut hide) = (b.expr(value), |x| hidden(x, parameters));
+        // NVIDIA's driver takes `-x` for `x` in a nested minimum or maximum. It must still see a rotation's count.
+        if let Some(x) = negated(old).filter(|_| !counts[value]) {
             return Some(hide(x.lit(0)) - x);
         }
-        let has_constant = |bits: u64| inst.args.iter().any(|&id| b.expr(id).constant() == Some(bits));
-        let hidden_constants = match (op, ty) {
-            // It saturates a sum at 32 bits.
-            (Op::Select, Ty::I64) => has_constant(u64::MAX),
-            // It multiplies by a signed word.
-            (Op::Shl, Ty::I64) => arg(1).constant() == Some(31),
-            (Op::Mul, Ty::I64) => has_constant(1 << 31),
-            // Mesa loses the sign.
-            (Op::FMin | Op::FMax, _) => has_constant(ty.sign_bit()),
-            _ => false,
-        };
-        if hidden_constants {
-            let args = inst.args.iter().map(|&id| b.expr(id)).map(|x| if x.constant().is_some() { hide(x) } else { x });
-            return Some(b.emit(op, ty, &args.collect::<Vec<_>>()));
+        // NVIDIA's driver takes the low half from a conversion to 32 bits, which saturates.
+        if (inst.op, inst.ty) == (Op::FToU, Ty::I64) {
+            return Some(through_signed(old.arg(0)));
         }
-        match (op, ty) {
-            // NVIDIA's driver skips a round trip through `half`.
-            (Op::FConvert, Ty::F16) => Some(hide(arg(0).cast(op, ty))),
-            // Mesa rounds a long integer once on its way through `double`.
-            (Op::FConvert, Ty::F32) if is_rounded_long(arg(0)) => Some(hide(arg(0)).cast(op, ty)),
-            // NVIDIA's driver takes the low half from a conversion to 32 bits, which saturates.
-            (Op::FToU, Ty::I64) if arg(0).ty() == Ty::F32 => Some(through_signed(arg(0))),
-            _ => None,
+        let indices = 0..inst.args.len();
+        let new = indices.clone().any(|index| is_risky_operand(old, old.arg(index))).then(|| {
+            let args = indices.map(|index| old.arg(index)).map(|x| if is_risky_operand(old, x) { hide(x) } else { x });
+            b.emit(inst.op, inst.ty, &args.collect::<Vec<_>>())
+        });
+        match is_risky_result(old) {
+            true => Some(hide(new.unwrap_or_else(|| b.emit_ids(inst.op, inst.ty, &inst.args)))),
+            false => new,
         }
     });
+}
+
+/// Each rule says what the driver, NVIDIA's unless named, would do with the operand `x` of `user`.
+fn is_risky_operand(user: Expr, x: Expr) -> bool {
+    let (ty, is) = (x.ty(), |bits: u64| x.constant() == Some(bits));
+    let has_operand = |op| (0..2).any(|index| user.arg(index).op() == op);
+    let is_one = |x: Expr| x.ty().is_float() && x.id == x.lit(1.0).id;
+    match user.op() {
+        // Compute with the choice as with an integer, which has no negative zero.
+        Op::Select if ty.is_float() => is(0) && (1..3).any(|index| is_one(user.arg(index))),
+        Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
+        // Saturate a sum or a difference at 32 bits.
+        Op::Select => ty == Ty::I64 && (is(0) || is(u64::MAX)),
+        // Multiply by a signed word.
+        Op::Mul => ty == Ty::I64 && is(1 << 31),
+        Op::Shl => ty == Ty::I64 && is(31),
+        // Extend the sign first, if the arithmetic comes down to a negation.
+        Op::AShr if x.op() == Op::Shl => {
+            let unmasked = if x.arg(0).op() == Op::And { x.arg(0).arg(0) } else { x.arg(0) };
+            matches!(unmasked.op(), Op::Add | Op::Sub | Op::Mul)
+        }
+        // Make a rotation of the two shifts.
+        Op::Add | Op::Or | Op::Xor => x.op() == Op::AShr && has_operand(Op::Shl),
+        // Count the sign extension of a narrow value.
+        Op::PopCount => true,
+        // Take a magnitude for at least zero, though it is NaN.
+        Op::FLt | Op::FLe => (is(0) || is(ty.sign_bit())) && has_operand(Op::FAbs),
+        // Saturate, which makes NaN 0.
+        Op::FMax if is(0) => has_operand(Op::FMin) || has_operand(Op::Select),
+        // Mesa: lose the zero's sign.
+        Op::FMin | Op::FMax | Op::FMul => is(ty.sign_bit()),
+        // Lavapipe: round once on the way through `double`.
+        Op::FConvert => matches!(x.op(), Op::SToF | Op::UToF) && (ty, x.arg(0).ty()) == (Ty::F64, Ty::I64),
+        _ => false,
+    }
+}
+
+/// NVIDIA's driver skips a round trip through `half`, and gets the remainder of a long quotient wrong.
+fn is_risky_result(x: Expr) -> bool {
+    matches!((x.op(), x.ty()), (Op::FConvert, Ty::F16) | (Op::SDiv, Ty::I64))
 }
 
 /// `x`, which the driver cannot know.
@@ -59,20 +82,27 @@ fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     }
 }
 
-/// The integer that an instruction negates.
-fn negated<'b>(op: Op, operands: usize, arg: impl Fn(usize) -> Expr<'b>) -> Option<Expr<'b>> {
-    let (x, y) = (operands == 2).then(|| (arg(0), arg(1)))?;
-    let is_all_ones = |x: Expr| x.constant() == Some(x.ty().mask());
-    match op {
-        Op::Sub if x.constant() == Some(0) => Some(y),
-        Op::Mul | Op::SDiv if is_all_ones(y) => Some(x),
-        Op::Add if y.constant() == Some(1) && x.op() == Op::Xor && is_all_ones(x.arg(1)) => Some(x.arg(0)),
-        _ => None,
+/// The values that serve only to be masked as the count of a shift is.
+fn shift_counts(func: &Function) -> IndexVec<Value, bool> {
+    let mut counts = index_vec![true; func.values.len()];
+    for inst in func.instructions().map(|value| &func[value]) {
+        let is_mask = inst.op == Op::And && func.as_constant(inst.args[1]).is_some_and(|mask| mask < 64);
+        inst.args.iter().for_each(|&arg| counts[arg] &= is_mask);
     }
+    func.blocks.iter().flat_map(|block| block.terminator.values()).for_each(|value| counts[value] = false);
+    counts
 }
 
-fn is_rounded_long(x: Expr) -> bool {
-    matches!(x.op(), Op::SToF | Op::UToF) && (x.ty(), x.arg(0).ty()) == (Ty::F64, Ty::I64)
+/// The integer that `x` is the negation of.
+fn negated(x: Expr) -> Option<Expr> {
+    let has_all_ones = |x: Expr| x.arg(1).constant() == Some(x.ty().mask());
+    let is_complement = |x: Expr| x.op() == Op::Xor && has_all_ones(x);
+    match x.op() {
+        Op::Sub if x.arg(0).constant() == Some(0) => Some(x.arg(1)),
+        Op::Mul | Op::SDiv if has_all_ones(x) => Some(x.arg(0)),
+        Op::Add if x.arg(1).constant() == Some(1) && is_complement(x.arg(0)) => Some(x.arg(0).arg(0)),
+        _ => None,
+    }
 }
 
 fn through_signed(x: Expr) -> Expr {
