@@ -32,6 +32,7 @@ kernel void test(global uint *out, global const uint *in)
     ADD(5, int, long, word, (ulong)(long)a << 31);
     ADD(5, long, long, wide, ((ulong)a << 16) + (a >> 48));
     ADD(6, long2, long2, (long2)(wide, word), a / 24 % 33);
+    ADD(6, ulong2, ulong2, (ulong2)(wide, word), 256 - (0 - a / 15));
     ADD(7, uint, uint, word >> 1, (float)a);
     ADD(7, float, float, as_float(0xbe000000 | word >> 9), (int)a);
     ADD(8, float, float, -1.0f - word, fmax(a, -0.0f));

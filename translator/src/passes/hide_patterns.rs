@@ -46,10 +46,10 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         // Multiply by a signed word.
         Op::Mul => ty == Ty::I64 && is(1 << 31),
         Op::Shl => ty == Ty::I64 && is(31),
-        // Extend the sign first, if the arithmetic comes down to a negation.
+        // Extend the sign first, if a computation comes down to a negation.
         Op::AShr if x.op() == Op::Shl => {
             let unmasked = if x.arg(0).op() == Op::And { x.arg(0).arg(0) } else { x.arg(0) };
-            matches!(unmasked.op(), Op::Add | Op::Sub | Op::Mul)
+            !matches!(unmasked.op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr)
         }
         // Make a rotation of the two shifts.
         Op::Add | Op::Or | Op::Xor => x.op() == Op::AShr && has_operand(Op::Shl),
@@ -67,9 +67,9 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
     }
 }
 
-/// NVIDIA's driver skips a round trip through `half`, and gets the remainder of a long quotient wrong.
+/// NVIDIA's driver skips a round trip through `half`, and takes one long quotient for another in nested differences.
 fn is_risky_result(x: Expr) -> bool {
-    matches!((x.op(), x.ty()), (Op::FConvert, Ty::F16) | (Op::SDiv, Ty::I64))
+    matches!((x.op(), x.ty()), (Op::FConvert, Ty::F16) | (Op::SDiv | Op::UDiv | Op::URem, Ty::I64))
 }
 
 /// `x`, which the driver cannot know.
