@@ -74,11 +74,19 @@ impl Installation {
         platform.offer_through_loader(&mut command).map(|index| (command, index))
     }
 
-    /// The time per hash, for each second of the attack.
+    /// The time per hash, for each second of an attack that follows a short one.
     fn attack(&self, platform: &Platform, seconds: u32) -> Result<Vec<f64>> {
         let (mut command, index) = self.command(platform)?;
         let listing = output_of(command.arg("--backend-info"), &[0])?;
         let device = first_device(&listing, index).context("hashcat does not list the device")?;
+        // Vulkan compiles a kernel at its first launch, and hashcat counts that in the speed of a first attack.
+        self.times(platform, device, 1)?;
+        let times = self.times(platform, device, seconds)?;
+        ensure!(!times.is_empty(), "hashcat gave no speed");
+        Ok(times)
+    }
+
+    fn times(&self, platform: &Platform, device: u32, seconds: u32) -> Result<Vec<f64>> {
         let (mut command, _) = self.command(platform)?;
         command
             .args(["--hash-type=1400", "--attack-mode=3", "--optimized-kernel-enable", "--workload-profile=3"])
@@ -89,9 +97,7 @@ impl Installation {
         ensure!(text.contains(&format!("{DIGEST}:{PASSWORD}")), "wrong result: hashcat did not find the password");
         let statuses = text.lines().filter_map(|line| serde_json::from_str::<Status>(line).ok());
         let speeds = statuses.filter_map(|status| Some(status.devices.first()?.speed)).filter(|&speed| speed > 0.0);
-        let times: Vec<f64> = speeds.map(f64::recip).collect();
-        ensure!(!times.is_empty(), "hashcat gave no speed");
-        Ok(times)
+        Ok(speeds.map(f64::recip).collect())
     }
 }
 
