@@ -9,7 +9,7 @@ use super::interpreter::Machine;
 use crate::abi::{Launch, SystemValue};
 use crate::ir::Function;
 use crate::ir::parse::parse;
-use crate::{MathOptions, Module, Program, Target};
+use crate::{FloatControls, MathOptions, Module, Program, Target};
 
 const REPOSITORY_TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests");
 
@@ -35,9 +35,10 @@ fn check(name: &str, source: &str) {
         Compiler::find().unwrap().compile(source.as_bytes(), &[], &Options::parse(options).unwrap(), &Features::all());
     let module =
         Module::new(&compiled.unwrap_or_else(|error| panic!("{name}: {error}")).spirv, MathOptions::default()).unwrap();
-    let capable =
-        Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..Target::default() };
-    for (target, launch) in [(capable, Launch::Plain), (Target::default(), Launch::General)] {
+    let floats = Some(FloatControls::default());
+    let modest = Target { half: floats, double: floats, ..Target::default() };
+    let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
+    for (target, launch) in [(capable, Launch::Plain), (modest, Launch::General)] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
         let expected = interpret(&program, &program.entries[0], &[]);
         assert!(expected[960 * 4..].iter().all(|&byte| byte == 0), "{name} fails its own check");
