@@ -65,10 +65,19 @@ fn possible_bits(x: Expr, depth: u32) -> u64 {
         Op::And => of(0) & of(1),
         Op::Or | Op::Xor => of(0) | of(1),
         Op::Select => of(1) | of(2),
+        Op::Add => up_to(of(0).saturating_add(of(1))),
+        Op::Mul => up_to(of(0).saturating_mul(of(1))),
+        Op::UMax => of(0) | of(1),
+        Op::UDiv | Op::URem => up_to(of(0)),
         Op::LShr => count().map_or(all, |count| of(0) >> count),
         Op::Shl => count().map_or(all, |count| of(0) << count),
         _ => all,
     }
+}
+
+/// The bits of the numbers from 0 to `most`.
+fn up_to(most: u64) -> u64 {
+    u64::MAX.checked_shr(most.leading_zeros()).unwrap_or(0)
 }
 
 fn unary(op: Op, ty: Ty, x: Expr) -> Option<Expr> {
@@ -144,6 +153,10 @@ fn binary<'b>(op: Op, x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
         }
     }
     match op {
+        // Ids are `size_t`, and a long division is a subroutine.
+        Op::UDiv | Op::URem if x.ty() == Ty::I64 && (possible_bits(x, 4) | possible_bits(y, 4)) >> 32 == 0 => {
+            Some(x.to(Ty::I32).binary(op, y.to(Ty::I32)).to(Ty::I64))
+        }
         Op::Concat if y.constant() == Some(0) => Some(x.to(Ty::I64)),
         Op::Concat => operand_of(x, Op::Trunc).filter(|whole| Some(whole.id) == operand_of(y, Op::High).map(|e| e.id)),
         Op::PtrAdd => {
