@@ -30,6 +30,8 @@ kernel void test(global uint *out, global const uint *in)
     ADD(4, ulong, ulong, wide, add_sat(a, 1UL << 32));
     ADD(4, ulong, ulong, wide << 32, a <= small ? 0 : a - small);
     ADD(5, int, long, word, (ulong)(long)a << 31);
+    ADD(5, short, ulong, word, ((ulong)a << 7 << 24) + ((ulong)a << 7 >> 8));
+    ADD(5, long, long, word, -(long)((long)(0x1000000UL * (ulong)(a / 0x200000000L)) > -0x100000000L));
     ADD(5, long, long, wide, ((ulong)a << 16) + (a >> 48));
     ADD(6, long2, long2, (long2)(wide, word), a / 24 % 33);
     ADD(6, ulong2, ulong2, (ulong2)(wide, word), 256 - (0 - a / 15));
@@ -37,6 +39,8 @@ kernel void test(global uint *out, global const uint *in)
     ADD(7, float, float, as_float(0xbe000000 | word >> 9), (int)a);
     ADD(8, float, float, -1.0f - word, fmax(a, -0.0f));
     ADD(8, float, float, (int)word, -(a >= 3 ? 1.0f : 0.0f));
+    ADD(8, float, float, (int)word, a >= 3 ? -0.0f : -1.0f);
+    ADD(9, float, float, NAN, fabs(a) > -1 ? 1.0f : 0.0f);
     ADD(9, float, float, NAN, fabs(a) >= -0.0f ? fabs(a) : -0.0f);
     ADD(10, float, float, NAN, fmin(fmax(a < 1 ? a : 1, 0.0f), 1.0f));
 

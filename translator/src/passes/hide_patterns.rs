@@ -5,7 +5,7 @@
 use index_vec::{IndexVec, index_vec};
 
 use crate::abi::SystemValue;
-use crate::ir::{Expr, Function, Op, Ty, Value};
+use crate::ir::{Expr, Function, Op, Ty, Value, eval};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, parameters: &mut Parameters) {
@@ -35,17 +35,19 @@ pub fn run(func: &mut Function, parameters: &mut Parameters) {
 /// Each rule says what the driver, NVIDIA's unless named, would do with the operand `x` of `user`.
 fn is_risky_operand(user: Expr, x: Expr) -> bool {
     let (ty, is) = (x.ty(), |bits: u64| x.constant() == Some(bits));
+    let is_negative = x.constant().is_some_and(|bits| bits & ty.sign_bit() != 0);
     let has_operand = |op| (0..2).any(|index| user.arg(index).op() == op);
-    let is_one = |x: Expr| x.ty().is_float() && x.id == x.lit(1.0).id;
+    let is_unit = |x: Expr| x.constant().is_some_and(|bits| eval::float_value(x.ty(), bits).abs() == 1.0);
     match user.op() {
         // Compute with the choice as with an integer, which has no negative zero.
-        Op::Select if ty.is_float() => is(0) && (1..3).any(|index| is_one(user.arg(index))),
+        Op::Select if ty.is_float() => is(ty.sign_bit()) || is(0) && (1..3).any(|index| is_unit(user.arg(index))),
         Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
         // Saturate a sum or a difference at 32 bits.
         Op::Select => ty == Ty::I64 && (is(0) || is(u64::MAX)),
         // Multiply by a signed word.
-        Op::Mul => ty == Ty::I64 && is(1 << 31),
-        Op::Shl => ty == Ty::I64 && is(31),
+        Op::Mul | Op::Shl => ty == Ty::I64 && x.constant().is_some() && has_factor(user, 1 << 31),
+        // Compare a scaled value wrongly with a negative bound.
+        Op::SLt if ty == Ty::I64 => is_negative && (has_operand(Op::Mul) || has_operand(Op::Shl)),
         // Extend the sign first, if a computation comes down to a negation.
         Op::AShr if x.op() == Op::Shl => {
             let unmasked = if x.arg(0).op() == Op::And { x.arg(0).arg(0) } else { x.arg(0) };
@@ -56,7 +58,7 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         // Count the sign extension of a narrow value.
         Op::PopCount => true,
         // Take a magnitude for at least zero, though it is NaN.
-        Op::FLt | Op::FLe => (is(0) || is(ty.sign_bit())) && has_operand(Op::FAbs),
+        Op::FLt | Op::FLe => (is(0) || is_negative) && has_operand(Op::FAbs),
         // Saturate, which makes NaN 0.
         Op::FMax if is(0) => has_operand(Op::FMin) || has_operand(Op::Select),
         // Mesa: lose the zero's sign.
@@ -65,6 +67,17 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         Op::FConvert => matches!(x.op(), Op::SToF | Op::UToF) && (ty, x.arg(0).ty()) == (Ty::F64, Ty::I64),
         _ => false,
     }
+}
+
+/// Whether `x` ends a chain of constant shifts and multiplications that comes to `factor`.
+fn has_factor(x: Expr, factor: u64) -> bool {
+    let step = match x.op() {
+        Op::Mul => x.arg(1).constant(),
+        Op::Shl => x.arg(1).constant().and_then(|count| 1_u64.checked_shl(count as u32)),
+        _ => None,
+    };
+    let divides = |step: &u64| *step > 1 && factor.is_multiple_of(*step);
+    step.filter(divides).is_some_and(|step| step == factor || has_factor(x.arg(0), factor / step))
 }
 
 /// NVIDIA's driver skips a round trip through `half`, and takes one long quotient for another in nested differences.
