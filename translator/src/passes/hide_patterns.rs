@@ -9,11 +9,12 @@ use crate::ir::{Expr, Function, Op, Ty, Value, eval};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, parameters: &mut Parameters) {
-    let counts = shift_counts(func);
+    let numbers = used_as_numbers(func);
     func.rewrite(|b, value, inst| {
         let (old, mut hide) = (b.expr(value), |x| hidden(x, parameters));
-        // NVIDIA's driver takes `-x` for `x` in a nested minimum or maximum. It must still see a rotation's count.
-        if let Some(x) = negated(old).filter(|_| !counts[value]) {
+        // NVIDIA's driver takes `-x` for `x` in a nested minimum or maximum. It must still see a rotation's count,
+        // and an index that unrolling makes constant.
+        if let Some(x) = negated(old).filter(|_| numbers[value]) {
             return Some(hide(x.lit(0)) - x);
         }
         // NVIDIA's driver takes the low half from a conversion to 32 bits, which saturates.
@@ -95,15 +96,25 @@ fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     }
 }
 
-/// The values that serve only to be masked as the count of a shift is.
-fn shift_counts(func: &Function) -> IndexVec<Value, bool> {
-    let mut counts = index_vec![true; func.values.len()];
+/// The values that serve for more than an index, or a count that is masked as that of a shift is.
+fn used_as_numbers(func: &Function) -> IndexVec<Value, bool> {
+    let is_index_step = |op| matches!(op, Op::Add | Op::Mul | Op::Shl | Op::LShr | Op::SExt);
+    let mut pending: Vec<Value> = func.blocks.iter().flat_map(|block| block.terminator.values()).collect();
     for inst in func.instructions().map(|value| &func[value]) {
-        let is_mask = inst.op == Op::And && func.as_constant(inst.args[1]).is_some_and(|mask| mask < 64);
-        inst.args.iter().for_each(|&arg| counts[arg] &= is_mask);
+        match inst.op {
+            Op::And if func.as_constant(inst.args[1]).is_some_and(|mask| mask < 64) => {}
+            Op::Read(_) | Op::Write(_) => pending.extend(&inst.args[1..]),
+            op if is_index_step(op) => {}
+            _ => pending.extend(&inst.args),
+        }
     }
-    func.blocks.iter().flat_map(|block| block.terminator.values()).for_each(|value| counts[value] = false);
-    counts
+    let mut numbers = index_vec![false; func.values.len()];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut numbers[value], true) && is_index_step(func[value].op) {
+            pending.extend(&func[value].args);
+        }
+    }
+    numbers
 }
 
 /// The integer that `x` is the negation of.
