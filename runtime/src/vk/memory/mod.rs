@@ -206,7 +206,8 @@ pub(super) fn suballocate(
     let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
     let wanted = AllocationCreateDesc { name: "", requirements, location, linear, allocation_scheme };
     let attempt = || gpu.allocator.lock().allocate(&wanted);
-    Ok(gpu.spares.giving_way(attempt, |error| matches!(error, AllocationError::OutOfMemory))?)
+    // The allocator has other names for a lack of the host's memory or address space.
+    Ok(gpu.spares.giving_way(attempt, |error| !matches!(error, AllocationError::NoCompatibleMemoryTypeFound))?)
 }
 
 fn allocate(gpu: &Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<vk::DeviceMemory> {
@@ -214,7 +215,7 @@ fn allocate(gpu: &Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type:
     let info = info.allocation_size(size).memory_type_index(memory_type).push_next(&mut flags);
     // SAFETY: the type is one of the device's, and what `info` imports is valid by the callers' contracts.
     let attempt = || unsafe { gpu.device.allocate_memory(&info, None) };
-    Ok(gpu.spares.giving_way(attempt, |error| *error == vk::Result::ERROR_OUT_OF_DEVICE_MEMORY)?)
+    Ok(gpu.spares.giving_way(attempt, |error| *error != vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?)
 }
 
 /// OpenCL does not pass on the exporter's memory type. Device memory is the likeliest, and drivers refuse a wrong one.
