@@ -130,7 +130,7 @@ pub enum Op {
     Mul,
     UMulHigh,
     SMulHigh,
-    /// A division by zero gives some value.
+    /// The divisor is never 0.
     UDiv,
     SDiv,
     URem,
