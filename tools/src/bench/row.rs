@@ -67,6 +67,8 @@ pub enum Row {
     Write,
     /// A large blocking read into ordinary memory
     Read,
+    /// The same in plain Vulkan on Clinker's device, through mapped memory
+    VulkanRead,
     /// A blocking write of 4 KiB, and clFinish
     WriteSmall,
     /// A blocking read of 4 KiB
@@ -144,7 +146,7 @@ impl Row {
     }
 
     pub fn is_plain_vulkan(self) -> bool {
-        matches!(self, Self::VulkanWait | Self::VulkanResident | Self::VulkanVkfft)
+        matches!(self, Self::VulkanWait | Self::VulkanResident | Self::VulkanRead | Self::VulkanVkfft)
     }
 
     /// Whether the work is another project's, which may not be installed.
@@ -175,7 +177,7 @@ impl Row {
             | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne | WriteSmall | ReadSmall | BufferCreate => {
                 (seconds * 1e6, "µs")
             }
-            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read
+            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read | VulkanRead
             | ClpeakBandwidth => (1e-9 / seconds, "GB/s"),
             Sgemm | Spmv | Clblast | Vkfft | VulkanVkfft | ClpeakFp32 | ClpeakFp64 => (1e-9 / seconds, "GFLOPS"),
             ResidentGroups | VulkanResident => (1.0 / seconds, "groups"),

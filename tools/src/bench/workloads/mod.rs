@@ -32,6 +32,7 @@ impl Bench {
     /// The row's samples, and those of any row that the same work yields. A row that the device cannot run has none.
     pub fn measure(&self, row: Row) -> Result<Vec<(Row, Samples)>> {
         let batch = if self.quick { 50 } else { 1000 };
+        let transfer_length = self.words(256 << 20, 64 << 20);
         let samples = match row {
             Row::BuildCold | Row::FirstResultCold => return self.start(Row::BuildCold, Row::FirstResultCold),
             Row::Startup | Row::BuildCached | Row::FirstResultWarm => {
@@ -62,7 +63,8 @@ impl Bench {
             Row::Convolution | Row::ImageWrite | Row::ImageRead if !self.queue.has_images()? => None,
             Row::Convolution => Some(self.convolution()?),
             Row::ImageWrite | Row::ImageRead => Some(self.image_transfer(row == Row::ImageWrite)?),
-            Row::Write | Row::Read => Some(self.transfer(row == Row::Write, self.words(256 << 20, 64 << 20))?),
+            Row::Write | Row::Read => Some(self.transfer(row == Row::Write, transfer_length)?),
+            Row::VulkanRead => self.vulkan_read(transfer_length)?,
             Row::WriteSmall | Row::ReadSmall => {
                 Some(Samples::per_call(self.transfer(row == Row::WriteSmall, 1024)?.seconds))
             }

@@ -3,6 +3,7 @@
 //! Only buffers are destroyed: the measurement has a process of its own.
 
 mod dispatch;
+mod download;
 mod queue;
 mod shaders;
 mod transforms;
@@ -13,9 +14,11 @@ use anyhow::{Result, ensure};
 use ash::vk;
 
 use super::Bench;
+use super::data::{compare, patterned};
 use super::kernels::{RESIDENT_GROUPS, resident_groups};
 use crate::bench::row::Samples;
 use dispatch::Dispatch;
+use download::Download;
 use queue::Queue;
 pub use transforms::VulkanTransforms;
 
@@ -35,6 +38,21 @@ impl Bench {
             let dispatch = Dispatch::new(queue, &shaders::resident(), self.by_speed(RESIDENT_GROUPS) as u32)?;
             (0..3).try_for_each(|_| dispatch.run())?;
             resident_groups(dispatch.words())
+        })
+    }
+
+    /// With a thread for each core, or a half or a quarter as many.
+    pub(super) fn vulkan_read(&self, length: usize) -> Result<Option<Samples>> {
+        let (values, cores) = (patterned(1, length), std::thread::available_parallelism()?.get());
+        self.vulkan_queues()?.best(|queue| {
+            let download = Download::new(queue, &values)?;
+            let measure = |share| {
+                let mut host = patterned(2, length);
+                let seconds = self.sample(|| download.run(&mut host, cores.div_ceil(share)))?;
+                compare(&host, 0.0, |i| values[i])?;
+                Ok(Samples::new(4.0 * length as f64, format!("{} MiB", length >> 18), seconds))
+            };
+            Ok(fastest([1, 2, 4].into_iter().map(measure))?.expect("three were measured"))
         })
     }
 
@@ -67,7 +85,11 @@ pub struct Queues(Vec<Queue>);
 
 impl Queues {
     pub fn best(&self, measure: impl Fn(&Queue) -> Result<Samples>) -> Result<Option<Samples>> {
-        let results = self.0.iter().map(measure).collect::<Result<Vec<_>>>()?;
-        Ok(results.into_iter().min_by(|a, b| a.quantile(0.5).total_cmp(&b.quantile(0.5))))
+        fastest(self.0.iter().map(measure))
     }
+}
+
+fn fastest(results: impl Iterator<Item = Result<Samples>>) -> Result<Option<Samples>> {
+    let results = results.collect::<Result<Vec<_>>>()?;
+    Ok(results.into_iter().min_by(|a, b| a.quantile(0.5).total_cmp(&b.quantile(0.5))))
 }

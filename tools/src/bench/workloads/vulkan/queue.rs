@@ -2,11 +2,15 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ops::Range;
 
 use anyhow::{Context, Result};
-use ash::vk::{self, MemoryPropertyFlags as Flags};
+use ash::vk::{self, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
 
 pub const MAPPED: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
+/// The kinds of memory that the host reads, the faster first.
+pub const READABLE: &[Flags] = &[Flags::from_raw(MAPPED.as_raw() | Flags::HOST_CACHED.as_raw()), MAPPED];
+pub const ALL_WORK: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages::TRANSFER.as_raw());
 
 pub struct Queue {
     pub physical: vk::PhysicalDevice,
@@ -91,17 +95,17 @@ impl Queue {
     /// What `body` records, and then a barrier that shows its writes to the host and to the `stages` that it uses.
     pub fn record(
         &self,
-        stages: vk::PipelineStageFlags,
+        stages: Stages,
         body: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<vk::CommandBuffer> {
         use vk::AccessFlags as Access;
         let one = vk::CommandBufferAllocateInfo::default().command_pool(self.pool).command_buffer_count(1);
-        let (reads, writes) = match stages.contains(vk::PipelineStageFlags::TRANSFER) {
+        let (reads, writes) = match stages.contains(Stages::TRANSFER) {
             true => (Access::MEMORY_READ, Access::MEMORY_WRITE),
             false => (Access::SHADER_READ | Access::HOST_READ, Access::SHADER_WRITE),
         };
         let barrier = vk::MemoryBarrier::default().src_access_mask(writes).dst_access_mask(reads | writes);
-        let (device, later) = (&self.device, stages | vk::PipelineStageFlags::HOST);
+        let (device, later) = (&self.device, stages | Stages::HOST);
         // SAFETY: the command buffer is this device's, and is open in between.
         unsafe {
             let commands = device.allocate_command_buffers(&one)?[0];
@@ -115,15 +119,38 @@ impl Queue {
 
     /// Submits what [`Self::record`] gave, and waits for it.
     pub fn run(&self, commands: vk::CommandBuffer) -> Result<()> {
+        self.waiter()(self.submit(commands)?)
+    }
+
+    /// Gives the run's number. It must be waited for before `commands` runs again or a buffer is dropped.
+    pub fn submit(&self, commands: vk::CommandBuffer) -> Result<u64> {
         self.runs.update(|runs| runs + 1);
         let (commands, timeline, value) = ([commands], [self.timeline], [self.runs.get()]);
         let mut values = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&value);
         let submission = vk::SubmitInfo::default().command_buffers(&commands).signal_semaphores(&timeline);
-        // SAFETY: every handle is this device's, and the last run has ended.
-        unsafe {
-            self.device.queue_submit(self.handle, &[submission.push_next(&mut values)], vk::Fence::null())?;
-            while self.device.get_semaphore_counter_value(self.timeline)? < self.runs.get() {}
+        // SAFETY: every handle is this device's, and the last run of these commands has ended.
+        unsafe { self.device.queue_submit(self.handle, &[submission.push_next(&mut values)], vk::Fence::null()) }?;
+        Ok(self.runs.get())
+    }
+
+    /// What polls until the run of a given number has ended, on any thread.
+    pub fn waiter(&self) -> impl Fn(u64) -> Result<()> + Sync {
+        let (device, timeline) = (&self.device, self.timeline);
+        move |run| {
+            // SAFETY: the semaphore is this device's.
+            while unsafe { device.get_semaphore_counter_value(timeline) }? < run {}
+            Ok(())
         }
-        Ok(())
+    }
+
+    /// Records a copy of `bytes` to the same place in `to`.
+    pub fn record_copy(&self, from: &Buffer<'_>, to: &Buffer<'_>, bytes: Range<usize>) -> Result<vk::CommandBuffer> {
+        let (start, size) = (bytes.start as u64, bytes.len() as u64);
+        self.record(ALL_WORK, |commands| {
+            let region = vk::BufferCopy { src_offset: start, dst_offset: start, size };
+            // SAFETY: both buffers are this device's, and the callers' ranges lie within them.
+            unsafe { self.device.cmd_copy_buffer(commands, from.handle, to.handle, &[region]) };
+            Ok(())
+        })
     }
 }

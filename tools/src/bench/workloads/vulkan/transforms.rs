@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ash::vk::{self, Handle, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
+use ash::vk::{self, Handle, MemoryPropertyFlags as Flags};
 
-use super::queue::{Buffer, MAPPED, Queue};
+use super::queue::{ALL_WORK, Buffer, Queue, READABLE};
 use crate::bench::vkfft::{Plan, Transforms};
-
-const STAGES: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages::TRANSFER.as_raw());
 
 pub struct VulkanTransforms<'a> {
     queue: &'a Queue,
@@ -21,7 +19,7 @@ pub struct VulkanTransforms<'a> {
 impl<'a> VulkanTransforms<'a> {
     pub fn new(queue: &'a Queue, library: &Path, shape: [usize; 3], bytes: usize) -> Result<Self> {
         let buffer = queue.buffer(bytes, &[Flags::DEVICE_LOCAL])?;
-        let staging = queue.buffer(bytes, &[MAPPED | Flags::HOST_CACHED, MAPPED])?;
+        let staging = queue.buffer(bytes, READABLE)?;
         // SAFETY: a plain fence needs nothing of the device.
         let fence = unsafe { queue.device.create_fence(&vk::FenceCreateInfo::default(), None) }?;
         let handles = [
@@ -38,12 +36,7 @@ impl<'a> VulkanTransforms<'a> {
     }
 
     fn copy(&self, from: &Buffer<'_>, to: &Buffer<'_>) -> Result<()> {
-        let whole = [vk::BufferCopy::default().size(self.bytes as u64)];
-        self.queue.run(self.queue.record(STAGES, |commands| {
-            // SAFETY: both buffers are this device's, and of this size.
-            unsafe { self.queue.device.cmd_copy_buffer(commands, from.handle, to.handle, &whole) };
-            Ok(())
-        })?)
+        self.queue.run(self.queue.record_copy(from, to, 0..self.bytes)?)
     }
 }
 
@@ -61,7 +54,7 @@ impl Transforms for VulkanTransforms<'_> {
     }
 
     fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
-        let commands = self.queue.record(STAGES, |commands| {
+        let commands = self.queue.record(ALL_WORK, |commands| {
             // SAFETY: `commands` is open.
             inverses.iter().try_for_each(|&inverse| unsafe { self.plan.append(commands.as_raw(), inverse) })
         })?;
