@@ -153,7 +153,7 @@ fn binary<'b>(op: Op, x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
         }
     }
     match op {
-        // A long division is a subroutine, and `size_t` makes one of many a small one.
+        // A 64-bit division is a subroutine, and small values often have 64 bits only because `size_t` does.
         Op::UDiv | Op::URem if x.ty() == Ty::I64 && (possible_bits(x, 4) | possible_bits(y, 4)) >> 32 == 0 => {
             Some(x.to(Ty::I32).binary(op, y.to(Ty::I32)).to(Ty::I64))
         }

@@ -1,9 +1,8 @@
 //! Which negations the driver may see.
 
-use clinker_frontend::{Compiler, Features, Options};
-
+use super::module;
 use crate::abi::{Launch, SystemValue};
-use crate::{MathOptions, Module, Program, Target};
+use crate::{Program, Target};
 
 #[test]
 fn only_those_that_serve_as_an_index_or_a_count() {
@@ -15,9 +14,7 @@ fn only_those_that_serve_as_an_index_or_a_count() {
                   kernel void rotates(global uint *p, uint n) { *p = *p << n | *p >> -n; }
                   kernel void compares(global int *p, int n) { p[max(-n, 2)] = 1; }
                   kernel void stores_too(global int *p, int n) { p[-n] = 3 + -n; }";
-    let options = Options::parse("").unwrap();
-    let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &options, &Features::all()).unwrap();
-    let modules = [Module::new(&compiled.spirv, MathOptions::default()).unwrap()];
+    let modules = [module("the source", source, "")];
     let program = Program::link(&modules, &Target::default()).unwrap();
     let hides = |kernel| {
         let mut has_zero = false;

@@ -5,3 +5,14 @@ mod hidden_negations;
 mod interpreter;
 mod passes_keep_meaning;
 mod rounding_mode;
+
+use clinker_frontend::{Compiler, Features, Options};
+
+use crate::{MathOptions, Module};
+
+/// `source` as compiled for the most capable device. A failure shows `name`.
+fn module(name: &str, source: &str, options: &str) -> Module {
+    let options = Options::parse(options).unwrap();
+    let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &options, &Features::all());
+    Module::new(&compiled.unwrap_or_else(|error| panic!("{name}: {error}")).spirv, MathOptions::default()).unwrap()
+}

@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use clinker_frontend::{Compiler, Features, Options};
-
 use super::interpreter::Machine;
 use crate::abi::{Launch, SystemValue};
 use crate::ir::Function;
 use crate::ir::parse::parse;
-use crate::{FloatControls, MathOptions, Module, Program, Target};
+use crate::{FloatControls, Program, Target};
 
 const REPOSITORY_TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests");
 
@@ -31,10 +29,7 @@ fn interpret(program: &Program, func: &Function, system_values: &[(SystemValue, 
 
 fn check(name: &str, source: &str) {
     let options = source.lines().next().and_then(|line| line.strip_prefix("// options:")).expect("a line of options");
-    let compiled =
-        Compiler::find().unwrap().compile(source.as_bytes(), &[], &Options::parse(options).unwrap(), &Features::all());
-    let module =
-        Module::new(&compiled.unwrap_or_else(|error| panic!("{name}: {error}")).spirv, MathOptions::default()).unwrap();
+    let module = super::module(name, source, options);
     let floats = Some(FloatControls::default());
     let modest = Target { half: floats, double: floats, ..Target::default() };
     let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };

@@ -1,19 +1,17 @@
 //! Which shaders ask for `float`s to be rounded to nearest.
 
-use clinker_frontend::{Compiler, Features, Options};
 use spirv::ExecutionMode;
 
+use super::module;
 use crate::abi::Launch;
-use crate::{FloatControls, MathOptions, Module, Program, Target};
+use crate::{FloatControls, Program, Target};
 
 #[test]
 fn a_driver_that_rounds_unasked_is_asked_only_for_wide_conversions() {
     let source = "kernel void divide(global float *p, int n) { *p /= n; }
                   kernel void from_long(global float *p, long n) { *p = n; }
                   kernel void from_double(global float *p, double x) { *p = x; }";
-    let options = Options::parse("").unwrap();
-    let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &options, &Features::all()).unwrap();
-    let modules = [Module::new(&compiled.spirv, MathOptions::default()).unwrap()];
+    let modules = [module("the source", source, "")];
     let single = FloatControls { round_to_nearest: true, ..FloatControls::default() };
     for (rounds_unasked, expected) in [(false, [true; 3]), (true, [false, true, true])] {
         let target = Target { rounds_unasked, single, double: Some(single), ..Target::default() };

@@ -30,6 +30,11 @@ impl Bench {
             true => compare(&self.queue.contents(&buffer, length)?, 0.0, |i| host[i])?,
             false => compare(&host, 0.0, |i| first[i])?,
         }
-        Ok(Samples::new(4.0 * length as f64, format!("{} MiB", length >> 18), seconds))
+        Ok(transfer_samples(length, seconds))
     }
+}
+
+/// Of transfers that each move `length` words.
+pub(super) fn transfer_samples(length: usize, seconds: Vec<f64>) -> Samples {
+    Samples::new(4.0 * length as f64, format!("{} MiB", length >> 18), seconds)
 }

@@ -16,6 +16,7 @@ use ash::vk;
 use super::Bench;
 use super::data::{compare, patterned};
 use super::kernels::{RESIDENT_GROUPS, resident_groups};
+use super::memory::transfer_samples;
 use crate::bench::row::Samples;
 use dispatch::Dispatch;
 use download::Download;
@@ -50,7 +51,7 @@ impl Bench {
                 let mut host = patterned(2, length);
                 let seconds = self.sample(|| download.run(&mut host, cores.div_ceil(share)))?;
                 compare(&host, 0.0, |i| values[i])?;
-                Ok(Samples::new(4.0 * length as f64, format!("{} MiB", length >> 18), seconds))
+                Ok(transfer_samples(length, seconds))
             };
             Ok(fastest([1, 2, 4].into_iter().map(measure))?.expect("three were measured"))
         })
