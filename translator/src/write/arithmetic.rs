@@ -130,8 +130,8 @@ impl Writer<'_> {
         };
         // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.
         let is_exact = matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad);
-        // Mesa merges two conversions into one unless they are marked too, and so skips a rounding.
-        if is_exact || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU | Op::SToF | Op::UToF) {
+        // Mesa skips a rounding between two conversions unless one is marked, and one of them is always from a float.
+        if is_exact || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU) {
             self.module.decorate(id, Decoration::NoContraction, &[]);
         }
         Some(id)
