@@ -11,12 +11,14 @@ use parking_lot::{Mutex, RwLock};
 
 use super::{Layout, Place, Stream, copy_on_host};
 use crate::ranges::Span;
-use crate::vk::{self, HostSpan, Memory, Placement};
+use crate::vk::{self, CopyRegion, HostSpan, Memory, Placement};
 
 const SLOT_BYTES: u64 = 4 << 20;
 /// Less than this is not worth the start of a thread.
 const BYTES_PER_THREAD: u64 = 4 << 20;
 const MAX_THREADS: u64 = 8;
+/// A read this large outgrows the caches, which `memcpy` cannot tell from one chunk of it.
+const MIN_STREAMED_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -56,10 +58,19 @@ impl<'a> Transfer<'a> {
         let chunks = Chunks::of(source.packed_len());
         let _ = chunks.share(|| {
             while let Some(chunk) = chunks.take() {
-                copy_on_host(from, to, source.regions(chunk.clone(), target, chunk.start));
+                self.deliver(from, to, source.regions(chunk.clone(), target, chunk.start));
             }
             Ok(())
         });
+    }
+
+    /// Copies `regions` to where the transfer ends.
+    fn deliver(&self, from: HostSpan, to: HostSpan, regions: impl Iterator<Item = CopyRegion>) {
+        if self.direction == Direction::ToHost && self.place.packed_len() >= MIN_STREAMED_BYTES {
+            regions.for_each(|region| to.part(region.to, region.len).stream_from(from.part(region.from, region.len)));
+        } else {
+            copy_on_host(from, to, regions);
+        }
     }
 }
 
@@ -186,7 +197,7 @@ impl Stream {
             turn ^= 1;
             arriving = request(turn)?;
             self.wait(ticket)?;
-            copy_on_host(pinned, transfer.host, slot.regions(0..slot.packed_len(), transfer.host_layout, position));
+            transfer.deliver(pinned, transfer.host, slot.regions(0..slot.packed_len(), transfer.host_layout, position));
         }
         Ok(())
     }

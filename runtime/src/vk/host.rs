@@ -43,6 +43,14 @@ impl HostSpan {
         unsafe { std::ptr::copy(source.pointer().cast::<u8>(), self.pointer().cast(), self.len) }
     }
 
+    /// Like [`Self::copy_from`], for bytes that are too many to stay in the caches.
+    pub fn stream_from(self, source: Self) {
+        #[cfg(target_arch = "x86_64")]
+        super::streaming::copy_past_caches(self, source);
+        #[cfg(not(target_arch = "x86_64"))]
+        self.copy_from(source);
+    }
+
     pub fn write(self, offset: u64, bytes: &[u8]) {
         let target = self.part(offset, bytes.len() as u64);
         // SAFETY: the part is valid for that many bytes, and no span covers a borrowed slice.

@@ -14,6 +14,8 @@ mod journal;
 mod memory;
 mod pipeline;
 mod reservation;
+#[cfg(target_arch = "x86_64")]
+mod streaming;
 mod texture;
 mod texture_commands;
 

@@ -115,6 +115,39 @@ fn copy_box(from: &[u8], source: Place, to: &mut [u8], target: Place, [width, ro
 }
 
 #[test]
+fn a_read_that_outgrows_the_caches_changes_only_its_rows() {
+    in_modes(MEMORY_KINDS, |s| {
+        let stored = Random(3).bytes(33 << 20);
+        let buffer = s.buffer(&stored);
+        // With odd pitches, rows start at every place in a cache line.
+        for width in [stored.len() - 3, 70_001, 4099] {
+            let extent = [width, stored.len() / width, 1];
+            let (packed, spaced): (Place, Place) = (([0; 3], width, 0), ([1, 0, 0], width + 2, 0));
+            let mut got = vec![0xa5; spaced.1 * extent[1]];
+            let mut model = got.clone();
+            copy_box(&stored, packed, &mut model, spaced, extent);
+            ok!(clEnqueueReadBufferRect(
+                s.queue,
+                buffer,
+                CL_TRUE,
+                packed.0.as_ptr(),
+                spaced.0.as_ptr(),
+                extent.as_ptr(),
+                packed.1,
+                0,
+                spaced.1,
+                0,
+                got.as_mut_ptr().cast(),
+                0,
+                null(),
+                null_mut()
+            ));
+            assert!(got == model, "{width}");
+        }
+    });
+}
+
+#[test]
 fn rectangles() {
     in_modes(&[PLAIN, DISCRETE, MASKED], |s| {
         let mut random = Random(5);
