@@ -305,3 +305,33 @@ fn a_late_failure_without_an_event_reaches_the_next_call_that_waits() {
         assert!(s.read::<u32>(buffer) == values);
     });
 }
+
+#[test]
+fn freed_buffers_that_were_kept_give_way_when_memory_runs_out() {
+    if !is_child() {
+        return drop(rerun(&[UNVALIDATED, shims::vulkan_variable()]));
+    }
+    run_child(|| {
+        let (vulkan, s) = (Vulkan::interpose(), Session::new());
+        let place = |bytes: usize| {
+            let buffer = create!(clCreateBuffer(s.context, 0, bytes, null_mut()))?;
+            let code = cl!(clEnqueueMigrateMemObjects(s.queue, 1, &buffer, 0, 0, null(), null_mut()));
+            ok!(clFinish(s.queue));
+            ok!(clReleaseMemObject(buffer));
+            check(code)
+        };
+        // No block of the allocator has room for this, so the call after the buffer's creation allocates.
+        let place_after = |refusals, shortage| {
+            vulkan.fail(1, refusals, shortage);
+            let outcome = place(300 << 20);
+            vulkan.stop_failing();
+            outcome
+        };
+        for shortage in [OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY] {
+            // The allocator may have another type of memory to try.
+            let too_many = (1..8).find(|&refusals| place_after(refusals, shortage).is_err()).unwrap();
+            assert_eq!(place(4096), Ok(()));
+            assert_eq!(place_after(too_many, shortage), Ok(()));
+        }
+    });
+}
