@@ -55,6 +55,10 @@ kernel void test(global uint *out, global const uint *in)
     // Just above a tie between two floats, and exactly on it as a double.
     CHECK(long, float, 0x4000004000000001L + (word >> 24), (double)a);
     bad |= (result != as_uint(0x1p62f)) << 2;
+    CHECK(long, float, 0x4000004000000001L + (word >> 24), floor((double)a));
+    bad |= (result != as_uint(0x1p62f)) << 3;
+    CHECK(ulong, float, 0x4000004000000001L + (word >> 24), fabs((double)a));
+    bad |= (result != as_uint(0x1p62f)) << 4;
 #endif
     scratch[0] = scratch[1] = 0;
     out[960 + gid] = bad;

@@ -229,3 +229,22 @@ fn an_awkward_range_without_a_local_size_runs_each_item_once() {
         }
     });
 }
+
+/// Not among the cases, which also run without the float controls that oblige a driver to keep the sign.
+#[test]
+fn a_chosen_zero_keeps_its_sign_through_a_constant_bound() {
+    let s = Session::new();
+    let source = "kernel void k(global volatile float *p) {
+        float a = p[0], b = p[1], c = p[3];
+        float2 v = p[2];
+        for (int i = 0; i < 2; i++) c = c == 0 ? 0.0f : c;
+        p[0] = fmin(2.0f, a == 0 ? 0.0f : a);
+        p[1] = fmax(b < 0 ? -b : b, -2.0f);
+        p[2] = clamp(v == 0 ? (float2)0 : v, -2.0f, 2.0f).x;
+        p[3] = fmin(c, 2.0f);
+    }";
+    let (kernel, values) = (s.kernel(source, ""), s.buffer(&[-0.0f32; 4]));
+    set(kernel, 0, &values);
+    assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+    assert_eq!(s.read::<u32>(values), [0.0, -0.0, 0.0, 0.0].map(f32::to_bits));
+}

@@ -62,10 +62,9 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         Op::FLt | Op::FLe => (is(0) || is_negative) && has_operand(Op::FAbs),
         // Saturate, which makes NaN 0.
         Op::FMax if is(0) => has_operand(Op::FMin) || has_operand(Op::Select),
-        // Mesa: lose the zero's sign.
-        Op::FMin | Op::FMax | Op::FMul => is(ty.sign_bit()),
-        // Lavapipe: round once on the way through `double`.
-        Op::FConvert => matches!(x.op(), Op::SToF | Op::UToF) && (ty, x.arg(0).ty()) == (Ty::F64, Ty::I64),
+        // Mesa: lose the sign of a zero, this one or one that is chosen as the other operand.
+        Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0),
+        Op::FMul => is(ty.sign_bit()),
         _ => false,
     }
 }
@@ -81,9 +80,14 @@ fn has_factor(x: Expr, factor: u64) -> bool {
     step.filter(divides).is_some_and(|step| step == factor || has_factor(x.arg(0), factor / step))
 }
 
-/// NVIDIA's driver skips a round trip through `half`, and takes one long quotient for another in nested differences.
 fn is_risky_result(x: Expr) -> bool {
-    matches!((x.op(), x.ty()), (Op::FConvert, Ty::F16) | (Op::SDiv | Op::UDiv | Op::URem, Ty::I64))
+    match (x.op(), x.ty()) {
+        // NVIDIA's driver skips a round trip through `half`, and mixes up long quotients in nested differences.
+        (Op::FConvert, Ty::F16) | (Op::SDiv | Op::UDiv | Op::URem, Ty::I64) => true,
+        // Lavapipe rounds once on the way through `double` to `float`, even with a `floor` or a `fabs` between.
+        (Op::SToF | Op::UToF, Ty::F64) => x.arg(0).ty() == Ty::I64,
+        _ => false,
+    }
 }
 
 /// `x`, which the driver cannot know.
