@@ -18,7 +18,7 @@ impl Bench {
     pub(super) fn vkfft(&self, in_plain_vulkan: bool) -> Result<Vec<Samples>> {
         let sides: &[_] = if self.quick { &[[256, 1]] } else { &[[4096, 1], [1680, 1], [1024, 1024]] };
         let library = self.library.as_deref().context("VkFFT is not built")?;
-        let vulkan = in_plain_vulkan.then(|| self.vulkan_queues()).transpose()?;
+        let vulkan = in_plain_vulkan.then(|| self.vulkan_queues(ash::vk::QueueFlags::COMPUTE)).transpose()?;
         let measure = |&[width, height]: &[usize; 2]| {
             let shape = [width, height, (self.words(256 << 20, 8 << 20) / 2 / width / height).max(1)];
             let bytes = 8 * shape.iter().product::<usize>();

@@ -25,7 +25,7 @@ pub use transforms::VulkanTransforms;
 
 impl Bench {
     pub(super) fn vulkan_wait(&self) -> Result<Option<Samples>> {
-        self.vulkan_queues()?.best(|queue| {
+        self.vulkan_queues(vk::QueueFlags::COMPUTE)?.best(|queue| {
             let dispatch = Dispatch::new(queue, &shaders::increment(), 1)?;
             let seconds = self.sample(|| dispatch.run())?;
             let ([count, _], runs) = (dispatch.words(), queue.runs.get());
@@ -35,7 +35,7 @@ impl Bench {
     }
 
     pub(super) fn vulkan_resident(&self) -> Result<Option<Samples>> {
-        self.vulkan_queues()?.best(|queue| {
+        self.vulkan_queues(vk::QueueFlags::COMPUTE)?.best(|queue| {
             let dispatch = Dispatch::new(queue, &shaders::resident(), self.by_speed(RESIDENT_GROUPS) as u32)?;
             (0..3).try_for_each(|_| dispatch.run())?;
             resident_groups(dispatch.words())
@@ -45,11 +45,14 @@ impl Bench {
     /// With a thread for each core, or a half or a quarter as many.
     pub(super) fn vulkan_read(&self, length: usize) -> Result<Option<Samples>> {
         let (values, cores) = (patterned(1, length), std::thread::available_parallelism()?.get());
-        self.vulkan_queues()?.best(|queue| {
+        self.vulkan_queues(vk::QueueFlags::COMPUTE | vk::QueueFlags::TRANSFER)?.best(|queue| {
             let download = Download::new(queue, &values)?;
             let measure = |share| {
-                let mut host = patterned(2, length);
-                let seconds = self.sample(|| download.run(&mut host, cores.div_ceil(share)))?;
+                let (mut host, threads) = (patterned(2, length), cores.div_ceil(share));
+                let seconds = self.sample(|| download.run(&mut host, threads))?;
+                // What earlier runs left would hide a part that is copied too soon.
+                download.spoil_staging();
+                download.run(&mut host, threads)?;
                 compare(&host, 0.0, |i| values[i])?;
                 Ok(transfer_samples(length, seconds))
             };
@@ -57,8 +60,8 @@ impl Bench {
         })
     }
 
-    /// One queue of each kind, on the Vulkan device of the same name. There are none without such a device.
-    pub(super) fn vulkan_queues(&self) -> Result<Queues> {
+    /// One queue of each kind that has any of `abilities`, on the Vulkan device of the same name, if there is one.
+    pub(super) fn vulkan_queues(&self, abilities: vk::QueueFlags) -> Result<Queues> {
         // SAFETY: the loader stays loaded for good, and each call gets handles that it returned.
         unsafe {
             let Ok(entry) = ash::Entry::load().map(ManuallyDrop::new) else { return Ok(Queues::default()) };
@@ -75,8 +78,8 @@ impl Bench {
                 return Ok(Queues::default());
             };
             let families = (0..).zip(instance.get_physical_device_queue_family_properties(device));
-            let computing = families.filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
-            computing.map(|(family, _)| Queue::new(&instance, device, family)).collect::<Result<_>>().map(Queues)
+            let able = families.filter(|(_, family)| family.queue_flags.intersects(abilities));
+            able.map(|(family, _)| Queue::new(&instance, device, family)).collect::<Result<_>>().map(Queues)
         }
     }
 }

@@ -10,7 +10,6 @@ use ash::vk::{self, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
 pub const MAPPED: Flags = Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
 /// The kinds of memory that the host reads, the faster first.
 pub const READABLE: &[Flags] = &[Flags::from_raw(MAPPED.as_raw() | Flags::HOST_CACHED.as_raw()), MAPPED];
-pub const ALL_WORK: Stages = Stages::from_raw(Stages::COMPUTE_SHADER.as_raw() | Stages::TRANSFER.as_raw());
 
 pub struct Queue {
     pub physical: vk::PhysicalDevice,
@@ -146,7 +145,8 @@ impl Queue {
     /// Records a copy of `bytes` to the same place in `to`.
     pub fn record_copy(&self, from: &Buffer<'_>, to: &Buffer<'_>, bytes: Range<usize>) -> Result<vk::CommandBuffer> {
         let (start, size) = (bytes.start as u64, bytes.len() as u64);
-        self.record(ALL_WORK, |commands| {
+        // A queue for transfers alone may not name the shaders' stage.
+        self.record(Stages::TRANSFER | Stages::ALL_COMMANDS, |commands| {
             let region = vk::BufferCopy { src_offset: start, dst_offset: start, size };
             // SAFETY: both buffers are this device's, and the callers' ranges lie within them.
             unsafe { self.device.cmd_copy_buffer(commands, from.handle, to.handle, &[region]) };

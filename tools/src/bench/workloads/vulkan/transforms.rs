@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use ash::vk::{self, Handle, MemoryPropertyFlags as Flags};
+use ash::vk::{self, Handle, MemoryPropertyFlags as Flags, PipelineStageFlags as Stages};
 
-use super::queue::{ALL_WORK, Buffer, Queue, READABLE};
+use super::queue::{Buffer, Queue, READABLE};
 use crate::bench::vkfft::{Plan, Transforms};
 
 pub struct VulkanTransforms<'a> {
@@ -54,7 +54,7 @@ impl Transforms for VulkanTransforms<'_> {
     }
 
     fn sequence(&self, inverses: Vec<bool>) -> Result<impl Fn() -> Result<()>> {
-        let commands = self.queue.record(ALL_WORK, |commands| {
+        let commands = self.queue.record(Stages::COMPUTE_SHADER | Stages::TRANSFER, |commands| {
             // SAFETY: `commands` is open.
             inverses.iter().try_for_each(|&inverse| unsafe { self.plan.append(commands.as_raw(), inverse) })
         })?;
