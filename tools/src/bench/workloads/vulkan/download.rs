@@ -67,13 +67,16 @@ impl<'a> Download<'a> {
 /// `memcpy` would first load each line of `to`, since one part does not outgrow the caches.
 #[cfg(target_arch = "x86_64")]
 fn copy_past_caches(from: &[f32], to: &mut [f32]) {
-    use std::arch::x86_64::{__m128, _mm_loadu_ps, _mm_sfence, _mm_stream_ps};
+    use std::arch::x86_64::{__m128, _MM_HINT_T1, _mm_loadu_ps, _mm_prefetch, _mm_sfence, _mm_stream_ps};
     // SAFETY: any bits are floats, the loads lie in `from`, and the fence precedes any use of the aligned stores.
     unsafe {
         let (head, vectors, tail) = to.align_to_mut::<__m128>();
         head.copy_from_slice(&from[..head.len()]);
         tail.copy_from_slice(&from[from.len() - tail.len()..]);
-        for (vector, values) in vectors.iter_mut().zip(from[head.len()..].chunks_exact(4)) {
+        for (index, (vector, values)) in vectors.iter_mut().zip(from[head.len()..].chunks_exact(4)).enumerate() {
+            if index.is_multiple_of(4) {
+                _mm_prefetch::<_MM_HINT_T1>(values.as_ptr().wrapping_byte_add(4 << 10).cast());
+            }
             _mm_stream_ps(std::ptr::from_mut(vector).cast(), _mm_loadu_ps(values.as_ptr()));
         }
         _mm_sfence();
