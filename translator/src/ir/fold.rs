@@ -148,11 +148,13 @@ fn binary<'b>(op: Op, x: Expr<'b>, y: Expr<'b>) -> Option<Expr<'b>> {
         match op {
             Op::And | Op::Or => return Some(x),
             Op::Sub | Op::Xor => return Some(x.lit(0)),
-            Op::Eq | Op::ULt | Op::SLt => return Some(x.b.constant(Ty::Bool, (op == Op::Eq).into())),
+            Op::Eq | Op::ULt | Op::SLt | Op::FLt => return Some(x.b.constant(Ty::Bool, (op == Op::Eq).into())),
             _ => {}
         }
     }
+    let is_nan = |x: Expr| x.constant().is_some_and(|bits| eval::float_value(x.ty(), bits).is_nan());
     match op {
+        Op::FEq | Op::FLt | Op::FLe if is_nan(x) || is_nan(y) => Some(x.b.constant(Ty::Bool, 0)),
         // A 64-bit division is a subroutine, and small values often have 64 bits only because `size_t` does.
         Op::UDiv | Op::URem if x.ty() == Ty::I64 && (possible_bits(x, 4) | possible_bits(y, 4)) >> 32 == 0 => {
             Some(x.to(Ty::I32).binary(op, y.to(Ty::I32)).to(Ty::I64))

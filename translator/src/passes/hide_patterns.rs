@@ -37,6 +37,7 @@ pub fn run(func: &mut Function, parameters: &mut Parameters) {
 fn is_risky_operand(user: Expr, x: Expr) -> bool {
     let (ty, is) = (x.ty(), |bits: u64| x.constant() == Some(bits));
     let is_negative = x.constant().is_some_and(|bits| bits & ty.sign_bit() != 0);
+    let has_magnitude = |bits: u64| is(bits) || is(bits | ty.sign_bit());
     let has_operand = |op| (0..2).any(|index| user.arg(index).op() == op);
     let is_unit = |x: Expr| x.constant().is_some_and(|bits| eval::float_value(x.ty(), bits).abs() == 1.0);
     match user.op() {
@@ -45,27 +46,78 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
         // Saturate a sum or a difference at 32 bits.
         Op::Select => ty == Ty::I64 && (is(0) || is(u64::MAX)),
+        // Take a long's lowest bit for 1 if any bit is, where only that one counts.
+        Op::Mul if ty == Ty::I64 && keeps_lowest_bit(x, 2) => true,
+        Op::Mul | Op::And | Op::Or | Op::Xor if ty == Ty::I64 && is_truth_value(x) => true,
         // Multiply by a signed word.
         Op::Mul | Op::Shl => ty == Ty::I64 && x.constant().is_some() && has_factor(user, 1 << 31),
-        // Compare a scaled value wrongly with a negative bound.
-        Op::SLt if ty == Ty::I64 => is_negative && (has_operand(Op::Mul) || has_operand(Op::Shl)),
+        // Compare a multiple of a value wrongly with anything that it finds to be constant.
+        Op::SLt if ty == Ty::I64 => may_be_multiple(x),
+        // Miss the carry out of a narrow sum.
+        Op::ULt | Op::UMin | Op::UMax => matches!(mask(x), Some(0xff | 0xffff)) && x.arg(0).op() == Op::Add,
         // Extend the sign first, if a computation comes down to a negation.
         Op::AShr if x.op() == Op::Shl => {
-            let unmasked = if x.arg(0).op() == Op::And { x.arg(0).arg(0) } else { x.arg(0) };
-            !matches!(unmasked.op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr)
+            !matches!(unmasked(x.arg(0)).op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr)
         }
         // Make a rotation of the two shifts.
-        Op::Add | Op::Or | Op::Xor => x.op() == Op::AShr && has_operand(Op::Shl),
+        Op::Add | Op::Or | Op::Xor if x.op() == Op::AShr && has_operand(Op::Shl) => true,
+        Op::Sub => x.op() == Op::LShr && has_operand(Op::Shl),
+        // Give 0 for a 16-bit value with its bytes swapped.
+        Op::Add | Op::Or | Op::Xor => {
+            moves_a_byte(x, Op::LShr) && (0..2).any(|index| moves_a_byte(user.arg(index), Op::Shl))
+        }
         // Count the sign extension of a narrow value.
         Op::PopCount => true,
         // Take a magnitude for at least zero, though it is NaN.
-        Op::FLt | Op::FLe => (is(0) || is_negative) && has_operand(Op::FAbs),
+        Op::FLt | Op::FLe => (is(0) || is_negative) && (0..2).any(|index| may_be_magnitude(user.arg(index), 2)),
         // Saturate, which makes NaN 0.
         Op::FMax if is(0) => has_operand(Op::FMin) || has_operand(Op::Select),
         // Mesa: lose the sign of a zero, this one or one that is chosen as the other operand.
         Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0),
-        Op::FMul => is(ty.sign_bit()),
+        // Lavapipe: leave a quotient by zero undefined, and lose the sign of what can only be a zero or an infinity.
+        Op::FMul | Op::FDiv => has_magnitude(0) || has_magnitude(ty.infinity()),
+        Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
         _ => false,
+    }
+}
+
+fn mask(x: Expr) -> Option<u64> {
+    (x.op() == Op::And).then(|| x.arg(1).constant())?
+}
+
+fn unmasked(x: Expr) -> Expr {
+    if x.op() == Op::And { x.arg(0) } else { x }
+}
+
+/// Whether a mask among the last few steps to `x` keeps its lowest bit without the next.
+fn keeps_lowest_bit(x: Expr, steps: u32) -> bool {
+    let within = |index| steps > 0 && keeps_lowest_bit(x.arg(index), steps - 1);
+    mask(x).is_some_and(|mask| mask & 3 == 1) || matches!(x.op(), Op::And | Op::Or | Op::Xor) && (0..2).any(within)
+}
+
+/// Whether `x` is a condition as a number.
+fn is_truth_value(x: Expr) -> bool {
+    match x.op() {
+        Op::ZExt | Op::SExt if x.arg(0).ty() != Ty::Bool => is_truth_value(x.arg(0)),
+        Op::Select => (1..3).all(|index| matches!(x.arg(index).constant(), Some(0 | 1))),
+        op => op == Op::ZExt,
+    }
+}
+
+fn may_be_magnitude(x: Expr, choices: u32) -> bool {
+    let within = |index| choices > 0 && may_be_magnitude(x.arg(index), choices - 1);
+    x.op() == Op::FAbs || x.op() == Op::Select && (1..3).any(within)
+}
+
+fn moves_a_byte(x: Expr, shift: Op) -> bool {
+    unmasked(x).op() == shift && unmasked(x).arg(1).constant() == Some(8)
+}
+
+/// A loop's counter is none, so the driver can still count the rounds.
+fn may_be_multiple(x: Expr) -> bool {
+    match x.op() {
+        Op::Add if x.arg(1).constant().is_some() => may_be_multiple(x.arg(0)),
+        op => matches!(op, Op::Mul | Op::Shl | Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Select),
     }
 }
 

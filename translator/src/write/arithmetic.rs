@@ -130,8 +130,10 @@ impl Writer<'_> {
         };
         // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.
         let is_exact = matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad);
+        // NVIDIA's driver reassociates an unmarked instruction with its operands, though they are marked.
+        let has_factor = matches!(inst.op, Op::FNeg | Op::FDiv);
         // Mesa skips a rounding between two conversions unless one is marked, and one of them is always from a float.
-        if is_exact || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU) {
+        if is_exact || has_factor || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU) {
             self.module.decorate(id, Decoration::NoContraction, &[]);
         }
         Some(id)
