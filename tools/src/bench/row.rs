@@ -53,6 +53,8 @@ pub enum Row {
     Spmv,
     /// Eight rounds of accurate sin, exp, log, sqrt and a division
     Maths,
+    /// The same on a device that rests between launches, and may lower its clock
+    MathsSparse,
     /// The work-groups that run at once, when each holds 32 KiB of local memory
     ResidentGroups,
     /// The same in plain Vulkan on Clinker's device: its upper bound
@@ -184,7 +186,7 @@ impl Row {
             ClpeakInteger => (1e-9 / seconds, "GIOPS"),
             Hashcat => (1e-6 / seconds, "M hashes/s"),
             Nbody => (1e-9 / seconds, "G pairs/s"),
-            Maths | Convolution => (1e-6 / seconds, "M items/s"),
+            Maths | MathsSparse | Convolution => (1e-6 / seconds, "M items/s"),
         }
     }
 }

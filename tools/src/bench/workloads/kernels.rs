@@ -64,11 +64,16 @@ impl Bench {
         Ok(Samples::new(12.0 * length as f64, format!("3 x {}", mebibytes(length)), seconds))
     }
 
-    pub(super) fn maths(&self) -> Result<Samples> {
+    pub(super) fn maths(&self, sparsely: bool) -> Result<Samples> {
         let length = self.words(256 << 20, 4 << 20);
         let input = generate(length, maths_input);
-        let (seconds, output) = self.time(&self.job(MATHS, "maths", length, &[&input], None)?, [length], None)?;
-        check_maths(&output)?;
+        let job = self.job(MATHS, "maths", length, &[&input], None)?;
+        let launch = || self.queue.launch(&job.kernel, [length], None);
+        let seconds = match sparsely {
+            true => self.sample_sparsely(|| launch().and_then(|()| self.queue.finish()))?,
+            false => self.sample_kernels(launch)?,
+        };
+        check_maths(&self.queue.contents(&job.output, length)?)?;
         Ok(Samples::new(length as f64, format!("{length} items"), seconds))
     }
 

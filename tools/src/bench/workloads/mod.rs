@@ -57,7 +57,7 @@ impl Bench {
             Row::Stencil => Some(self.stencil()?),
             Row::Nbody => Some(self.nbody()?),
             Row::Spmv => Some(self.spmv()?),
-            Row::Maths => Some(self.maths()?),
+            Row::Maths | Row::MathsSparse => Some(self.maths(row == Row::MathsSparse)?),
             Row::ResidentGroups => Some(self.resident()?),
             Row::VulkanResident => self.vulkan_resident()?,
             Row::Convolution | Row::ImageWrite | Row::ImageRead if !self.queue.has_images()? => None,
@@ -113,12 +113,23 @@ impl Bench {
             }
             Ok::<_, anyhow::Error>(seconds)
         };
-        repeat(2, Duration::from_millis(100))?;
+        // NVIDIA's Vulkan driver takes a third of a second to raise a lowered clock.
+        repeat(2, Duration::from_millis(500))?;
         repeat(if self.quick { 3 } else { 7 }, Duration::from_millis(200))
     }
 
     fn sample(&self, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
         self.sample_part(|| timed(&mut work))
+    }
+
+    /// Times `work` four times a second, once the device has had four seconds to get used to that.
+    fn sample_sparsely(&self, work: impl Fn() -> Result<()>) -> Result<Vec<f64>> {
+        let (unused, used) = if self.quick { (1, 1) } else { (16, 7) };
+        let after_pause = |_| {
+            std::thread::sleep(Duration::from_millis(250));
+            timed(&work)
+        };
+        Ok((0..unused + used).map(after_pause).collect::<Result<Vec<_>>>()?.split_off(unused))
     }
 
     /// How often kernels run to one wait, so that they outweigh it.
