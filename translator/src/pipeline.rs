@@ -1,6 +1,7 @@
 //! The passes, in order.
 
 use crate::abi::{ArgumentKind, KernelInfo, Launch, Shader};
+use crate::analysis::bounds::Dispatches;
 use crate::analysis::effects::Effects;
 use crate::error::{Error, Result};
 use crate::ir::{Function, FunctionId, Op, Variables};
@@ -103,6 +104,8 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         };
     }
     pass!(Inlined, "inline", ());
+    let dispatches =
+        Dispatches { required_local_size: kernel.required_local_size, max_group_count: target.max_group_count };
     let asks_about_groups = lower_inputs::asks_about_groups(&func);
     pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
@@ -110,6 +113,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
     pass!(Inlined, "lower-copies", lower_copies::run(&mut func));
     pass!(Inlined, "resolve-generic", resolve_generic::run(&mut func, variables, kernel));
+    pass!(Inlined, "fold-bounded", fold_bounded::run(&mut func, dispatches));
     pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));
     let effects = Effects::of(&func, kernel.arguments.len(), &images);
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
@@ -131,6 +135,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "widen", widen::run(&mut func));
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
     pass!(Lowered, "narrow", narrow::run(&mut func));
+    pass!(Lowered, "split-offsets", split_offsets::run(&mut func, dispatches));
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
     pass!(Lowered, "hoist-invariants", hoist_invariants::run(&mut func));
     pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub struct Target {
     /// `maxPushConstantsSize`. Less than Vulkan's minimum counts as that minimum.
     pub push_constant_bytes: u32,
+    /// `maxComputeWorkGroupCount`, or any other bound that every dispatch keeps. 0 stands for none.
+    pub max_group_count: [u32; 3],
     /// `storageBuffer8BitAccess`.
     pub storage8: bool,
     /// `storageBuffer16BitAccess`.

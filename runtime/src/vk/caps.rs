@@ -1,6 +1,7 @@
 //! What a device is and can do, probed once into plain data.
 
 use ash::{amd, ext, khr, nv, vk};
+use clinker_translator::abi::MAX_GROUP_ITEMS;
 use clinker_translator::{FloatControls, Target};
 
 use super::ImageCapabilities;
@@ -118,6 +119,11 @@ impl Properties {
         })
     }
 
+    fn max_group_count(&self) -> [u32; 3] {
+        let limit = if config::get().allows("large_dispatches") { u32::MAX } else { 7 };
+        self.core.limits.max_compute_work_group_count.map(|count| count.min(limit))
+    }
+
     /// The controls for 16, 32 and 64 bits.
     fn float_controls(&self) -> [FloatControls; 3] {
         use vk::ShaderFloatControlsIndependence as Independence;
@@ -167,6 +173,7 @@ impl Properties {
         let push_limit = if config::get().allows("large_push_constants") { 256 } else { 128 };
         let mut target = Target::default();
         target.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
+        target.max_group_count = self.max_group_count();
         target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
         target.rounds_unasked = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
             && self.v12.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
@@ -222,7 +229,6 @@ impl Capabilities {
         let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
         let shared = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
         let limits = [v11.max_memory_allocation_size, properties.buffers.max_buffer_size, memory_bytes / 2];
-        let group_limit = if config::get().allows("large_dispatches") { u32::MAX } else { 7 };
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
@@ -255,10 +261,9 @@ impl Capabilities {
             imports_memory: features.imports_memory,
             shares_semaphores: features.shares_semaphores,
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
-            // The translator's work-group collectives count on this bound.
-            max_group_items: core.limits.max_compute_work_group_invocations.min(1024),
+            max_group_items: core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS),
             max_group_size: core.limits.max_compute_work_group_size,
-            max_group_count: core.limits.max_compute_work_group_count.map(|count| count.min(group_limit)),
+            max_group_count: properties.max_group_count(),
             simd_width: v11.subgroup_size.max(1),
             tick_nanoseconds: core.limits.timestamp_period.into(),
             timestamp_bits: families[family].timestamp_valid_bits,

@@ -15,6 +15,9 @@ pub const ENTRY_POINT: &std::ffi::CStr = c"main";
 /// The specialisation constants (`u32`) that hold the dispatched work-group size.
 pub const LOCAL_SIZE_SPEC_IDS: [u32; 3] = [0, 1, 2];
 
+/// No shader may be dispatched with more work-items in a work-group, or with more along an axis than its kernel requires.
+pub const MAX_GROUP_ITEMS: u32 = 1024;
+
 /// The specialisation constant (`u32`) that holds the size of the local arena in bytes: a positive multiple of 16,
 /// at least [`Shader::local_bytes`]. Only a kernel with `local` arguments reads it.
 pub const LOCAL_ARENA_SPEC_ID: u32 = 3;

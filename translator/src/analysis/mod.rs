@@ -1,6 +1,7 @@
 //! Read-only facts about a function.
 
 pub mod address;
+pub mod bounds;
 pub mod cfg;
 pub mod computed;
 pub mod effects;

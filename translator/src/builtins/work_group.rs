@@ -3,11 +3,9 @@
 use super::sub_group::{Reduction, SubGroups};
 use super::work_item::{linear, local_linear_id, volume};
 use super::{Call, Context, Expansion};
+use crate::abi::MAX_GROUP_ITEMS;
 use crate::error::{Result, invalid};
 use crate::ir::{Access, Barrier, Expr, Op, Scan, Scope, Space, Ty, WorkItem};
-
-/// The most work-items that the runtime lets a work-group have.
-const LARGEST_WORK_GROUP: u32 = 1024;
 
 pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     Ok(Some(match call.name {
@@ -90,7 +88,7 @@ pub(super) fn broadcast<'b>(cx: Context<'b>, x: Expr<'b>, is_source: Expr<'b>) -
 fn reduce<'b>(cx: Context<'b>, groups: SubGroups<'b>, reduction: Reduction, x: Expr<'b>) -> Result<Expr<'b>> {
     let (lane, identity) = (groups.lane(), reduction.identity(x));
     let total = reduction.over_sub_group(x, Scan::Reduce, 0);
-    let total_of = share(cx, total, lane.eq(0), groups.id(), LARGEST_WORK_GROUP / groups.width)?;
+    let total_of = share(cx, total, lane.eq(0), groups.id(), MAX_GROUP_ITEMS / groups.width)?;
     let needed = if reduction.scan == Scan::Reduce { groups.count(WorkItem::LocalSize) } else { groups.id() };
     // The whole sub-group goes round equally often, so it is still together afterwards.
     let [_, gathered] = cx.b.repeat([lane.lit(0), identity], |[first, gathered]| {

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use super::interpreter::Machine;
+use crate::analysis::bounds::Dispatches;
 use crate::ir::parse::parse;
 use crate::ir::{Function, Variables};
 use crate::passes::*;
@@ -14,6 +15,7 @@ fn run_pass(name: &str, func: &mut Function) {
         "clean-branches" => _ = clean_branches::run(func),
         "coalesce" => coalesce::run(func),
         "dce" => dce::run(func),
+        "fold-bounded" => fold_bounded::run(func, Dispatches::default()),
         "fold-values" => _ = fold_values::run(func, &Variables::default()),
         "hint-unrolling" => hint_unrolling::run(func),
         "hoist-invariants" => hoist_invariants::run(func),
@@ -22,6 +24,7 @@ fn run_pass(name: &str, func: &mut Function) {
         "narrow" => narrow::run(func),
         "overlap-loads" => overlap_loads::run(func),
         "promote-slots" => _ = promote_slots::run(func),
+        "split-offsets" => split_offsets::run(func, Dispatches::default()),
         "structurize" => structurize::run(func).unwrap(),
         "widen" => widen::run(func),
         _ => panic!("no pass `{name}`"),

@@ -31,7 +31,7 @@ fn check(name: &str, source: &str) {
     let options = source.lines().next().and_then(|line| line.strip_prefix("// options:")).expect("a line of options");
     let module = super::module(name, source, options);
     let floats = Some(FloatControls::default());
-    let modest = Target { half: floats, double: floats, ..Target::default() };
+    let modest = Target { half: floats, double: floats, max_group_count: [4, 1, 1], ..Target::default() };
     let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
     for (target, launch) in [(capable, Launch::Plain), (modest, Launch::General)] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
