@@ -49,6 +49,12 @@ kernel void test(global uint *out, global const uint *in)
     ADD(6, ulong2, ulong, (ulong2)(wide, word), (ulong)(a.y > 256) & (a.x | (ulong)(a.x <= 1UL << 63)));
     ADD(6, long, long, word, (long)(8 | 65536 * -(ulong)a) <= 8);
     ADD(6, long, long, wide, (long)((ulong)a << 1) < (long)(LONG_MIN <= a) ? a : 5);
+    ADD(1, uint, uint, word >> 15 | 1, UINT_MAX / a >= a ? 3 : a);
+    ADD(1, uchar2, uint, as_uchar4(word).xy, mul_hi(a.x, a.y) == 0 ? 3 : 5);
+    ADD(1, ushort2, uint, as_ushort2(word >> 14), (uint)a.x * a.y > 65535 ? 3 : 5);
+    ADD(1, uint2, uint, (uint2)(word, gid), (ulong)a.x * a.y > UINT_MAX ? 3 : 5);
+    ADD(1, uint2, uint, (uint2)(word, gid), mul_hi(a.x, a.y) ? 3 : 5);
+    ADD(1, uint2, uint, (uint2)(word | 1, gid), a.x * a.y / a.x != a.y ? 3 : 5);
     ADD(7, float, float, (int)word >> 6, -(a * (a * 255.0f)));
     ADD(7, float, float, -7.25f, (fabs(a) - 7.25f) / 255.0f);
     ADD(9, float, float, NAN, (small > 0 ? -0.5f : fabs(a)) >= -0.5f ? 1.0f : 2.0f);

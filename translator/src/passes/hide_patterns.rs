@@ -51,10 +51,17 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         Op::Mul | Op::And | Op::Or | Op::Xor if ty == Ty::I64 && is_truth_value(x) => true,
         // Multiply by a signed word.
         Op::Mul | Op::Shl => ty == Ty::I64 && x.constant().is_some() && has_factor(user, 1 << 31),
+        // Fail to compile a test of whether a product overflows.
+        Op::UDiv => is(ty.mask()),
+        Op::Eq | Op::ULt | Op::SLt if is_product(x, 3) && (0..2).any(|index| user.arg(index).constant().is_some()) => {
+            true
+        }
         // Compare a multiple of a value wrongly with anything that it finds to be constant.
         Op::SLt if ty == Ty::I64 => may_be_multiple(x),
         // Miss the carry out of a narrow sum.
-        Op::ULt | Op::UMin | Op::UMax => matches!(mask(x), Some(0xff | 0xffff)) && x.arg(0).op() == Op::Add,
+        Op::ULt | Op::SLt | Op::UMin | Op::UMax | Op::SMin | Op::SMax => {
+            matches!(mask(x), Some(0xff | 0xffff)) && x.arg(0).op() == Op::Add
+        }
         // Extend the sign first, if a computation comes down to a negation.
         Op::AShr if x.op() == Op::Shl => {
             !matches!(unmasked(x.arg(0)).op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr)
@@ -93,6 +100,15 @@ fn unmasked(x: Expr) -> Expr {
 fn keeps_lowest_bit(x: Expr, steps: u32) -> bool {
     let within = |index| steps > 0 && keeps_lowest_bit(x.arg(index), steps - 1);
     mask(x).is_some_and(|mask| mask & 3 == 1) || matches!(x.op(), Op::And | Op::Or | Op::Xor) && (0..2).any(within)
+}
+
+/// Whether `x` is some bits of a product of two variables.
+fn is_product(x: Expr, steps: u32) -> bool {
+    match x.op() {
+        Op::Mul | Op::UMulHigh => x.arg(1).constant().is_none(),
+        Op::And | Op::LShr | Op::AShr | Op::High | Op::ZExt => steps > 0 && is_product(x.arg(0), steps - 1),
+        _ => false,
+    }
 }
 
 /// Whether `x` is a condition as a number.
