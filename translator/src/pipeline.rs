@@ -104,8 +104,6 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
         };
     }
     pass!(Inlined, "inline", ());
-    let dispatches =
-        Dispatches { required_local_size: kernel.required_local_size, max_group_count: target.max_group_count };
     let asks_about_groups = lower_inputs::asks_about_groups(&func);
     pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
@@ -113,7 +111,6 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
     pass!(Inlined, "lower-copies", lower_copies::run(&mut func));
     pass!(Inlined, "resolve-generic", resolve_generic::run(&mut func, variables, kernel));
-    pass!(Inlined, "fold-bounded", fold_bounded::run(&mut func, dispatches));
     pass!(Inlined, "simplify-memory", simplify_and_promote(&mut func, variables));
     let effects = Effects::of(&func, kernel.arguments.len(), &images);
     pass!(Inlined, "mark-read-only", mark_read_only::run(&mut func, kernel, &effects));
@@ -135,8 +132,16 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "widen", widen::run(&mut func));
     pass!(Lowered, "simplify-lowered", simplify(&mut func, variables));
     pass!(Lowered, "narrow", narrow::run(&mut func));
-    pass!(Lowered, "split-offsets", split_offsets::run(&mut func, dispatches));
     pass!(Lowered, "simplify-narrowed", simplify(&mut func, variables));
+    let dispatches =
+        Dispatches { required_local_size: kernel.required_local_size, max_group_count: target.max_group_count };
+    let with_bounds = |func: &mut Function, run: fn(&mut Function, Dispatches) -> bool| {
+        if run(func, dispatches) {
+            simplify(func, variables);
+        }
+    };
+    pass!(Lowered, "fold-bounded", with_bounds(&mut func, fold_bounded::run));
+    pass!(Lowered, "split-offsets", with_bounds(&mut func, split_offsets::run));
     pass!(Lowered, "hoist-invariants", hoist_invariants::run(&mut func));
     pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));
     pass!(Lowered, "hide-patterns", hide_patterns::run(&mut func, &mut parameters));

@@ -58,6 +58,7 @@ impl Bounds {
         match inst.op {
             // No id or size reaches 2^31.
             Op::Input(input, axis) => Some(dispatches.most(input, axis.into()).unwrap_or(u64::MAX).min(i32::MAX as _)),
+            Op::Read(element) => Some(element.ty.mask()),
             Op::ZExt | Op::Trunc => Some(most(0).min(func[inst.args[0]].ty.mask())),
             Op::SExt => is_natural(0).then(|| most(0)),
             Op::Add => most(0).checked_add(most(1)),

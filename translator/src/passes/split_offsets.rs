@@ -8,16 +8,20 @@ use crate::ir::{Expr, Function, Op, Space, Ty};
 /// How many instructions deep a constant is looked for.
 const DEPTH: u32 = 8;
 
-pub fn run(func: &mut Function, dispatches: Dispatches) {
-    let bounds = Bounds::of(func, dispatches);
+/// Tells whether anything changed.
+pub fn run(func: &mut Function, dispatches: Dispatches) -> bool {
+    let (bounds, mut changed) = (Bounds::of(func, dispatches), false);
     func.rewrite(|b, _, inst| {
         let (Op::Read(element) | Op::Write(element)) = inst.op else { return None };
         let address = (element.space == Space::Global).then(|| b.expr(inst.args[0]))?;
-        let (rest, offset) = split(&bounds, address, DEPTH)?;
+        let is_split_off = |rest: Expr| address.op() == Op::Add && address.arg(0).id == rest.id;
+        let (rest, offset) = split(&bounds, address, DEPTH).filter(|&(rest, _)| !is_split_off(rest))?;
+        changed = true;
         let mut args = inst.args.clone();
         args[0] = (rest + offset).id;
         Some(b.emit_ids(inst.op, inst.ty, &args))
     });
+    changed
 }
 
 /// `x` without its constant part, and that part, if it has one. Below 64 bits, neither of them wraps around.
