@@ -75,6 +75,16 @@ def test_random_numbers(queue):
     assert abs(values.mean()) < 0.02 and abs(values.std() - 1) < 0.02
 
 
+def test_the_last_id_of_the_largest_work_group(queue):
+    size = queue.device.max_work_group_size
+    source = (
+        f"kernel void k(global uint *p) {{ uint i = get_local_id(0); p[i] = i % {size - 1} + (i + 1) / {size} * 7; }}"
+    )
+    numbers = cl_array.zeros(queue, size, np.uint32)
+    cl.Program(queue.context, source).build().k(queue, (size,), (size,), numbers.data)
+    assert list(numbers.get()) == [*range(size - 1), 7]
+
+
 def test_a_failed_build_shows_the_compilers_message(queue):
     with pytest.raises(cl.RuntimeError, match="undeclared identifier 'missing'"):
         cl.Program(queue.context, "kernel void k(global int *p) { *p = missing; }").build()

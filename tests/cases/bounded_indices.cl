@@ -17,6 +17,7 @@ kernel __attribute__((reqd_work_group_size(16, 1, 1))) void test(global uint *ou
     row[112] = in[(lid + 1) * 0x10000000u >> 28] + in[(lid + 1 << 28) + 5 >> 24] * 3;
     row[128] = in[(lid + 2) * 3 + (gid + 5 << 1)] + in[(in[gid] & 63) + 70] * 3 + in[in[gid] % 100 + lid + 1] * 5;
     row[144] = (in - 0x7ffffff1L)[(uint)(signed_id + 0x7ffffff1u)] + (in - 0xfffffff0L)[lid + 0xfffffff0u] * 3;
+    row[144] += (in + 0x80000000L)[(int)(lid + 0x80000000u)] * 5;
     row[160] = in[(lid + 0xfffffff8u) + (8 + (in[gid] & 1))] + in[max(lid, 20u) % 20 + min(gid, 9u) % 9 + 1] * 3;
     row[176] = (lid * 8 + 7) / 16 + (lid * 8 + 7) % 16 * 100 + (lid * 8 + 8) / 16 * 10000 + (lid * 8 + 40) % 16 * 1000000;
     row[192] = (lid * 12 + 3) / 8 + (lid * 12 + 4) / 8 * 100 + ((lid << 2) + 21) / 6 * 10000 + (lid * 4 + 20) % 6 * 1000000;

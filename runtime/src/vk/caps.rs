@@ -120,7 +120,8 @@ impl Properties {
     }
 
     fn max_group_count(&self) -> [u32; 3] {
-        let limit = if config::get().allows("large_dispatches") { u32::MAX } else { 7 };
+        // The translator takes every id to be below 2^31.
+        let limit = if config::get().allows("large_dispatches") { i32::MAX as u32 } else { 7 };
         self.core.limits.max_compute_work_group_count.map(|count| count.min(limit))
     }
 

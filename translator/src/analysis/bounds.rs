@@ -45,7 +45,7 @@ impl Bounds {
         this
     }
 
-    /// A result whose bound is below that of its type has not wrapped around.
+    /// A sum, product or shift whose bound is below that of its type has not itself wrapped around.
     pub fn most(&self, value: Value) -> u64 {
         self.0.get(value).copied().unwrap_or(u64::MAX)
     }

@@ -48,14 +48,12 @@ fn is_risky_operand(user: Expr, x: Expr) -> bool {
         Op::Select => ty == Ty::I64 && (is(0) || is(u64::MAX)),
         // Take a long's lowest bit for 1 if any bit is, where only that one counts.
         Op::Mul if ty == Ty::I64 && keeps_lowest_bit(x, 2) => true,
-        Op::Mul | Op::And | Op::Or | Op::Xor if ty == Ty::I64 && is_truth_value(x) => true,
+        Op::Mul | Op::And if ty == Ty::I64 && is_truth_value(x, 3) => true,
         // Multiply by a signed word.
         Op::Mul | Op::Shl => ty == Ty::I64 && x.constant().is_some() && has_factor(user, 1 << 31),
-        // Fail to compile a test of whether a product overflows.
+        // Fail to compile a test of whether a product overflows, such as `UINT_MAX / a < b` or `(ulong)a * b >> 32`.
         Op::UDiv => is(ty.mask()),
-        Op::Eq | Op::ULt | Op::SLt if is_product(x, 3) && (0..2).any(|index| user.arg(index).constant().is_some()) => {
-            true
-        }
+        Op::Eq | Op::ULt | Op::SLt if is_product(x, 3) && (0..2).any(|index| is_limit(user.arg(index))) => true,
         // Compare a multiple of a value wrongly with anything that it finds to be constant.
         Op::SLt if ty == Ty::I64 => may_be_multiple(x),
         // Miss the carry out of a narrow sum.
@@ -102,6 +100,11 @@ fn keeps_lowest_bit(x: Expr, steps: u32) -> bool {
     mask(x).is_some_and(|mask| mask & 3 == 1) || matches!(x.op(), Op::And | Op::Or | Op::Xor) && (0..2).any(within)
 }
 
+/// Whether `x` is the first number that does not fit 0, 8, 16 or 32 bits, or the last that does.
+fn is_limit(x: Expr) -> bool {
+    x.constant().is_some_and(|bits| [0, 8, 16, 32].iter().any(|width| (1_u64 << width).wrapping_sub(bits) <= 1))
+}
+
 /// Whether `x` is some bits of a product of two variables.
 fn is_product(x: Expr, steps: u32) -> bool {
     match x.op() {
@@ -112,11 +115,14 @@ fn is_product(x: Expr, steps: u32) -> bool {
 }
 
 /// Whether `x` is a condition as a number.
-fn is_truth_value(x: Expr) -> bool {
+fn is_truth_value(x: Expr, steps: u32) -> bool {
+    let within = |index| steps > 0 && is_truth_value(x.arg(index), steps - 1);
     match x.op() {
-        Op::ZExt | Op::SExt if x.arg(0).ty() != Ty::Bool => is_truth_value(x.arg(0)),
-        Op::Select => (1..3).all(|index| matches!(x.arg(index).constant(), Some(0 | 1))),
-        op => op == Op::ZExt,
+        Op::ZExt if x.arg(0).ty() == Ty::Bool => true,
+        Op::ZExt | Op::SExt => within(0),
+        Op::Select => (1..3).all(|index| within(index) || matches!(x.arg(index).constant(), Some(0 | 1))),
+        Op::Or | Op::Xor => within(0) && (within(1) || x.arg(1).constant() == Some(1)),
+        _ => false,
     }
 }
 
@@ -129,7 +135,7 @@ fn moves_a_byte(x: Expr, shift: Op) -> bool {
     unmasked(x).op() == shift && unmasked(x).arg(1).constant() == Some(8)
 }
 
-/// A loop's counter is none, so the driver can still count the rounds.
+/// Whether the driver may find `x` to be a multiple of some value. A loop's counter, whose end it must see, is not.
 fn may_be_multiple(x: Expr) -> bool {
     match x.op() {
         Op::Add if x.arg(1).constant().is_some() => may_be_multiple(x.arg(0)),
@@ -158,14 +164,23 @@ fn is_risky_result(x: Expr) -> bool {
     }
 }
 
-/// `x`, which the driver cannot know.
+/// `x`, which the driver cannot know. A second hiding would cancel the first.
 fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     let zero = parameters.system(x.b, SystemValue::Zero).to(Ty::I32);
+    if is_hidden(x, zero) {
+        return x;
+    }
     match x.ty() {
         Ty::F16 => (x.cast(Op::HalfBits, Ty::I32) ^ zero).cast(Op::HalfFromBits, Ty::F16),
         ty if ty.bytes() == 8 => (x.bits() ^ zero.concat(zero)).bitcast(ty),
         ty => (x.bits() ^ zero).bitcast(ty),
     }
+}
+
+fn is_hidden(x: Expr, zero: Expr) -> bool {
+    let bits = if matches!(x.op(), Op::Bitcast | Op::HalfFromBits) { x.arg(0) } else { x };
+    let word = |x: Expr| if x.op() == Op::Concat { x.arg(0).op() } else { x.op() };
+    bits.op() == Op::Xor && word(bits.arg(1)) == zero.op()
 }
 
 /// The values that serve for more than an index, or a count that is masked as that of a shift is.

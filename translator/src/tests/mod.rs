@@ -1,7 +1,7 @@
 //! Tests that need the translator's insides.
 
 mod file_tests;
-mod hidden_negations;
+mod hidden_patterns;
 mod interpreter;
 mod passes_keep_meaning;
 mod rounding_mode;

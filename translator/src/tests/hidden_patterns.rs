@@ -1,11 +1,12 @@
-//! Which negations the driver may see.
+//! What is hidden from the driver, and what it may see.
 
 use super::module;
 use crate::abi::{Launch, SystemValue};
+use crate::ir::Op;
 use crate::{Program, Target};
 
 #[test]
-fn only_those_that_serve_as_an_index_or_a_count() {
+fn only_a_negation_that_serves_as_an_index_or_a_count_is_seen() {
     let source = "kernel void indexes(global float *p) {
                       float window[8], *last = window + 7;
                       for (int i = 0; i < 8; i++) window[i] = p[i];
@@ -24,4 +25,19 @@ fn only_those_that_serve_as_an_index_or_a_count() {
         translated.map(|_| has_zero).unwrap()
     };
     assert_eq!([0, 1, 2, 3].map(hides), [false, false, true, true]);
+}
+
+#[test]
+fn nothing_is_hidden_twice_and_a_loops_end_not_at_all() {
+    let source = "kernel void compares(global long *p, long a, long b) { *p = a / 24 < b; }
+                  kernel void counts(global int *p) { for (int i = 0; i * i < 16; i++) p[i] = 1; }";
+    let program = Program::link(&[module("the source", source, "")], &Target::default()).unwrap();
+    let hidings = |kernel| {
+        let mut count = 0;
+        let translated = program.translate_observed(kernel, Launch::Plain, &mut |_, func, _| {
+            count = func.instructions().filter(|&value| func[value].op == Op::Xor).count();
+        });
+        translated.map(|_| count).unwrap()
+    };
+    assert_eq!([0, 1].map(hidings), [1, 0]);
 }
