@@ -16,6 +16,7 @@ mod pipeline;
 mod reservation;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
+mod target;
 mod texture;
 mod texture_commands;
 
