@@ -7,9 +7,11 @@ use std::sync::LazyLock;
 
 /// The optional Vulkan features that `CLINKER_MASK_FEATURES` can hide.
 const MASKABLE: &[&str] = &[
+    "accurate_sqrt",
     "calibrated_timestamps",
     "external_descriptors",
     "float_controls",
+    "float_controls2",
     "float32_atomic_add",
     "fp16",
     "fp64",

@@ -89,10 +89,10 @@ float divide_f32(float a, float b) {
     return native_divide(a * shrink, b * shrink);
 }
 
-// Vulkan's bound, that of a reciprocal of rsqrt, is looser than OpenCL's 3 ULP, but GPUs have a root instruction that
-// is within one or two. The accuracy tests check this on the device at hand.
+// Vulkan's bound, that of a reciprocal of rsqrt, is looser than OpenCL's 3 ULP, but most GPUs have a root instruction
+// that is within one or two.
 float sqrt_f32(float x) {
-    return native_sqrt(x);
+    return __clinker_accurate_sqrt() ? native_sqrt(x) : rounded_sqrt(x);
 }
 
 float rsqrt_f32(float x) {

@@ -17,6 +17,8 @@ double __clinker_rsqrt_f64(double);
 int __clinker_exact_hardware_f64(void);
 // A constant: whether native_exp2 is known to be within 2.25 ULP.
 int __clinker_accurate_exp2(void);
+// A constant: whether native_sqrt is known to be within 3 ULP.
+int __clinker_accurate_sqrt(void);
 
 #define BITS 32
 #include "functions.h"

@@ -16,3 +16,27 @@ kernel void probe_single(global float *rows) {
     row[6] = fmax(row[4], row[5]);
     row[7] = native_exp2(row[7]);
 }
+
+kernel void probe_roots(global float2 *rows) {
+    rows[get_global_id(0)].y = native_sqrt(rows[get_global_id(0)].x);
+}
+
+// What an optimiser rewrites if it disregards NaNs, infinities and the sign of zero in GLSL.std.450's instructions.
+kernel void probe_specials(global float *rows) {
+    global float *row = rows + 16 * get_global_id(0);
+    float x = row[0], y = row[1], root = native_sqrt(x);
+    row[2] = fma(x, 1, -x);
+    row[3] = fma(x, y, 0);
+    row[4] = -fma(x, y, x);
+    row[5] = fma(-x, y, x * y);
+    row[6] = root;
+    row[7] = root * root;
+    row[8] = root >= 0;
+    row[9] = floor(x);
+    row[10] = ceil(x);
+    row[11] = trunc(x) - trunc(x);
+    row[12] = rint(x);
+    row[13] = fabs(x) <= INFINITY;
+    row[14] = fmin(x, y);
+    row[15] = fmax(x, y);
+}

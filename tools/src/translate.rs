@@ -119,6 +119,8 @@ fn desktop_target() -> Target {
     target.fused_fma = true;
     target.orders_denormals = true;
     target.accurate_exp2 = true;
+    target.accurate_sqrt = true;
+    target.extended_keeps_specials = true;
     target.int64_atomics = true;
     target.float32_atomic_add = true;
     target.vulkan_memory_model = true;

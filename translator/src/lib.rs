@@ -8,6 +8,8 @@ pub mod abi;
 mod analysis;
 mod builtins;
 mod error;
+#[cfg(feature = "interpreter")]
+mod interpreter;
 mod ir;
 mod limits;
 mod parameters;

@@ -12,6 +12,8 @@ use crate::{Target, limits, write};
 
 /// Bounds the rounds of optimisation: stopping early costs speed, never correctness.
 const ROUNDS: usize = 12;
+/// In one switch, for a driver that nests them.
+const MOST_NESTED_ARMS: usize = 16;
 
 /// Sees the function after each pass. The layout of memory and parameters is final from [`Stage::Lowered`] on.
 pub type Observer<'a> = &'a mut dyn FnMut(&str, &Function, &Parameters);
@@ -94,7 +96,7 @@ pub struct Job<'a> {
 
 /// Lowers and emits a kernel's entry function, whose calls are inlined.
 pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader> {
-    let &Job { kernel, launch, variables, target } = job;
+    let &Job { kernel, variables, target, .. } = job;
     let mut parameters = Parameters::new(kernel.argument_bytes);
     macro_rules! pass {
         ($stage:ident, $name:literal, $run:expr) => {
@@ -105,7 +107,7 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     }
     pass!(Inlined, "inline", ());
     let asks_about_groups = lower_inputs::asks_about_groups(&func);
-    pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, launch, kernel.required_local_size, &mut parameters));
+    pass!(Inlined, "lower-inputs", lower_inputs::run(&mut func, job, &mut parameters));
     pass!(Inlined, "simplify", simplify_and_promote(&mut func, variables));
     let images;
     pass!(Inlined, "bind-images", images = bind_images::run(&mut func, job, &mut parameters)?);
@@ -145,11 +147,14 @@ pub fn lower(mut func: Function, job: &Job, observer: Observer) -> Result<Shader
     pass!(Lowered, "hoist-invariants", hoist_invariants::run(&mut func));
     pass!(Lowered, "hint-unrolling", hint_unrolling::run(&mut func));
     pass!(Lowered, "hide-patterns", hide_patterns::run(&mut func, &mut parameters));
+    pass!(Lowered, "isolate-floats", isolate_floats::run(&mut func, target, &mut parameters));
+    pass!(Lowered, "make-reducible", make_reducible::run(&mut func));
+    let most_arms = if target.keeps_exits_flat { usize::MAX } else { MOST_NESTED_ARMS };
+    pass!(Lowered, "split-switches", split_switches::run(&mut func, most_arms));
     if target.loads_when_idle {
         pass!(Lowered, "guard-loads", guard_loads::run(&mut func, &mut parameters));
     }
-    pass!(Lowered, "make-reducible", make_reducible::run(&mut func));
-    pass!(Structured, "structurize", structurize::run(&mut func)?);
+    pass!(Structured, "structurize", structurize::run(&mut func, target)?);
     pass!(Structured, "dce", dce::run(&mut func));
     let mut shader = Shader {
         spilled: parameters.bytes > target.push_constant_bytes.max(128),

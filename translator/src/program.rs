@@ -6,8 +6,10 @@ use std::sync::OnceLock;
 use index_vec::{IndexVec, index_vec};
 
 use crate::abi::{Launch, ProgramInfo, Shader};
+use crate::analysis::nesting::loop_depth;
 use crate::error::{Error, Result, invalid};
 use crate::ir::{Function, FunctionId, Variables};
+use crate::passes::make_reducible::KEPT_NESTING;
 use crate::pipeline::{self, Job, Observer};
 use crate::read::{self, Linked, Module};
 use crate::{Target, limits};
@@ -33,6 +35,7 @@ impl Program {
         let optimised = functions.iter().map(|_| OnceLock::new()).collect();
         let program = Self { info, target: target.clone(), variables, functions, entries, optimised };
         program.check_expansion()?;
+        program.check_nesting()?;
         Ok(program)
     }
 
@@ -100,6 +103,20 @@ impl Program {
             }
         }
         Ok(order)
+    }
+
+    /// Translates the rare kernels whose loops may nest past a limit, so that they are refused with the build.
+    fn check_nesting(&self) -> Result<()> {
+        let mut depths: IndexVec<FunctionId, usize> = index_vec![0; self.functions.len()];
+        for id in self.callees_first(self.functions.indices())? {
+            depths[id] = loop_depth(&self.functions[id].0, |callee| depths[callee]);
+        }
+        for (index, entry) in self.entries.iter().enumerate() {
+            if loop_depth(entry, |callee| depths[callee]) >= KEPT_NESTING {
+                self.translate(index, Launch::General)?;
+            }
+        }
+        Ok(())
     }
 
     /// Refuses recursion, and calls that multiply out beyond all reason, before any time goes into them.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ir::Ty;
+
 /// The optional Vulkan features that are enabled on the device.
 ///
 /// The default is the least device that Clinker accepts: Vulkan 1.2 with buffer device addresses and 64-bit
@@ -27,6 +29,11 @@ pub struct Target {
     pub single: FloatControls,
     /// `shaderFloat64`.
     pub double: Option<FloatControls>,
+    /// `shaderFloatControls2`.
+    pub float_controls2: bool,
+    /// Where a width preserves NaNs, infinities and signed zeros, so do the instructions of GLSL.std.450. Only
+    /// `float_controls2` promises that. Otherwise their operands are hidden from the driver.
+    pub extended_keeps_specials: bool,
     /// `Fma` rounds once at every width. Otherwise `fma` is computed in software.
     pub fused_fma: bool,
     /// The device's own 64-bit division and square root are correctly rounded.
@@ -35,6 +42,8 @@ pub struct Target {
     pub orders_denormals: bool,
     /// `Exp2` is within 2.25 ULP everywhere, which Vulkan does not promise. The exponentials are then built on it.
     pub accurate_exp2: bool,
+    /// The 32-bit `Sqrt` is within OpenCL's 3 ULP, which Vulkan does not promise. Otherwise roots are corrected.
+    pub accurate_sqrt: bool,
     /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
     pub int64_atomics: bool,
     /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.
@@ -52,6 +61,20 @@ pub struct Target {
     /// 32-bit arithmetic rounds to nearest without the execution mode, which the driver takes as a demand for correctly
     /// rounded division too, as NVIDIA's does. The other widths must be able to have the mode alone.
     pub rounds_unasked: bool,
+    /// The driver compiles returns, breaks and switches to jumps, as NVIDIA's does. Others may nest what follows each.
+    pub keeps_exits_flat: bool,
+    /// The nesting of branches past which the driver gives wrong results, as lavapipe does.
+    pub max_nesting: Option<u32>,
+}
+
+impl Target {
+    pub(crate) fn float_controls(&self, ty: Ty) -> FloatControls {
+        match ty {
+            Ty::F16 => self.half.unwrap_or_default(),
+            Ty::F64 => self.double.unwrap_or_default(),
+            _ => self.single,
+        }
+    }
 }
 
 /// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.

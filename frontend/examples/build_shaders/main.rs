@@ -15,7 +15,9 @@ fn build() -> Result<(), Box<dyn Error>> {
     let force = env::args().any(|argument| argument == "--force");
     let options = Options::parse("-cl-std=CL3.0 -Werror")?;
     let mut features = Features::all();
-    features.c_features.retain(|name| name != "__opencl_c_generic_address_space");
+    // Clang refuses pipes and enqueueing without it.
+    let generic = ["generic_address_space", "pipes", "device_enqueue"];
+    features.c_features.retain(|name| !generic.iter().any(|feature| name.ends_with(feature)));
     for library in Library::all()?.iter().filter(|library| force || !library.is_current()) {
         let headers: Vec<Header<'_>> = library.files.iter().map(|(name, source)| Header { name, source }).collect();
         let sources = headers.iter().filter(|header| header.name.ends_with(".cl"));

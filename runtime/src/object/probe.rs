@@ -1,5 +1,6 @@
 //! Finds out what a driver does but does not promise, once per driver version.
 
+use std::num::FpCategory;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -24,6 +25,8 @@ struct Findings {
     fused_fma: bool,
     orders_denormals: bool,
     accurate_exp2: bool,
+    accurate_sqrt: bool,
+    extended_keeps_specials: bool,
     double_denormals: bool,
     exact_double_divide_sqrt: bool,
 }
@@ -50,6 +53,8 @@ pub(super) fn complete_target(
     let mut target = caps.target.clone();
     target.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
     (target.orders_denormals, target.accurate_exp2) = (findings.orders_denormals, findings.accurate_exp2);
+    target.accurate_sqrt = findings.accurate_sqrt && config::get().allows("accurate_sqrt");
+    target.extended_keeps_specials |= findings.extended_keeps_specials;
     // OpenCL's doubles must keep denormals, unless the user waives that.
     target.double = target.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
     target.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.double.is_some();
@@ -87,6 +92,7 @@ impl Prober {
     fn new(stream: &'static Stream) -> Self {
         let mut hopeful = stream.gpu.caps.target.clone();
         (hopeful.fused_fma, hopeful.exact_double_divide_sqrt, hopeful.orders_denormals) = (true, true, true);
+        hopeful.extended_keeps_specials = true;
         Self { stream, hopeful }
     }
 
@@ -94,6 +100,8 @@ impl Prober {
         let caps = &self.stream.gpu.caps;
         let mut findings = Findings {
             cuts_loops_short: caps.kind == DeviceKind::Cpu && !self.finishes_long_loops()?,
+            accurate_sqrt: self.has_accurate_roots()?,
+            extended_keeps_specials: caps.target.extended_keeps_specials || self.keeps_specials()?,
             ..self.single_precision()?
         };
         if caps.target.double.is_some() {
@@ -121,6 +129,36 @@ impl Prober {
             .run(internal::RUNTIME, "probe_loop", &[1u32; 128], &[LOOP_ROUNDS.into()])?
             .iter()
             .all(|&got| got == expected))
+    }
+
+    /// A sample cannot show the worst case, so it must stay well within OpenCL's 3 ULP.
+    fn has_accurate_roots(&self) -> Result<bool> {
+        let (least, normals) = (f32::MIN_POSITIVE.to_bits(), f32::MAX.to_bits() - f32::MIN_POSITIVE.to_bits());
+        let case = |at: u32| [f32::from_bits(least + at.wrapping_mul(0x9e37_79b9) % normals), 0.0];
+        let rows = self.run(internal::RUNTIME, "probe_roots", &(0..8192).map(case).collect::<Vec<_>>(), &[])?;
+        Ok(rows.iter().all(|&[x, got]| got.to_bits().abs_diff(x.sqrt().to_bits()) <= 2))
+    }
+
+    fn keeps_specials(&self) -> Result<bool> {
+        let special = [0.0, -0.0, 1.0, -1.0, -0.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        let case = |at: usize| std::array::from_fn(|column| special[if column == 0 { at / 8 } else { at } % 8]);
+        let cases: Vec<[f32; 16]> = (0..128).map(case).collect();
+        let rows = self.run(internal::RUNTIME, "probe_specials", &cases, &[])?;
+        Ok(rows.iter().all(|&[x, y, ref results @ .., least, most]| {
+            let (root, truth) = (x.sqrt(), |holds| f32::from(u8::from(holds)));
+            let sums = [x + -x, x * y + 0.0, -(x * y + x), -x * y + x * y];
+            let roots = [root, root * root, truth(root >= 0.0)];
+            let rounded = [x.floor(), x.ceil(), x.trunc() + -x.trunc(), x.round_ties_even(), truth(!x.is_nan())];
+            let is_same = |got: f32, expected: f32| match expected.classify() {
+                FpCategory::Nan => got.is_nan(),
+                FpCategory::Normal => (got / expected - 1.0).abs() < 1e-5,
+                _ => got.to_bits() == expected.to_bits(),
+            };
+            // Either of two zeros is a right minimum.
+            let bounds = [(least, x.min(y)), (most, x.max(y))].map(|(got, expected)| got == expected || is_same(got, expected));
+            let expected = sums.into_iter().chain(roots).chain(rounded);
+            bounds == [true; 2] && results.iter().zip(expected).all(|(&got, expected)| is_same(got, expected))
+        }))
     }
 
     fn single_precision(&self) -> Result<Findings> {

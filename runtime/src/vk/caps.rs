@@ -64,6 +64,8 @@ pub struct Capabilities {
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
+    /// Whether a pipeline can ask that every sub-group be full.
+    pub(super) full_sub_groups: bool,
     pub(super) memory_types: Vec<vk::MemoryPropertyFlags>,
 }
 
@@ -210,6 +212,7 @@ impl Capabilities {
             sub_group_size_varies: features.sub_group_size_control
                 && sizes.min_subgroup_size != sizes.max_subgroup_size
                 && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
+            full_sub_groups: features.full_sub_groups,
             memory_types,
         })
     }

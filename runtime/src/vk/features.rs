@@ -14,8 +14,10 @@ pub(super) struct Features {
     pub v12: vk::PhysicalDeviceVulkan12Features<'static>,
     pub local_views: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
     pub float32_atomic_add: bool,
+    pub float_controls2: bool,
     pub maximal_reconvergence: bool,
     pub sub_group_size_control: bool,
+    pub full_sub_groups: bool,
     pub push_descriptors: bool,
     pub host_import: bool,
     pub placed_maps: bool,
@@ -47,6 +49,7 @@ impl Features {
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default();
         let mut views = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR::default();
         let mut float_atomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default();
+        let mut controls = vk::PhysicalDeviceShaderFloatControls2FeaturesKHR::default();
         let mut reconvergence = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default();
         let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default();
         let mut placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default();
@@ -56,6 +59,9 @@ impl Features {
         }
         if has(ext::shader_atomic_float::NAME) {
             all = all.push_next(&mut float_atomics);
+        }
+        if has(khr::shader_float_controls2::NAME) {
+            all = all.push_next(&mut controls);
         }
         if has(khr::shader_maximal_reconvergence::NAME) {
             all = all.push_next(&mut reconvergence);
@@ -117,8 +123,10 @@ impl Features {
                 .workgroup_memory_explicit_layout8_bit_access(narrow)
                 .workgroup_memory_explicit_layout16_bit_access(narrow),
             float32_atomic_add: usable("float32_atomic_add", float_atomics.shader_buffer_float32_atomic_add),
+            float_controls2: usable("float_controls2", controls.shader_float_controls2),
             maximal_reconvergence: usable("maximal_reconvergence", reconvergence.shader_maximal_reconvergence),
             sub_group_size_control: size_control.subgroup_size_control != vk::FALSE,
+            full_sub_groups: size_control.subgroup_size_control & size_control.compute_full_subgroups != vk::FALSE,
             push_descriptors: has(khr::push_descriptor::NAME) && allows("push_descriptors"),
             host_import: has(ext::external_memory_host::NAME) && allows("host_import"),
             placed_maps: usable("placed_maps", placed.memory_map_placed),
@@ -148,9 +156,10 @@ impl Features {
         let (mut v11, mut v12, mut views) = (self.v11, self.v12, self.local_views);
         let mut float_atomics =
             vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT::default().shader_buffer_float32_atomic_add(true);
+        let mut controls = vk::PhysicalDeviceShaderFloatControls2FeaturesKHR::default().shader_float_controls2(true);
         let mut reconvergence =
             vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default().shader_maximal_reconvergence(true);
-        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true);
+        let mut size_control = vk::PhysicalDeviceSubgroupSizeControlFeatures::default().subgroup_size_control(true).compute_full_subgroups(self.full_sub_groups);
         let mut placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT::default().memory_map_placed(true);
         let priorities = vec![1.0; queue_count as usize];
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&priorities)];
@@ -165,6 +174,10 @@ impl Features {
             names.push(ext::shader_atomic_float::NAME.as_ptr());
             info = info.push_next(&mut float_atomics);
         }
+        if self.float_controls2 {
+            names.push(khr::shader_float_controls2::NAME.as_ptr());
+            info = info.push_next(&mut controls);
+        }
         if self.maximal_reconvergence {
             names.push(khr::shader_maximal_reconvergence::NAME.as_ptr());
             info = info.push_next(&mut reconvergence);
@@ -172,9 +185,6 @@ impl Features {
         if self.sub_group_size_control {
             names.push(ext::subgroup_size_control::NAME.as_ptr());
             info = info.push_next(&mut size_control);
-        }
-        if self.push_descriptors {
-            names.push(khr::push_descriptor::NAME.as_ptr());
         }
         if self.placed_maps {
             names.extend([khr::map_memory2::NAME.as_ptr(), ext::map_memory_placed::NAME.as_ptr()]);

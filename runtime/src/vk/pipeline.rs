@@ -69,6 +69,10 @@ impl Pipeline {
         if shader.uses_sub_groups && gpu.caps.sub_group_size_varies {
             stage = stage.push_next(&mut sub_group);
         }
+        // Sub-group sizes and counts are computed as if all but the last were full. Only some shapes may demand that.
+        if shader.uses_sub_groups && gpu.caps.full_sub_groups && x.is_multiple_of(gpu.caps.simd_width) {
+            stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
+        }
         let cache = vk::PipelineCacheCreateInfo::default().initial_data(saved.unwrap_or_default());
         // SAFETY: the translator's output is valid for the device's features, the driver checks that saved data is its
         // own, and the module and cache are not used after they are destroyed.

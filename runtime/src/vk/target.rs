@@ -61,6 +61,11 @@ impl Properties {
         target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
         target.rounds_unasked = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
             && self.v12.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
+        target.keeps_exits_flat = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+        // Gallivm's stack of execution masks, `LP_MAX_TGSI_NESTING`.
+        target.max_nesting = (self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE).then_some(80);
+        target.float_controls2 = features.float_controls2;
+        target.extended_keeps_specials = features.float_controls2;
         target.storage8 = on(features.v12.storage_buffer8_bit_access);
         target.storage16 = on(features.v11.storage_buffer16_bit_access);
         target.local_views = on(features.local_views.workgroup_memory_explicit_layout);

@@ -4,6 +4,8 @@ pub mod address;
 pub mod bounds;
 pub mod cfg;
 pub mod computed;
+pub mod counted;
 pub mod effects;
 pub mod loops;
+pub mod nesting;
 pub mod origins;

@@ -14,6 +14,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     match call.name {
         "__clinker_exact_hardware_f64" => Ok(Some(vec![cx.b.u32(cx.target.exact_double_divide_sqrt.into())])),
         "__clinker_accurate_exp2" => Ok(Some(vec![cx.b.u32(cx.target.accurate_exp2.into())])),
+        "__clinker_accurate_sqrt" => Ok(Some(vec![cx.b.u32(cx.target.accurate_sqrt.into())])),
         _ if !call.operand_type().is_float() => Ok(None),
         name if WITH_POINTER.contains(&name) => with_pointer(cx, call),
         name => call.lanewise(|args| scalar(cx, name, args)),

@@ -202,6 +202,15 @@ impl<'b> Expr<'b> {
         self.b.emit_ids(Op::Concat, Ty::I64, &[self.id, high.id])
     }
 
+    /// The value of at least 32 bits, or the `f16`, with the bits of `word` flipped in each of its words.
+    pub fn xor_word(self, word: Self) -> Self {
+        match self.ty() {
+            Ty::F16 => (self.cast(Op::HalfBits, Ty::I32) ^ word).cast(Op::HalfFromBits, Ty::F16),
+            ty if ty.bytes() == 8 => (self.bits() ^ word.concat(word)).bitcast(ty),
+            ty => (self.bits() ^ word).bitcast(ty),
+        }
+    }
+
     /// The pointer, `bytes` further on.
     pub fn offset(self, bytes: impl Operand<'b>) -> Self {
         self.binary(Op::PtrAdd, bytes)

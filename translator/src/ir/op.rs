@@ -269,6 +269,14 @@ impl Op {
         )
     }
 
+    /// Whether Vulkan's `SignedZeroInfNanPreserve` covers the float instruction. It covers none of GLSL.std.450.
+    pub fn keeps_specials_by_mode(self) -> bool {
+        use Op::*;
+        let is_extended = matches!(self, FAbs | Fma | Mad | Floor | Ceil | FTrunc | Rint | FMin | FMax)
+            || matches!(self, Sqrt | Rsqrt | Exp2 | Log2 | Sin | Cos);
+        !is_extended && !matches!(self, Reduce(Combine::Add | Combine::Mul, ..))
+    }
+
     pub fn is_commutative(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax | Eq | FEq)

@@ -167,14 +167,7 @@ fn is_risky_result(x: Expr) -> bool {
 /// `x`, which the driver cannot know. A second hiding would cancel the first.
 fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     let zero = parameters.system(x.b, SystemValue::Zero).to(Ty::I32);
-    if is_hidden(x, zero) {
-        return x;
-    }
-    match x.ty() {
-        Ty::F16 => (x.cast(Op::HalfBits, Ty::I32) ^ zero).cast(Op::HalfFromBits, Ty::F16),
-        ty if ty.bytes() == 8 => (x.bits() ^ zero.concat(zero)).bitcast(ty),
-        ty => (x.bits() ^ zero).bitcast(ty),
-    }
+    if is_hidden(x, zero) { x } else { x.xor_word(zero) }
 }
 
 fn is_hidden(x: Expr, zero: Expr) -> bool {

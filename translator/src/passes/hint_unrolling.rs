@@ -4,8 +4,9 @@
 use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::cfg::Cfg;
+use crate::analysis::counted::Counted;
 use crate::analysis::loops::Loops;
-use crate::ir::{Block, Element, Function, Inst, Op, Space, Terminator, Unroll, Value, eval};
+use crate::ir::{Block, Element, Function, Inst, Op, Space, Unroll, Value};
 
 const MOST_ROUNDS: usize = 16;
 /// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
@@ -41,8 +42,10 @@ pub fn run(func: &mut Function) {
     // What is a constant once the loops around it are unrolled.
     let mut known: IndexVec<Value, bool> = func.values.iter().map(|inst| inst.op.is_leaf()).collect();
     for &block in &cfg.order {
-        if let Some((counter, count)) = loops.is_header(block).then(|| rounds(func, &cfg, &loops, block)).flatten() {
-            (known[counter], counts[block]) = (true, Some(count));
+        if loops.is_header(block)
+            && let Some(Counted { counter, rounds }) = Counted::of(func, &cfg, &loops, block, MOST_ROUNDS)
+        {
+            (known[counter], counts[block]) = (true, Some(rounds));
         }
         for &value in &func.blocks[block].insts {
             let Inst { op, args, .. } = &func[value];
@@ -81,28 +84,4 @@ fn remains(func: &Function, known: &IndexVec<Value, bool>, value: Value) -> bool
         Op::Extract(_) | Op::Bitcast => false,
         _ => !known[value],
     }
-}
-
-/// The counter and the number of rounds, for a loop whose header compares a counter with a constant, where the counter
-/// starts from a constant and one operation with a constant steps it.
-fn rounds(func: &Function, cfg: &Cfg, loops: &Loops, header: Block) -> Option<(Value, usize)> {
-    let (data, &[entry, latch]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
-    let Terminator::Branch(test, edges) = &data.terminator else { return None };
-    let index = data.params.iter().position(|param| func[*test].args.contains(param))?;
-    let passed =
-        |from: Block| Some(func.blocks[from].terminator.edges().iter().find(|edge| edge.to == header)?.args[index]);
-    let (counter, step, mut count) = (data.params[index], passed(latch)?, func.as_constant(passed(entry)?)?);
-    let compute = |value: Value, count: u64| {
-        let inst = Some(&func[value]).filter(|inst| inst.op != Op::Param && inst.args.len() == 2)?;
-        let [x, y] =
-            [0, 1].map(|at| if inst.args[at] == counter { Some(count) } else { func.as_constant(inst.args[at]) });
-        eval::evaluate(inst.op, inst.ty, func[counter].ty, &[x?, y?])
-    };
-    for round in 0..=MOST_ROUNDS {
-        if !loops.contains(header, edges[data.terminator.taken(compute(*test, count)?)].to) {
-            return Some((counter, round));
-        }
-        count = compute(step, count)?;
-    }
-    None
 }

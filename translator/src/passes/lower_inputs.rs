@@ -2,14 +2,17 @@
 //! Ensures: no `WorkItem`, `EnqueueArea` or `LaunchNumber`.
 
 use crate::abi::{Launch, SystemValue};
-use crate::ir::{Builder, Expr, Function, Input, Op, Terminator, Ty, WorkItem};
+use crate::ir::{Builder, Expr, Function, Input, Op, Scan, Terminator, Ty, WorkItem};
 use crate::parameters::Parameters;
+use crate::pipeline::Job;
 
-pub fn run(func: &mut Function, launch: Launch, required_size: Option<[u32; 3]>, parameters: &mut Parameters) {
+pub fn run(func: &mut Function, job: &Job, parameters: &mut Parameters) {
+    let (launch, required_size) = (job.launch, job.kernel.required_local_size);
     if launch == Launch::Padded {
         skip_padding(func);
     }
-    let mut inputs = Inputs { launch, required_size, parameters };
+    let ordering_width = job.target.sub_group_size.filter(|_| scans_across_sub_groups(func));
+    let mut inputs = Inputs { launch, required_size, ordering_width, parameters };
     func.rewrite(|b, _, inst| match inst.op {
         Op::WorkItem(which, dimension) => Some(inputs.work_item(b, which, dimension)),
         // Of unknown origin from here on, so a kernel that enqueues counts as touching all that its blocks may.
@@ -31,6 +34,26 @@ pub fn asks_about_groups(func: &Function) -> bool {
     })
 }
 
+/// A work-group's scan goes by sub-group and lane, and OpenCL wants it to go by local id.
+fn scans_across_sub_groups(func: &Function) -> bool {
+    let has = |wanted: fn(Op) -> bool| func.instructions().any(|value| wanted(func[value].op));
+    has(|op| matches!(op, Op::Reduce(_, Scan::Inclusive | Scan::Exclusive, _)))
+        && has(|op| op == Op::Input(Input::SubGroupId, 0))
+}
+
+/// The local id that puts work-items in the order of their sub-groups and lanes. Vulkan's own ids may be in another.
+fn local_id_by_sub_group(b: &Builder, dimension: u8, width: u32) -> Expr<'_> {
+    let input = |input: Input, dimension| b.emit(Op::Input(input, dimension), Ty::I32, &[]);
+    let linear = input(Input::SubGroupId, 0) * width + input(Input::SubGroupLocalId, 0);
+    let [x, y, z] = [0, 1, 2].map(|dimension| input(Input::LocalSize, dimension));
+    match dimension {
+        // The sizes are constants to the driver, so a row costs no division.
+        0 => (y * z).eq(1).select(linear, linear.binary(Op::URem, x)),
+        1 => linear.binary(Op::UDiv, x).binary(Op::URem, y),
+        _ => linear.binary(Op::UDiv, x * y),
+    }
+}
+
 /// Makes the work-items outside the range return at once.
 fn skip_padding(func: &mut Function) {
     let b = Builder::new(std::mem::take(func));
@@ -49,6 +72,8 @@ fn skip_padding(func: &mut Function) {
 struct Inputs<'a> {
     launch: Launch,
     required_size: Option<[u32; 3]>,
+    /// The size of the sub-groups, if local ids must follow their order.
+    ordering_width: Option<u32>,
     parameters: &'a mut Parameters,
 }
 
@@ -62,12 +87,15 @@ impl Inputs<'_> {
         match (which, self.launch, required) {
             (WorkItem::WorkDim, ..) => system(|_| SystemValue::WorkDim),
             (WorkItem::LocalId, _, Some(1)) | (WorkItem::GlobalOffset, Plain | Padded, _) => b.u64(0),
-            (WorkItem::LocalId, ..) => wide(Input::LocalId),
+            (WorkItem::LocalId, ..) => match self.ordering_width {
+                Some(width) => local_id_by_sub_group(b, dimension, width).to(Ty::I64),
+                None => wide(Input::LocalId),
+            },
             (WorkItem::EnqueuedLocalSize, _, Some(size)) | (WorkItem::LocalSize, Plain, Some(size)) => {
                 b.u64(size.into())
             }
             (WorkItem::LocalSize, ..) | (WorkItem::EnqueuedLocalSize, Plain | Padded, _) => wide(Input::LocalSize),
-            (WorkItem::GlobalId, Plain | Padded, _) => wide(Input::GlobalId),
+            (WorkItem::GlobalId, Plain | Padded, _) if self.ordering_width.is_none() => wide(Input::GlobalId),
             (WorkItem::GroupId, Plain | Padded, _) => wide(Input::GroupId),
             (WorkItem::GroupCount, Plain | Padded, _) => wide(Input::GroupCount),
             (WorkItem::GlobalSize, Plain, _) => (input(Input::GroupCount) * input(Input::LocalSize)).to(Ty::I64),
@@ -77,7 +105,7 @@ impl Inputs<'_> {
             (WorkItem::GroupCount, General, _) => system(SystemValue::GroupCount),
             (WorkItem::EnqueuedLocalSize, General, _) => system(SystemValue::EnqueuedLocalSize),
             (WorkItem::GroupId, General, _) => system(SystemValue::FirstGroup) + wide(Input::GroupId),
-            (WorkItem::GlobalId, General, _) => {
+            (WorkItem::GlobalId, ..) => {
                 let parts = [WorkItem::GroupId, WorkItem::EnqueuedLocalSize, WorkItem::LocalId, WorkItem::GlobalOffset];
                 let [group, size, local, offset] = parts.map(|part| self.work_item(b, part, dimension));
                 group * size + local + offset

@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
-use super::interpreter::Machine;
+use crate::Target;
 use crate::analysis::bounds::Dispatches;
+use crate::interpreter::Machine;
 use crate::ir::parse::parse;
 use crate::ir::{Function, Variables};
 use crate::passes::*;
@@ -25,7 +26,8 @@ fn run_pass(name: &str, func: &mut Function) {
         "overlap-loads" => overlap_loads::run(func),
         "promote-slots" => _ = promote_slots::run(func),
         "split-offsets" => _ = split_offsets::run(func, Dispatches::default()),
-        "structurize" => structurize::run(func).unwrap(),
+        "split-switches" => split_switches::run(func, 3),
+        "structurize" => structurize::run(func, &Target::default()).unwrap(),
         "widen" => widen::run(func),
         _ => panic!("no pass `{name}`"),
     }

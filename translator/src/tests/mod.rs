@@ -2,7 +2,6 @@
 
 mod file_tests;
 mod hidden_patterns;
-mod interpreter;
 mod passes_keep_meaning;
 mod rounding_mode;
 

@@ -3,29 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::interpreter::Machine;
-use crate::abi::{Launch, SystemValue};
-use crate::ir::Function;
+use crate::abi::Launch;
 use crate::ir::parse::parse;
 use crate::{FloatControls, Program, Target};
 
 const REPOSITORY_TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests");
-
-/// Runs a kernel as `tests/cases/README.md` describes, and gives `out`.
-fn interpret(program: &Program, func: &Function, system_values: &[(SystemValue, u32)]) -> Vec<u8> {
-    let input = (0..1024_u32).flat_map(|index| index.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
-    let mut machine = Machine {
-        callees: &|id| &program.functions[id].0,
-        variables: &program.variables,
-        system_values,
-        group_count: 4,
-        group_size: 16,
-        buffers: vec![vec![0; 4096], input],
-    };
-    machine.load_variables();
-    machine.run(func, &[]);
-    machine.buffers.swap_remove(0)
-}
 
 fn check(name: &str, source: &str) {
     let options = source.lines().next().and_then(|line| line.strip_prefix("// options:")).expect("a line of options");
@@ -33,13 +15,14 @@ fn check(name: &str, source: &str) {
     let floats = Some(FloatControls::default());
     let modest = Target { half: floats, double: floats, max_group_count: [4, 1, 1], ..Target::default() };
     let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
+    let capable = Target { keeps_exits_flat: true, ..capable };
     for (target, launch) in [(capable, Launch::Plain), (modest, Launch::General)] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
-        let expected = interpret(&program, &program.entries[0], &[]);
+        let expected = program.interpret_case(0);
         assert!(expected[960 * 4..].iter().all(|&byte| byte == 0), "{name} fails its own check");
         assert!(expected.iter().any(|&byte| byte != 0), "{name} has no output");
         let translated = program.translate_observed(0, launch, &mut |pass, func, parameters| {
-            assert!(interpret(&program, func, &parameters.system_values) == expected, "{name} differs after {pass}");
+            assert!(program.interpret(func, &parameters.system_values) == expected, "{name} differs after {pass}");
             assert_eq!(
                 parse(&func.to_string()).to_string(),
                 func.to_string(),
@@ -63,9 +46,9 @@ fn the_cases() {
 #[test]
 fn random_kernels() {
     for seed in 0..std::env::var("RANDOM_KERNELS").map_or(16, |count| count.parse().unwrap()) {
-        let generator = Path::new(REPOSITORY_TESTS).join("random_kernel.py");
-        let source =
-            Command::new("python3").arg(generator).arg(u32::to_string(&seed)).output().expect("python3 runs").stdout;
+        let mut python = Command::new("python3");
+        python.current_dir(REPOSITORY_TESTS).args(["-m", "random_kernels", &u32::to_string(&seed)]);
+        let source = python.output().expect("python3 runs").stdout;
         check(&format!("the kernel of seed {seed}"), &String::from_utf8(source).unwrap());
     }
 }

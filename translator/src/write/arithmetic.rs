@@ -1,9 +1,15 @@
 //! The operations that touch neither memory nor other work-items.
 
-use spirv::{Decoration, GlslStd450Op as Glsl, Op as Spv};
+use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
 use super::Writer;
 use crate::ir::{Function, Inst, Op, Ty, Value};
+
+/// What Vulkan allows an instruction without a decoration.
+pub(super) const REARRANGING: FPFastMathMode = FPFastMathMode::ALLOW_RECIP
+    .union(FPFastMathMode::ALLOW_CONTRACT)
+    .union(FPFastMathMode::ALLOW_REASSOC)
+    .union(FPFastMathMode::ALLOW_TRANSFORM);
 
 /// The instruction that `op` is, when its first operand has type `from`.
 fn core_instruction(op: Op, from: Ty) -> Option<Spv> {
@@ -133,10 +139,26 @@ impl Writer<'_> {
         // NVIDIA's driver reassociates an unmarked instruction with its operands, though they are marked.
         let has_factor = matches!(inst.op, Op::FNeg | Op::FDiv);
         // Mesa skips a rounding between two conversions unless one is marked, and one of them is always from a float.
-        if is_exact || has_factor || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU) {
+        let is_marked = is_exact || has_factor || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU);
+        // Two decorations of an instruction's arithmetic may not meet.
+        if !self.preserve_specials(inst, id, if is_marked { FPFastMathMode::NONE } else { REARRANGING }) && is_marked {
             self.module.decorate(id, Decoration::NoContraction, &[]);
         }
         Some(id)
+    }
+
+    /// Demands NaNs, infinities and signed zeros of an instruction that the execution mode does not cover, if the device
+    /// lets us, and tells whether it did.
+    pub(super) fn preserve_specials(&mut self, inst: &Inst, id: u32, allowed: FPFastMathMode) -> bool {
+        let target = self.job.target;
+        let can = inst.ty.is_float() && target.float_controls2 && target.float_controls(inst.ty).preserve_specials;
+        if !can || inst.op.keeps_specials_by_mode() {
+            return false;
+        }
+        self.module.require(Capability::FloatControls2);
+        self.module.extension("SPV_KHR_float_controls2");
+        self.module.decorate(id, Decoration::FPFastMathMode, &[allowed.bits()]);
+        true
     }
 
     fn pack(&mut self, half: Ty, halves: [u32; 2], whole: u32) -> u32 {

@@ -3,6 +3,7 @@
 use spirv::{Capability, GroupOperation, MemorySemantics, Op as Spv};
 
 use super::Writer;
+use super::arithmetic::REARRANGING;
 use super::memory::atomic_element;
 use crate::ir::{Atomic, AtomicOp, Barrier, Combine, Inst, Op, Scan, Scope, Space, Ty};
 
@@ -38,7 +39,9 @@ impl Writer<'_> {
         self.module.require(capability);
         let ty = if inst.ty == Ty::Tuple { self.module.vector(Ty::I32, 4) } else { self.module.scalar(inst.ty) };
         let scope = self.scope(Scope::SubGroup);
-        Some(self.module.compute(op, ty, &[vec![scope], operands].concat()))
+        let id = self.module.compute(op, ty, &[vec![scope], operands].concat());
+        self.preserve_specials(inst, id, REARRANGING);
+        Some(id)
     }
 
     fn scope(&mut self, scope: Scope) -> u32 {

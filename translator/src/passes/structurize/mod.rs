@@ -4,37 +4,67 @@
 //! records the target in a variable and falls out of its constructs; a block that is not the only one awaited at its
 //! place is guarded by a test of that variable. No block is copied, and every path into a block merges before it, so
 //! work-items reconverge before each barrier.
+//!
+//! Depth is counted as the driver will see it. Mesa nests what follows a return or a break, and each arm of a switch in
+//! the one before, so each of those counts as a level. Past a fixed depth, exits too go through the variable.
 //! Requires: reducible; the function returns nothing.
 //! Ensures:  every choice and loop has its merge block.
 
 mod plan;
+mod unrolling;
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::plan::Plan;
+use self::unrolling::Unrolling;
+use crate::Target;
 use crate::error::{Error, Result};
 use crate::ir::{Block, BlockData, Builder, Edge, Expr, Function, Merge, Op, Terminator, Ty, Value, ssa};
 use crate::limits::LOOP_NESTING;
 
 /// Past this depth blocks follow each other under guards rather than nest, which bounds our recursion.
 const NESTING_LIMIT: u32 = 24;
+/// Left for the branches that a driver makes of single instructions, such as an access to a private array.
+const DRIVERS_OWN_LEVELS: u32 = 8;
 
 /// The variable that holds the awaited block.
 const NEXT: u32 = 0;
+/// What a work-item awaits once it has returned. No edge leads there.
+const END: Block = Function::ENTRY;
 
-pub fn run(func: &mut Function) -> Result<()> {
+pub fn run(func: &mut Function, target: &Target) -> Result<()> {
     let plan = Plan::of(func);
     if func.blocks.indices().any(|block| plan.loops.around(block).nth(LOOP_NESTING).is_some()) {
-        return Err(Error::Limit(format!("loops nest more than {LOOP_NESTING} deep")));
+        return Err(Error::Limit(format!("loops with barriers nest more than {LOOP_NESTING} deep")));
     }
+    let unrolling = target.max_nesting.map(|most| Unrolling::of(func, most.saturating_sub(DRIVERS_OWN_LEVELS)));
     let mut old = std::mem::replace(&mut func.blocks, Function::default().blocks);
     func.blocks[Function::ENTRY].params = std::mem::take(&mut old[Function::ENTRY].params);
     let b = Builder::new(std::mem::take(func));
-    let mut emitter = Emitter { b: &b, plan: &plan, old: &old, types: vec![Ty::I32], variables: FxHashMap::default() };
-    emitter.sequence(Step::Whole(Function::ENTRY), Scope { depth: 0, innermost: None, may_break: false });
+    let mut emitter = Emitter {
+        b: &b,
+        plan: &plan,
+        old: &old,
+        exits_nest: !target.keeps_exits_flat,
+        unrolling: unrolling.as_ref(),
+        returns: 0,
+        deepest: 0,
+        types: vec![Ty::I32],
+        variables: FxHashMap::default(),
+    };
+    let outermost = Scope { depth: 0, innermost: None, may_break: false };
+    if !emitter.sequence(Step::Whole(Function::ENTRY), outermost).is_empty() {
+        b.terminate(Terminator::Return(Vec::new()));
+    }
+    if let Some(unrolling) = unrolling.as_ref().filter(|unrolling| emitter.deepest > unrolling.most_depth) {
+        let (depth, most) = (emitter.deepest, unrolling.most_depth);
+        let cause = format!("loops with barriers nest {depth} levels of branches deep, and this driver runs {most}");
+        return Err(Error::Limit(cause));
+    }
     let types = emitter.types;
     *func = b.finish();
     func.resolve_aliases();
@@ -58,7 +88,8 @@ struct OpenLoop {
     header: Block,
     exit: Block,
     /// The targets of the edges that have left it.
-    left_for: std::cell::RefCell<Awaited>,
+    left_for: RefCell<Awaited>,
+    breaks: Cell<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +110,12 @@ struct Emitter<'a> {
     b: &'a Builder,
     plan: &'a Plan,
     old: &'a IndexVec<Block, BlockData>,
+    exits_nest: bool,
+    unrolling: Option<&'a Unrolling>,
+    /// How many have been emitted.
+    returns: u32,
+    /// The greatest depth so far in the innermost loop.
+    deepest: u32,
     types: Vec<Ty>,
     /// The variable of each block parameter.
     variables: FxHashMap<Value, u32>,
@@ -86,10 +123,14 @@ struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     /// Emits `first` and all that the plan puts in or after it.
-    fn sequence(&mut self, first: Step, scope: Scope) -> Awaited {
+    fn sequence(&mut self, first: Step, mut scope: Scope) -> Awaited {
         let mut pending = Vec::new();
+        let mut exits = self.exits(scope);
         let mut awaited = self.step(first, &mut pending, scope);
         while let Some(block) = pending.pop() {
+            if std::mem::replace(&mut exits, self.exits(scope)) != exits && self.exits_nest {
+                scope = scope.deeper();
+            }
             awaited.remove(&block);
             if awaited.is_empty() {
                 awaited = self.step(Step::Whole(block), &mut pending, scope);
@@ -108,6 +149,15 @@ impl<'a> Emitter<'a> {
         awaited
     }
 
+    /// How many ways out of `scope` have been emitted.
+    fn exits(&self, scope: Scope) -> u32 {
+        self.returns + scope.innermost.map_or(0, |open| open.breaks.get())
+    }
+
+    fn may_exit(&self, scope: Scope) -> bool {
+        !self.exits_nest || scope.depth < NESTING_LIMIT
+    }
+
     /// Emits one block or loop, and pushes what must follow it.
     fn step(&mut self, step: Step, pending: &mut Vec<Block>, scope: Scope) -> Awaited {
         let block = match step {
@@ -117,6 +167,7 @@ impl<'a> Emitter<'a> {
             }
             Step::Whole(block) | Step::Body(block) => block,
         };
+        self.deepest = self.deepest.max(scope.depth);
         let (b, data) = (self.b, &self.old[block]);
         for &param in &data.params {
             let value = b.emit(Op::Get(self.variable(param)), b.expr(param).ty(), &[]);
@@ -125,13 +176,17 @@ impl<'a> Emitter<'a> {
         data.insts.iter().for_each(|&value| b.place(value));
         pending.extend(self.plan.after_choice[block].iter().rev());
         match data.terminator.edges() {
-            [] => self.emit_return(),
+            [] => self.emit_return(scope),
             [edge] => self.edge(edge, pending, false, scope),
             _ => self.choice(&data.terminator, pending, scope),
         }
     }
 
-    fn emit_return(&self) -> Awaited {
+    fn emit_return(&mut self, scope: Scope) -> Awaited {
+        if !self.may_exit(scope) {
+            return self.await_block(END, scope);
+        }
+        self.returns += 1;
         self.b.terminate(Terminator::Return(Vec::new()));
         Awaited::new()
     }
@@ -140,7 +195,11 @@ impl<'a> Emitter<'a> {
         let (b, edges) = (self.b, terminator.edges());
         let (head, merge) = (b.block(), b.add_block());
         let is_switch = matches!(terminator, Terminator::Switch(..));
-        let inner = Scope { may_break: scope.may_break && !is_switch, ..scope.deeper() };
+        let mut inner = Scope { may_break: scope.may_break && !is_switch, ..scope.deeper() };
+        if is_switch && self.exits_nest {
+            inner.depth += edges.iter().map(|edge| (edge.to, &edge.args)).collect::<FxHashSet<_>>().len() as u32;
+        }
+        self.deepest = self.deepest.max(inner.depth);
         let mut order: Vec<usize> = (0..edges.len()).collect();
         order.sort_by_key(
             |&index| if self.plan.in_arm[edges[index].to] { self.plan.weight[edges[index].to] } else { 0 },
@@ -154,7 +213,7 @@ impl<'a> Emitter<'a> {
                 let arm = b.add_block();
                 b.switch_to(arm);
                 // Where all other arms have left, the largest goes after the choice: `if (done) break; rest`.
-                let nest = scope.depth < NESTING_LIMIT && !(position + 1 == edges.len() && awaited.is_empty());
+                let nest = inner.depth <= NESTING_LIMIT && !(position + 1 == edges.len() && awaited.is_empty());
                 let onward = self.edge(edge, pending, nest, inner);
                 self.close_arm(onward, merge, &mut awaited);
                 arm
@@ -170,7 +229,7 @@ impl<'a> Emitter<'a> {
     fn edge(&mut self, edge: &Edge, pending: &mut Vec<Block>, nest: bool, scope: Scope) -> Awaited {
         let b = self.b;
         if self.plan.only_returns[edge.to] {
-            return self.emit_return();
+            return self.emit_return(scope);
         }
         for (&param, &arg) in self.old[edge.to].params.iter().zip(&edge.args) {
             b.emit_ids(Op::Set(self.variable(param)), Ty::Void, &[arg]);
@@ -184,14 +243,21 @@ impl<'a> Emitter<'a> {
             }
             pending.push(edge.to);
         }
-        b.emit(Op::Set(NEXT), Ty::Void, &[b.u32(edge.to.raw())]);
-        match scope.innermost {
-            Some(open) if scope.may_break && !self.plan.loops.contains(open.header, edge.to) => {
-                open.left_for.borrow_mut().insert(edge.to);
+        self.await_block(edge.to, scope)
+    }
+
+    /// Sends work-items on their way to a block that is emitted elsewhere.
+    fn await_block(&self, block: Block, scope: Scope) -> Awaited {
+        let b = self.b;
+        b.emit(Op::Set(NEXT), Ty::Void, &[b.u32(block.raw())]);
+        match scope.innermost.filter(|_| scope.may_break && self.may_exit(scope)) {
+            Some(open) if !self.plan.loops.contains(open.header, block) => {
+                open.left_for.borrow_mut().insert(block);
+                open.breaks.update(|breaks| breaks + 1);
                 b.jump(open.exit, &[]);
                 Awaited::new()
             }
-            _ => Awaited::from([edge.to]),
+            _ => Awaited::from([block]),
         }
     }
 
@@ -200,11 +266,15 @@ impl<'a> Emitter<'a> {
         let [top, body, latch, exit] = [(); 4].map(|()| b.add_block());
         b.jump(top, &[]);
         self.head_construct(top, Terminator::Jump(body.into()), Merge::Loop { exit, latch });
-        b.func_mut().blocks[top].unroll = self.old[header].unroll;
         b.switch_to(body);
-        let open = OpenLoop { header, exit, left_for: Default::default() };
+        let open = OpenLoop { header, exit, left_for: RefCell::default(), breaks: Cell::default() };
+        let deepest_outside = std::mem::take(&mut self.deepest);
         let mut awaited = self
             .sequence(Step::Body(header), Scope { depth: scope.depth + 1, innermost: Some(&open), may_break: true });
+        let wanted = self.old[header].unroll;
+        let (hint, levels) = self.unrolling.map_or((wanted, 0), |it| it.hint(header, wanted, self.deepest));
+        b.func_mut().blocks[top].unroll = hint;
+        self.deepest = deepest_outside.max(self.deepest + levels);
         awaited.remove(&header);
         if !awaited.is_empty() {
             let (leave, stay) = self.open_if(self.next().ne(header.raw()));

@@ -1,8 +1,10 @@
-//! Runs IR at any stage, as the oracle for the passes. It panics on anything that a device would not forgive: an access
-//! out of bounds or misaligned, or work-items that part ways at a barrier.
+//! Runs IR at any stage, as the tests' oracle for the passes and for drivers. It panics on anything that a device would
+//! not forgive: an access out of bounds or misaligned, or work-items that part ways at a barrier.
 
 use index_vec::{IndexVec, index_vec};
+use smallvec::smallvec;
 
+use crate::Program;
 use crate::abi::SystemValue;
 use crate::ir::{
     Access, AtomicOp, Block, Element, Function, FunctionId, Inst, LOCAL_TAG, Op, PRIVATE_TAG, SlotId, Space,
@@ -12,6 +14,31 @@ use crate::ir::{
 /// What memory holds before it is written, and what an undefined value is.
 const GARBAGE: u8 = 0xa5;
 const FUEL: u64 = 200_000_000;
+
+/// Operands, or the lanes of a result.
+type Numbers = smallvec::SmallVec<[u64; 4]>;
+
+impl Program {
+    /// Runs a kernel, untouched by any pass, as `tests/cases/README.md` describes, and gives `out`.
+    pub fn interpret_case(&self, kernel: usize) -> Vec<u8> {
+        self.interpret(&self.entries[kernel], &[])
+    }
+
+    pub(crate) fn interpret(&self, func: &Function, system_values: &[(SystemValue, u32)]) -> Vec<u8> {
+        let input = (0..1024_u32).flat_map(|index| index.wrapping_mul(2_654_435_761).to_le_bytes()).collect();
+        let mut machine = Machine {
+            callees: &|id| &self.functions[id].0,
+            variables: &self.variables,
+            system_values,
+            group_count: 4,
+            group_size: 16,
+            buffers: vec![vec![0; 4096], input],
+        };
+        machine.load_variables();
+        machine.run(func, &[]);
+        machine.buffers.swap_remove(0)
+    }
+}
 
 /// A one-dimensional launch of a kernel whose arguments are all buffers.
 pub struct Machine<'a> {
@@ -31,7 +58,7 @@ fn buffer_address(index: usize) -> u64 {
 
 struct Frame<'a> {
     func: &'a Function,
-    values: IndexVec<Value, smallvec::SmallVec<[u64; 1]>>,
+    values: IndexVec<Value, Numbers>,
     slots: IndexVec<SlotId, usize>,
     block: Block,
     next: usize,
@@ -61,7 +88,7 @@ impl<'a> Item<'a> {
 
 impl Frame<'_> {
     fn jump(&mut self, to: Block, args: &[u64]) {
-        self.func.blocks[to].params.iter().zip(args).for_each(|(&param, &arg)| self.values[param] = [arg].into());
+        self.func.blocks[to].params.iter().zip(args).for_each(|(&param, &arg)| self.values[param] = smallvec![arg]);
         (self.block, self.next) = (to, 0);
     }
 }
@@ -114,10 +141,10 @@ impl<'a> Machine<'a> {
                     item.enter((self.callees)(callee), &args);
                     continue;
                 }
-                Op::Extract(index) => vec![frame.values[inst.args[0]][index as usize]],
+                Op::Extract(index) => smallvec![frame.values[inst.args[0]][index as usize]],
                 _ => self.execute(item, local, inst, &args),
             };
-            item.frames.last_mut()?.values[value] = result.into();
+            item.frames.last_mut()?.values[value] = result;
         }
         panic!("the kernel does not end");
     }
@@ -129,9 +156,9 @@ impl<'a> Machine<'a> {
             item.frames.pop();
             match item.frames.last_mut() {
                 Some(caller) => {
-                    caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands.into()
+                    caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands
                 }
-                None => item.results = operands,
+                None => item.results = operands.into_vec(),
             }
             return;
         }
@@ -143,7 +170,7 @@ impl<'a> Machine<'a> {
         frame.jump(edge.to, &args);
     }
 
-    fn operands(&self, frame: &Frame, values: &[Value]) -> Vec<u64> {
+    fn operands(&self, frame: &Frame, values: &[Value]) -> Numbers {
         let each = |&value: &Value| match frame.func[value].op {
             Op::Const(bits) => bits,
             Op::Undef => number(&[GARBAGE; 8]) & frame.func[value].ty.mask(),
@@ -190,7 +217,7 @@ impl<'a> Machine<'a> {
         whole >> ((offset - at) * 8)
     }
 
-    fn execute(&mut self, item: &mut Item, local: &mut [u8], inst: &Inst, args: &[u64]) -> Vec<u64> {
+    fn execute(&mut self, item: &mut Item, local: &mut [u8], inst: &Inst, args: &[u64]) -> Numbers {
         let func = item.frames.last().unwrap().func;
         let operand_type = |index: usize| inst.args.get(index).map_or(inst.ty, |&arg| func[arg].ty);
         let single = match inst.op {
@@ -249,7 +276,7 @@ impl<'a> Machine<'a> {
                 eval::evaluate(op, inst.ty, operand_type(0), args).unwrap_or_else(|| panic!("cannot interpret `{op}`"))
             }
         };
-        vec![single]
+        smallvec![single]
     }
 
     fn memory<'m>(
@@ -295,7 +322,7 @@ fn number(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
-fn numbers(bytes: &[u8], ty: Ty) -> Vec<u64> {
+fn numbers(bytes: &[u8], ty: Ty) -> Numbers {
     bytes.chunks(ty.bytes() as usize).map(number).collect()
 }
 
