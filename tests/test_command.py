@@ -38,7 +38,7 @@ def test_run_offers_clinker_once_to_old_and_new_loaders(clinker):
 def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
     ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
-    assert len(ours) == 36
+    assert len(ours) == 37 and {"buffer-create", "buffer-create/4KiB"} <= ours.keys()
     assert [row for row, record in ours.items() if not record.get("median", 0) > 0] == []
     assert ours["replay-chained"]["size"] == "replayed"
 
@@ -77,6 +77,7 @@ def test_bench_compares_with_installed_platforms(clinker):
 def test_bench_measures_applications(clinker, row, lines):
     records = json.loads(clinker("bench", "--quick", "--json", "-p", "clinker", row).stdout)
     assert [record["row"] for record in records if record.get("median", 0) > 0] == lines
+    assert len({record["median"] for record in records}) == len(lines) or row.startswith("clpeak")
 
 
 def test_bench_says_which_applications_are_missing(clinker, tmp_path):

@@ -9,13 +9,14 @@ use std::{fs, io};
 use rustc_hash::FxHashSet;
 use tempfile::TempDir;
 
+use crate::dialect::Dialect;
 use crate::process::{self, Ending};
 use crate::{Error, Features, Options, convert, includes, locate, source};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// No LLVM pass runs. `-O1` only makes clang mark `inline` functions, which lets duplicates of them link.
-const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -nostdsysteminc \
+const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -sys-header-deps -nostdsysteminc \
     -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -funroll-loops -ffp-contract=on \
     -disable-free -disable-llvm-verifier -discard-value-names -no-enable-noundef-analysis \
     -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -fgnu89-inline -ferror-limit 19 \
@@ -35,13 +36,28 @@ pub struct Header<'a> {
 pub struct Compiled {
     /// Kernel SPIR-V, little-endian.
     pub spirv: Vec<u8>,
-    /// Clang's warnings.
+    /// Clang's warnings, and notes on the options.
     pub log: String,
     /// The files that the source included, apart from named headers. Relative ones start at the working directory.
     pub included_files: Vec<PathBuf>,
     /// For a cache: the result holds while each of these paths has the same contents, or stays absent. None if it
     /// must not be reused, as when the source asks for the time.
     pub depends_on: Option<Vec<PathBuf>>,
+}
+
+/// What is the same in every attempt at one compilation.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    source: &'a [u8],
+    headers: &'a [Header<'a>],
+    options: &'a Options,
+    features: &'a Features,
+}
+
+enum Verdict {
+    Accepted(Compiled),
+    /// Clang's log of the errors in the source.
+    Refused(String),
 }
 
 /// An installed clang.
@@ -99,14 +115,35 @@ impl Compiler {
         if !features.c_versions.contains(&language) {
             return Err(Error::Failed(format!("error: this device does not support OpenCL C {language}\n")));
         }
+        let job = Job { source, headers, options, features };
+        let mut refusals = Vec::new();
+        let mut next = Some(Dialect::default());
+        while let Some(dialect) = next {
+            match self.attempt(job, dialect)? {
+                Verdict::Accepted(compiled) => {
+                    return Ok(Compiled { log: [options.notes(), dialect.note(), &compiled.log].concat(), ..compiled });
+                }
+                Verdict::Refused(log) => {
+                    next = dialect.widened(&log, options, features);
+                    refusals.push(log);
+                }
+            }
+        }
+        // The dialect with the fewest errors is the nearest to what the author wrote in.
+        let log = refusals.into_iter().min_by_key(|log| log.matches("error: ").count()).unwrap_or_default();
+        Err(Error::Failed(format!("{}{log}", options.notes())))
+    }
+
+    fn attempt(&self, Job { source, headers, options, features }: Job<'_>, dialect: Dialect) -> Result<Verdict, Error> {
         let clang = self.clang.display();
         let cannot_run = |error: io::Error| Error::Failed(format!("error: cannot run {clang}: {error}\n"));
 
         let mut command = Command::new(&self.clang);
-        command.args(FIXED_ARGUMENTS.split_whitespace()).args(features.clang_arguments(language));
+        command.args(FIXED_ARGUMENTS.split_whitespace()).args(dialect.clang_arguments(options, features));
+        command.args(options.is_for_linking().then_some("-femit-all-decls"));
         let header_directory = supply_headers(&mut command, headers).map_err(cannot_run)?;
-        command.args(options.clang_arguments()).arg("-");
-        let input = [PRELUDE, &source::normalise(source)].concat();
+        command.args(options.clang_arguments()).args(working_folder_argument(options)).arg("-");
+        let input = [PRELUDE, preamble(options, dialect).as_bytes(), &source::normalise(source)].concat();
         let started = SystemTime::now();
         let finished = process::run(&mut command, &input, self.time_limit).map_err(cannot_run)?;
 
@@ -118,17 +155,29 @@ impl Compiler {
         let failure = |cause: String| Error::Failed(format!("{log}error: {cause}\n"));
         match finished.ending {
             Ending::TimedOut => Err(failure(format!("{clang} did not finish within {:?}", self.time_limit))),
-            Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Err(Error::Failed(log)),
+            Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Ok(Verdict::Refused(log)),
             Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
             Ending::Exited(_) | Ending::Unknown => {
                 let words = convert::to_spirv(&String::from_utf8_lossy(&finished.output)).map_err(failure)?;
                 let spirv = words.into_iter().flat_map(u32::to_le_bytes).collect();
                 let texts = headers.iter().map(|header| header.source).chain([source]);
-                let depends_on = includes::inputs(texts, options.clang_arguments(), &included_files, started);
-                Ok(Compiled { spirv, log, included_files, depends_on })
+                let depends_on = includes::inputs(texts, options, &included_files, started);
+                Ok(Verdict::Accepted(Compiled { spirv, log, included_files, depends_on }))
             }
         }
     }
+}
+
+/// Clang's own `-include` would leave its files out of the trace that the cache relies on.
+fn preamble(options: &Options, dialect: Dialect) -> String {
+    let includes: String = options.first_includes().iter().map(|file| format!("#include \"{file}\"\n")).collect();
+    format!("{}#line 1 \"<options>\"\n{includes}#line 1 \"<source>\"\n", dialect.prelude())
+}
+
+/// Has `#include <file>` try the working folder last. If the options name it, clang would move it there.
+fn working_folder_argument(options: &Options) -> Option<&'static str> {
+    let working = Path::new(".").canonicalize().ok();
+    options.search_path().all(|folder| folder.canonicalize().ok() != working).then_some("-idirafter.")
 }
 
 /// Stores the headers under numbers and lets clang map their names, which therefore never reach the file system.

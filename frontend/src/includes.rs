@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::Options;
+
 /// A source that names one of these may compile differently next time, though no file that it read has changed.
 const UNREPEATABLE: [&str; 4] = ["__DATE__", "__TIME__", "__TIMESTAMP__", "__has_include"];
 
@@ -16,7 +18,7 @@ fn is_repeatable(text: &[u8]) -> bool {
 /// files would not ensure the same result.
 pub(crate) fn inputs<'a>(
     texts: impl Iterator<Item = &'a [u8]>,
-    arguments: &'a [String],
+    options: &'a Options,
     included: &[PathBuf],
     started: SystemTime,
 ) -> Option<Vec<PathBuf>> {
@@ -25,8 +27,8 @@ pub(crate) fn inputs<'a>(
         fs::read(file).is_ok_and(|text| is_repeatable(&text))
             && file.metadata().and_then(|file| file.modified()).is_ok_and(|at| !since_start.contains(&at))
     };
-    let mut texts = texts.chain(arguments.iter().map(String::as_bytes));
-    let search_path: Vec<&Path> = arguments.iter().filter_map(|word| word.strip_prefix("-I")).map(Path::new).collect();
+    let mut texts = texts.chain(options.clang_arguments().iter().map(String::as_bytes));
+    let search_path: Vec<&Path> = options.search_path().collect();
     (texts.all(is_repeatable) && included.iter().all(is_as_clang_saw_it))
         .then(|| possible_places(included, &search_path))
 }

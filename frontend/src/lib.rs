@@ -7,12 +7,15 @@
 
 mod compiler;
 mod convert;
+mod dialect;
 mod features;
 mod includes;
 mod locate;
+mod macros;
 mod options;
 mod process;
 mod source;
+mod tuning;
 mod words;
 
 pub use compiler::{Compiled, Compiler, Header};

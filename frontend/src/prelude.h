@@ -18,4 +18,3 @@ queue_t __clinker_null_queue(void);
 #define CLK_NULL_QUEUE (__clinker_null_queue())
 #endif
 #endif
-#line 1 "<source>"

@@ -7,6 +7,7 @@ pub const IDS: u32 = 0x3f_ffff;
 pub const OBJECT_BYTES: u32 = 1 << 30;
 /// The scalars in one value, such as a struct that is loaded whole.
 pub const VALUE_LANES: u32 = 1 << 16;
+pub const INTEGER_BITS: u32 = 4096;
 pub const TYPE_NESTING: u32 = 255;
 /// Of loops with barriers or sub-group operations. Others nest as deep as they like.
 pub const LOOP_NESTING: usize = 64;

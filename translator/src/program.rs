@@ -8,11 +8,11 @@ use index_vec::{IndexVec, index_vec};
 use crate::abi::{Launch, ProgramInfo, Shader};
 use crate::analysis::nesting::loop_depth;
 use crate::error::{Error, Result, invalid};
-use crate::ir::{Function, FunctionId, Variables};
+use crate::ir::{Function, FunctionId, Op, Variables};
 use crate::passes::make_reducible::KEPT_NESTING;
 use crate::pipeline::{self, Job, Observer};
 use crate::read::{self, Linked, Module};
-use crate::{Target, limits};
+use crate::{Target, builtins, limits};
 
 /// Linked modules, ready to be translated kernel by kernel from any thread.
 pub struct Program {
@@ -29,13 +29,16 @@ impl Program {
     /// Links `modules` with each other and with the built-in functions. All faults of the program are reported here,
     /// except limits that only optimisation shows to be passed.
     pub fn link(modules: &[Module], target: &Target) -> Result<Self> {
-        let Linked { functions, kernels, variables, printf_calls } = read::link(modules, target)?;
+        let Linked { functions, kernels, variables, printf_calls, missing_calls } = read::link(modules, target)?;
         let (kernels, entries) = kernels.into_iter().unzip();
         let info = ProgramInfo { kernels, globals: variables.buffer.clone(), printf_calls };
         let optimised = functions.iter().map(|_| OnceLock::new()).collect();
         let program = Self { info, target: target.clone(), variables, functions, entries, optimised };
         program.check_expansion()?;
         program.check_nesting()?;
+        if !missing_calls.is_empty() {
+            program.check_missing_calls(&missing_calls)?;
+        }
         Ok(program)
     }
 
@@ -61,19 +64,39 @@ impl Program {
     pub(crate) fn translate_observed(&self, index: usize, launch: Launch, observer: Observer) -> Result<Shader> {
         let Some(kernel) = self.info.kernels.get(index) else { invalid!("the program has no kernel {index}") };
         let job = Job { kernel, launch, variables: &self.variables, target: &self.target };
-        let mut done: IndexVec<FunctionId, Option<&Function>> = index_vec![None; self.functions.len()];
-        let nothing = Function::default();
         let mut translate = || {
-            for id in self.callees_first(self.entries[index].callees())? {
-                let optimise =
-                    || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id].unwrap_or(&nothing));
-                done[id] = Some(self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?);
-            }
             let mut entry = pipeline::promoted(&self.entries[index]);
-            pipeline::inline_calls(&mut entry, |id| done[id].unwrap_or(&nothing))?;
+            pipeline::inline_calls(&mut entry, self.optimised_callees(&self.entries[index])?)?;
             pipeline::lower(entry, &job, observer)
         };
         translate().map_err(|error| error.within(&kernel.name))
+    }
+
+    /// Optimises all that `entry` calls, and gives the way to look the results up.
+    fn optimised_callees<'p>(&'p self, entry: &Function) -> Result<impl Fn(FunctionId) -> &'p Function> {
+        let mut done: IndexVec<FunctionId, &Function> = self.functions.iter().map(|(func, _)| func).collect();
+        for id in self.callees_first(entry.callees())? {
+            let optimise = || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id]);
+            done[id] = self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?;
+        }
+        Ok(move |id| done[id])
+    }
+
+    /// A function may stay undefined if optimising shows that no kernel calls it.
+    fn check_missing_calls(&self, names: &[String]) -> Result<()> {
+        let missing = |func: &Function| {
+            func.instructions()
+                .find_map(|value| if let Op::Missing(index) = func[value].op { Some(index) } else { None })
+        };
+        for (kernel, entry) in self.info.kernels.iter().zip(&self.entries) {
+            if self.callees_first(entry.callees())?.into_iter().any(|id| missing(&self.functions[id].0).is_some())
+                && let Some(index) =
+                    missing(&pipeline::optimise(entry, &self.variables, self.optimised_callees(entry)?)?)
+            {
+                return Err(builtins::undefined(&names[index as usize]).within(&kernel.name));
+            }
+        }
+        Ok(())
     }
 
     /// `roots` and all that they call, each after its callees.

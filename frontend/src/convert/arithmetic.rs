@@ -1,7 +1,7 @@
 //! Instructions that compute a value from values. LLVM's `i1` is an integer but SPIR-V's boolean is not, so most
 //! kinds have a second form for it.
 
-use spirv::{Decoration, FPFastMathMode, Op, StorageClass};
+use spirv::{Op, StorageClass};
 
 use super::cursor::Cursor;
 use super::types::Type;
@@ -11,25 +11,11 @@ use super::{Converter, Id, Result};
 /// A component of `OpVectorShuffle` that has no source.
 const UNDEFINED_LANE: u32 = u32::MAX;
 
-#[derive(Default)]
-struct Flags {
-    no_signed_wrap: bool,
-    fast: bool,
-}
-
-fn parse_flags(at: &mut Cursor<'_>) -> Flags {
-    let mut flags = Flags::default();
-    loop {
-        match at.peek_word() {
-            "nsw" => flags.no_signed_wrap = true,
-            "fast" => flags.fast = true,
-            "nuw" | "exact" | "disjoint" | "nneg" | "samesign" => {}
-            "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc" => {}
-            _ => return flags,
-        }
-        at.word();
-    }
-}
+/// Promises and permissions that the translator has no use for.
+const FLAGS: [&str; 14] = [
+    "nsw", "nuw", "exact", "disjoint", "nneg", "samesign", "fast", "nnan", "ninf", "nsz", "arcp", "contract", "afn",
+    "reassoc",
+];
 
 fn binary_op(name: &str, boolean: bool) -> Option<Op> {
     Some(match (name, boolean) {
@@ -91,7 +77,7 @@ fn comparison_op(instruction: &str, predicate: &str) -> Option<Op> {
 
 impl<'a> Converter<'a> {
     pub(super) fn convert_operation(&mut self, name: &str, at: &mut Cursor<'a>, result: Id) -> Result<()> {
-        let flags = parse_flags(at);
+        at.skip_words(&FLAGS);
         let (op, ty, operands) = match name {
             "icmp" | "fcmp" => self.parse_comparison(name, at)?,
             "trunc" | "zext" | "sext" | "fptrunc" | "fpext" | "fptoui" | "fptosi" | "uitofp" | "sitofp"
@@ -115,12 +101,6 @@ impl<'a> Converter<'a> {
                 (op, left.ty, vec![left.id, right.id])
             }
         };
-        if flags.no_signed_wrap && matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::ShiftLeftLogical) {
-            self.out.decorate(result, Decoration::NoSignedWrap, &[]);
-        }
-        if flags.fast && matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem) {
-            self.out.decorate(result, Decoration::FPFastMathMode, &[FPFastMathMode::FAST.bits()]);
-        }
         self.define(op, ty, result, &operands);
         Ok(())
     }

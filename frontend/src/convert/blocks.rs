@@ -6,7 +6,7 @@ use spirv::{LoopControl, Op};
 use super::builder::{Builder, Section};
 use super::cursor::Cursor;
 use super::types::Type;
-use super::value::{literal, parse_integer};
+use super::value::parse_literal;
 use super::{Converter, Id, Result};
 
 #[derive(Default)]
@@ -148,7 +148,7 @@ impl<'a> Converter<'a> {
         let (mut operands, mut successors) = (vec![selector.id, default], Vec::new());
         for mut case in lines.map(Cursor::new).take_while(|case| case.peek() != b']') {
             case.word();
-            operands.extend(literal(bits, parse_integer(&mut case)?));
+            operands.extend(parse_literal(&mut case, bits)?);
             let target = self.parse_label(&mut case)?;
             operands.push(target);
             successors.push(target);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, Capability, Decoration, LinkageType, MemoryModel, Op};
+use spirv::{AddressingModel, Capability, Decoration, FunctionControl, LinkageType, MemoryModel, Op};
 
 use super::types::Type;
 use super::{Id, Result};
@@ -98,6 +98,20 @@ impl Builder {
         *self.opencl_std.insert(id)
     }
 
+    /// Declares a function that the translator supplies. `signature` is its result, then its parameters.
+    pub fn import(&mut self, name: &str, signature: &[Id]) -> Id {
+        let ty = self.ty(Type::Other(Op::TypeFunction, signature.to_vec()));
+        let id = self.id();
+        self.declarations.push(Op::Function, &[signature[0], id, FunctionControl::NONE.bits(), ty]);
+        for &parameter in &signature[1..] {
+            let parameter_id = self.id();
+            self.declarations.push(Op::FunctionParameter, &[parameter, parameter_id]);
+        }
+        self.declarations.push(Op::FunctionEnd, &[]);
+        self.link(id, name.as_bytes(), LinkageType::Import);
+        id
+    }
+
     pub fn constant(&mut self, op: Op, ty: Id, operands: &[u32]) -> Id {
         let key = [&[op as u32, ty], operands].concat();
         if let Some(&id) = self.constants.get(&key) {
@@ -112,6 +126,7 @@ impl Builder {
     pub fn finish(self) -> Result<Vec<u32>> {
         let mut module = Section::default();
         module.words.extend([spirv::MAGIC_NUMBER, VERSION_1_4, 0, self.last_id + 1, 0]);
+        let has_any_width = self.capabilities.contains(&(Capability::ArbitraryPrecisionIntegersINTEL as u32));
         let always = [Capability::Addresses, Capability::Linkage, Capability::Kernel, Capability::UntypedPointersKHR];
         for capability in always.map(|capability| capability as u32).into_iter().chain(self.capabilities) {
             module.push(Op::Capability, &[capability]);
@@ -119,6 +134,9 @@ impl Builder {
         module.push(Op::Extension, &string(b"SPV_KHR_untyped_pointers"));
         if self.has_link_once {
             module.push(Op::Extension, &string(b"SPV_KHR_linkonce_odr"));
+        }
+        if has_any_width {
+            module.push(Op::Extension, &string(b"SPV_INTEL_arbitrary_precision_integers"));
         }
         if let Some(id) = self.opencl_std {
             module.push_parts(Op::ExtInstImport, &[id], &string(b"OpenCL.std"));

@@ -24,8 +24,11 @@ fn lowering(callee: &str) -> Option<Lowering> {
     }
     let Some(intrinsic) = callee.strip_prefix("llvm.") else { return (callee == "printf").then_some(Lowering::Printf) };
     match intrinsic.split('.').next()? {
-        "lifetime" | "dbg" | "assume" | "prefetch" | "invariant" | "var" | "donothing" => Some(Lowering::Nothing),
-        "expect" | "annotation" | "ptr" => Some(Lowering::FirstArgument),
+        "lifetime" | "dbg" | "assume" | "prefetch" | "invariant" | "var" | "donothing" | "sideeffect" => {
+            Some(Lowering::Nothing)
+        }
+        "experimental" if intrinsic.contains("noalias") => Some(Lowering::Nothing),
+        "expect" | "annotation" | "ptr" | "launder" | "strip" | "arithmetic" => Some(Lowering::FirstArgument),
         "is" if intrinsic.starts_with("is.constant") => Some(Lowering::False),
         _ => None,
     }
@@ -43,7 +46,7 @@ impl<'a> Converter<'a> {
         at.skip_parentheses();
         match at.peek() {
             b'@' => {}
-            _ if at.peek_word() == "asm" => return Err("inline assembly is not supported".into()),
+            _ if at.peek_word() == "asm" => return self.convert_assembly(at, ty, result),
             _ => return Err("calls through pointers, such as a block that is a parameter, are not supported".into()),
         }
         let callee = at.name("@")?;
@@ -79,7 +82,7 @@ impl<'a> Converter<'a> {
         Ok(())
     }
 
-    fn parse_arguments(&mut self, at: &mut Cursor<'a>, mut operands: Vec<u32>) -> Result<Vec<u32>> {
+    pub(super) fn parse_arguments(&mut self, at: &mut Cursor<'a>, mut operands: Vec<u32>) -> Result<Vec<u32>> {
         at.expect("(")?;
         while at.list_continues(")")? {
             operands.push(self.parse_argument(at)?);

@@ -167,6 +167,7 @@ impl<'a> Converter<'a> {
                 at.expect("=")?;
             }
             match at.word() {
+                "callbr" => Err("`asm goto` is not supported".into()),
                 "load" => self.convert_load(&mut at, result),
                 "store" => self.convert_store(&mut at),
                 "alloca" => self.convert_alloca(&mut at, result),

@@ -4,6 +4,8 @@
 //! `SPV_KHR_untyped_pointers`, and built-ins and LLVM's intrinsics stay imported functions.
 
 mod arithmetic;
+mod assembly;
+mod atomic;
 mod blocks;
 mod builder;
 mod call;

@@ -64,7 +64,30 @@ impl<'a> Text<'a> {
         if text.metadata.is_empty() {
             return Err("clang produced no complete module".into());
         }
+        text.drop_unused();
         Ok(text)
+    }
+
+    /// Drops what neither the module's visible definitions use nor another module can. Clang emits it for the linker.
+    fn drop_unused(&mut self) {
+        let is_visible = |symbol: &Definition<'_>| {
+            (symbol.body.is_some() || !symbol.is_function)
+                && !matches!(symbol.header.peek_word(), "private" | "internal")
+        };
+        let mut used: Vec<bool> = self.symbols.iter().map(is_visible).collect();
+        let mut unread: Vec<usize> = (0..used.len()).filter(|&number| used[number]).collect();
+        while let Some(number) = unread.pop() {
+            let symbol = &self.symbols[number];
+            let lines = symbol.body.iter().flatten().copied().chain([symbol.header.rest()]);
+            let names =
+                lines.flat_map(|line| line.match_indices('@').map(|(at, _)| Cursor::new(&line[at..]).name("@")));
+            let numbers = names.filter_map(|name| self.symbol_numbers.get(name.ok()?).copied());
+            unread.extend(numbers.filter(|&number| !std::mem::replace(&mut used[number], true)));
+        }
+        self.symbol_numbers.clear();
+        for (symbol, _) in std::mem::take(&mut self.symbols).into_iter().zip(used).filter(|(_, used)| *used) {
+            self.add(symbol);
+        }
     }
 
     fn add(&mut self, definition: Definition<'a>) {

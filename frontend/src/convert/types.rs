@@ -48,6 +48,7 @@ impl Builder {
             Type::Int(8) => self.require(Capability::Int8),
             Type::Int(16) => self.require(Capability::Int16),
             Type::Int(64) => self.require(Capability::Int64),
+            Type::Int(bits) if bits != 32 => self.require(Capability::ArbitraryPrecisionIntegersINTEL),
             Type::Float(16) => self.require(Capability::Float16),
             Type::Float(64) => self.require(Capability::Float64),
             Type::Vector(_, 8 | 16) => self.require(Capability::Vector16),
@@ -124,6 +125,7 @@ impl<'a> Converter<'a> {
                 (_, count) => return Err(format!("OpenCL has no vectors of {count} elements")),
             },
             "" => return Err(before.unexpected("a type")),
+            other if let Some(Ok(bits)) = other.strip_prefix('i').map(str::parse) => Type::Int(bits),
             other => return Err(format!("OpenCL has no type like LLVM's `{other}`")),
         })
     }

@@ -44,12 +44,36 @@ impl Builder {
     }
 }
 
-/// The words of a literal number that is `bits` wide.
-pub(super) fn literal(bits: u32, encoding: u64) -> Vec<u32> {
-    match bits {
-        64 => vec![encoding as u32, (encoding >> 32) as u32],
-        _ => vec![encoding as u32 & (u32::MAX >> (32 - bits))],
+/// The words of a literal number that is `bits` wide. Past 64 bits, `encoding` counts as signed.
+fn literal(bits: u32, encoding: u64) -> Vec<u32> {
+    let word = |index: u32| (encoding.cast_signed() >> (32 * index).min(63)) as u32;
+    cut((0..bits.div_ceil(32)).map(word).collect(), bits)
+}
+
+fn cut(mut words: Vec<u32>, bits: u32) -> Vec<u32> {
+    if let Some(last) = words.last_mut() {
+        *last &= u32::MAX >> (bits.wrapping_neg() % 32);
     }
+    words
+}
+
+/// Reads an integer of any width as the words of its literal.
+pub(super) fn parse_literal(at: &mut Cursor<'_>, bits: u32) -> Result<Vec<u32>> {
+    let before = *at;
+    let word = at.word();
+    let (sign, digits) = word.strip_prefix('-').map_or((1, word), |digits| (-1, digits));
+    if digits.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
+        return Err(before.unexpected("an integer"));
+    }
+    let mut words = vec![0; bits.div_ceil(32) as usize];
+    for digit in digits.bytes() {
+        let mut carry = sign * i64::from(digit - b'0');
+        for word in &mut words {
+            carry += i64::from(*word) * 10;
+            (*word, carry) = (carry as u32, carry >> 32);
+        }
+    }
+    Ok(cut(words, bits))
 }
 
 pub(super) fn parse_integer(at: &mut Cursor<'_>) -> Result<u64> {
@@ -89,14 +113,12 @@ impl<'a> Converter<'a> {
                 self.out.constant(Op::Undef, ty, &[])
             }
             (_, word) if is_expression(word) => self.nested(|this| this.parse_expression(at))?,
-            _ => {
-                let encoding = match *self.out.kind(ty) {
-                    Type::Float(bits) => float::parse(at, bits)?,
-                    Type::Int(_) | Type::Bool => parse_integer(at)?,
-                    _ => return Err(at.unexpected("a value")),
-                };
-                self.out.scalar(ty, encoding)
-            }
+            _ => match *self.out.kind(ty) {
+                Type::Float(bits) => self.out.scalar(ty, float::parse(at, bits)?),
+                Type::Int(bits) => self.out.constant(Op::Constant, ty, &parse_literal(at, bits)?),
+                Type::Bool => self.out.scalar(ty, parse_integer(at)?),
+                _ => return Err(at.unexpected("a value")),
+            },
         };
         Ok(Value { ty, id })
     }

@@ -148,7 +148,7 @@ impl Program {
         ensure!(parts.iter().any(|units| !units.is_empty()), CL_INVALID_OPERATION, "the inputs are not compiled");
         let link = |(device, units): (&&'static Device, Vec<Unit>)| match units.is_empty() {
             true => Build::none(None),
-            false => Build::of(device, options, Ok((Binary { kind, units }, String::new()))),
+            false => Build::of(device, options, Ok((Binary { kind, units }, parsed.notes().into()))),
         };
         let builds: Vec<_> = devices.iter().zip(parts).map(link).collect();
         let outcome = first_failure(&builds, CL_LINK_PROGRAM_FAILURE);
@@ -183,7 +183,8 @@ impl Program {
     ) -> Result<()> {
         let devices = with_sub_devices(devices, &self.devices);
         let slots = devices.iter().map(|device| self.slot_of(device)).collect::<Result<Vec<_>>>()?;
-        let options = Options::parse(text);
+        let options =
+            Options::parse(text).map(|parsed| if kind == BinaryKind::Object { parsed.for_linking() } else { parsed });
         // Bad options cost the program nothing that it has. If it has nothing yet, the log gets the reason.
         if let (Err(error), Ok(_)) = (&options, self.executables()) {
             return Err(ClError::new(bad_options, error.to_string()));
@@ -241,10 +242,10 @@ impl Program {
                     debugging: options.debugging(),
                     specialisations: self.specialisations.lock().clone().into_iter().collect(),
                 };
-                Ok((vec![unit], String::new()))
+                Ok((vec![unit], options.notes().into()))
             }
             Origin::Binaries | Origin::Link => {
-                Ok((earlier.map(|binary| binary.units.clone()).unwrap_or_default(), String::new()))
+                Ok((earlier.map(|binary| binary.units.clone()).unwrap_or_default(), options.notes().into()))
             }
         }
     }

@@ -75,7 +75,7 @@ pub enum Row {
     WriteSmall,
     /// A blocking read of 4 KiB
     ReadSmall,
-    /// Creating and releasing a buffer of 1 MiB
+    /// Creating a buffer, running a kernel on it and releasing it: 1 MiB, and other sizes from 4 KiB to 256 MiB
     BufferCreate,
     /// CLBlast's matrix product, with the same tuning parameters on every platform
     Clblast,

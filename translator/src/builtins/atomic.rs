@@ -1,14 +1,27 @@
 //! Atomics, fences and barriers.
 
+use spirv::MemorySemantics;
+
+use super::intrinsics::extreme;
 use super::pointers::LOCAL_FENCE;
 use super::{Call, Context, Expansion};
-use crate::error::{Result, unsupported};
+use crate::error::{Result, invalid, unsupported};
 use crate::ir::{Access, Atomic, AtomicOp, Barrier, Expr, Op, Scope, Space, Ty};
 
 #[derive(Clone, Copy, Default)]
 pub struct Order {
     pub acquire: bool,
     pub release: bool,
+}
+
+impl From<MemorySemantics> for Order {
+    fn from(semantics: MemorySemantics) -> Self {
+        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
+        Self {
+            acquire: semantics.intersects(both | MemorySemantics::ACQUIRE),
+            release: semantics.intersects(both | MemorySemantics::RELEASE),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,37 +50,75 @@ impl Context<'_> {
 }
 
 impl<'b> Target<'b> {
-    /// Gives the old value, of type `ty`. An order is kept by fences around a relaxed atomic; with both, that is also
-    /// as near to sequential consistency as Vulkan comes.
+    /// Gives the old value, of type `ty`.
     pub fn apply(&self, cx: Context<'b>, operation: Operation, ty: Ty, operands: &[Expr<'b>]) -> Result<Expr<'b>> {
+        let bits: Vec<Expr> = operands.iter().map(|operand| operand.bits()).collect();
+        let adds_floats = cx.target.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global);
+        self.ordered(cx, ty, || match operation {
+            Operation::Plain(op) if ty.bytes() < 4 => self.narrow(op, ty, &bits),
+            Operation::Plain(AtomicOp::Store) => Ok(self.relaxed(AtomicOp::Store, Ty::Void, &bits)),
+            Operation::Plain(op) => Ok(self.relaxed(op, ty.as_int(), &bits).bitcast(ty)),
+            Operation::Float(Op::FAdd) if adds_floats => Ok(self.relaxed(AtomicOp::FloatAdd, ty, operands)),
+            Operation::Float(op) => self.update(ty, |old| Ok(cx.b.emit(op, ty, &[&[old], operands].concat()))),
+        })
+    }
+
+    /// An order is kept by fences around a relaxed atomic; with both, that is also as near to sequential consistency as
+    /// Vulkan comes.
+    fn ordered(&self, cx: Context<'b>, ty: Ty, relaxed: impl FnOnce() -> Result<Expr<'b>>) -> Result<Expr<'b>> {
         let has_64_bits = cx.target.int64_atomics && (cx.target.local_views || self.space == Space::Global);
-        if ty.bytes() < 4 || ty.bytes() == 8 && !has_64_bits {
+        if ty.bits() < 8 || ty.bytes() == 8 && !has_64_bits {
             unsupported!("{}-bit atomics on this device", ty.bits());
         }
         let fence = |wanted: bool| {
             wanted.then(|| cx.barrier(Barrier { execution: Scope::WorkItem, memory: self.scope, global: true }));
         };
         fence(self.order.release);
-        let bits: Vec<Expr> = operands.iter().map(|operand| operand.bits()).collect();
-        let old = match (operation, operands) {
-            (Operation::Plain(AtomicOp::Store), _) => self.relaxed(AtomicOp::Store, Ty::Void, &bits),
-            (Operation::Plain(op), _) => self.relaxed(op, ty.as_int(), &bits).bitcast(ty),
-            (Operation::Float(Op::FAdd), _)
-                if cx.target.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global) =>
-            {
-                self.relaxed(AtomicOp::FloatAdd, ty, operands)
-            }
-            (Operation::Float(op), _) => {
-                let [old] = cx.b.repeat([self.relaxed(AtomicOp::Load, ty.as_int(), &[])], |[expected]| {
-                    let new = cx.b.emit(op, ty, &[&[expected.bitcast(ty)], operands].concat());
-                    let found = self.relaxed(AtomicOp::CompareExchange, ty.as_int(), &[new.bits(), expected]);
-                    (found.ne(expected), [found])
-                });
-                old.bitcast(ty)
-            }
-        };
+        let old = relaxed()?;
         fence(self.order.acquire);
         Ok(old)
+    }
+
+    /// The word that holds a value of 8 or 16 bits, and the value's first bit in it.
+    fn word_around(&self) -> (Self, Expr<'b>) {
+        let byte = self.pointer & 3;
+        (Self { pointer: self.pointer.offset(-byte), ..*self }, byte.to(Ty::I32) << 3)
+    }
+
+    fn narrow(&self, op: AtomicOp, ty: Ty, operands: &[Expr<'b>]) -> Result<Expr<'b>> {
+        if op == AtomicOp::Load {
+            let (word, shift) = self.word_around();
+            return Ok((word.relaxed(op, Ty::I32, &[]) >> shift).to(ty.as_int()).bitcast(ty));
+        }
+        let old = self.update(ty.as_int(), |old| match (op.arithmetic(), operands) {
+            (Some(op), &[operand]) => Ok(old.binary(op, operand)),
+            (None, &[new]) => Ok(new),
+            (None, &[new, expected]) => Ok(old.eq(expected).select(new, old)),
+            _ => invalid!("an atomic has the wrong number of operands"),
+        });
+        Ok(old?.bitcast(ty))
+    }
+
+    /// Replaces the value by `compute` of it, in a compare-and-swap loop. Gives the old one.
+    fn update(&self, ty: Ty, compute: impl FnOnce(Expr<'b>) -> Result<Expr<'b>>) -> Result<Expr<'b>> {
+        if ty.bytes() < 4 {
+            let (word, shift) = self.word_around();
+            let part = |whole: Expr<'b>| (whole >> shift).to(ty.as_int()).bitcast(ty);
+            let others = !(shift.lit(ty.mask()) << shift);
+            let old = word.update_word(Ty::I32, |old| Ok(old & others | compute(part(old))?.bits().to(Ty::I32) << shift));
+            return old.map(part);
+        }
+        self.update_word(ty, compute)
+    }
+
+    fn update_word(&self, ty: Ty, compute: impl FnOnce(Expr<'b>) -> Result<Expr<'b>>) -> Result<Expr<'b>> {
+        let mut outcome = Ok(());
+        let [old] = self.pointer.b.repeat([self.relaxed(AtomicOp::Load, ty.as_int(), &[])], |[expected]| {
+            let new = compute(expected.bitcast(ty)).map_err(|error| outcome = Err(error)).map_or(expected, Expr::bits);
+            let found = self.relaxed(AtomicOp::CompareExchange, ty.as_int(), &[new, expected]);
+            (found.ne(expected), [found])
+        });
+        outcome.map(|()| old.bitcast(ty))
     }
 
     fn relaxed(&self, op: AtomicOp, ty: Ty, operands: &[Expr<'b>]) -> Expr<'b> {
@@ -107,6 +158,9 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         // These promise only the work-group, but programs use them between work-groups.
         "mem_fence" | "read_mem_fence" | "write_mem_fence" => (Scope::WorkItem, Scope::Device),
         "atomic_work_item_fence" => (Scope::WorkItem, scope(call, 2, Scope::Device)),
+        name if let Some(name) = name.strip_prefix("__clinker_atomic_") => {
+            return llvm_operation(cx, call, name).map(|old| Some(vec![old]));
+        }
         name => {
             let Some(name) = name.strip_prefix("atomic_").or(name.strip_prefix("atom_")) else { return Ok(None) };
             return atomic(cx, call, name.trim_end_matches("_explicit"));
@@ -162,6 +216,27 @@ fn atomic<'b>(cx: Context<'b>, call: &Call<'_, 'b>, name: &str) -> Expansion<'b>
         }
     };
     Ok(Some(if call.lanes == 0 { Vec::new() } else { vec![result] }))
+}
+
+/// The forms of LLVM's `atomicrmw` that the front end has no instruction for.
+fn llvm_operation<'b>(cx: Context<'b>, call: &Call<'_, 'b>, name: &str) -> Result<Expr<'b>> {
+    let (object, y) = (call.arg(0)?, call.scalar(1)?);
+    let semantics = MemorySemantics::from_bits_retain(constant(call, 2).unwrap_or(u64::MAX) as u32);
+    let target = Target { pointer: object.lane(0), space: object.space, order: semantics.into(), scope: Scope::Device };
+    if let "fadd" | "fsub" = name {
+        return target.apply(cx, Operation::Float(Op::FAdd), y.ty(), &[if name == "fsub" { -y } else { y }]);
+    }
+    let compute = |x: Expr<'b>| match name {
+        "nand" => Ok(!(x & y)),
+        "fmin" | "fmax" => cx.call(name, &[x, y]),
+        "fminimum" | "fmaximum" => extreme(cx, &name[1..], x, y),
+        "uinc_wrap" => Ok(x.ult(y).select(x + 1, 0)),
+        "udec_wrap" => Ok((x.eq(0) | x.ugt(y)).select(y, x - 1)),
+        "usub_cond" => Ok(x.ult(y).select(x, x - y)),
+        "usub_sat" => Ok(x.max(y, false) - y),
+        _ => unsupported!("the atomic operation `{name}`"),
+    };
+    target.ordered(cx, y.ty(), || target.update(y.ty(), compute))
 }
 
 fn read_modify_write(name: &str, ty: Ty, signed: bool) -> Option<Operation> {

@@ -47,7 +47,7 @@ pub struct Conversion {
 }
 
 pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
-    let Some(name) = call.name.strip_prefix("convert_") else { return Ok(None) };
+    let Some(name) = call.name.strip_prefix("convert_").filter(|name| starts_with_type(name)) else { return Ok(None) };
     let conversion = Conversion {
         from_signed: call.signed(),
         to: call.ty,
@@ -56,6 +56,11 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         rounding: Rounding::of_name(name),
     };
     call.lanewise(|args| args.first().map(|&x| conversion.apply(cx, x)).transpose())
+}
+
+fn starts_with_type(name: &str) -> bool {
+    let word = name.split('_').next().unwrap_or(name).trim_end_matches(|c: char| c.is_ascii_digit());
+    matches!(word.strip_prefix('u').unwrap_or(word), "char" | "short" | "int" | "long" | "half" | "float" | "double")
 }
 
 impl Conversion {
@@ -97,12 +102,7 @@ impl Conversion {
     }
 
     fn float_to_integer<'b>(&self, x: Expr<'b>) -> Expr<'b> {
-        let x = match self.rounding {
-            Some(Rounding::Nearest) => super::common::round_to_even(x),
-            Some(Rounding::Up) => x.unary(Op::Ceil),
-            Some(Rounding::Down) => x.unary(Op::Floor),
-            Some(Rounding::TowardZero) | None => x,
-        };
+        let x = round_to_whole(x, self.rounding);
         let converted = match self.to {
             Ty::I8 | Ty::I16 => x.cast(Op::FToS, Ty::I32).to(self.to),
             _ => x.cast(if self.to_signed { Op::FToS } else { Op::FToU }, self.to),
@@ -129,6 +129,16 @@ impl Conversion {
     }
 }
 
+/// Leaves rounding toward zero to the conversion that follows.
+pub fn round_to_whole(x: Expr, rounding: Option<Rounding>) -> Expr {
+    match rounding {
+        Some(Rounding::Nearest) => super::common::round_to_even(x),
+        Some(Rounding::Up) => x.unary(Op::Ceil),
+        Some(Rounding::Down) => x.unary(Op::Floor),
+        Some(Rounding::TowardZero) | None => x,
+    }
+}
+
 fn float_to_float<'b>(cx: Context<'b>, x: Expr<'b>, to: Ty, rounding: Rounding) -> Expr<'b> {
     let in_hardware = match (x.ty(), to) {
         (Ty::F16, Ty::F64) => return widen_half(x).cast(Op::FConvert, to),
@@ -151,7 +161,7 @@ pub fn narrow_like<'b>(cx: Context<'b>, x: Expr<'b>, ty: Ty) -> Expr<'b> {
     if (x.ty(), ty) == (Ty::F32, Ty::F16) { float_to_float(cx, x, ty, Rounding::Nearest) } else { x }
 }
 
-fn bias(ty: Ty) -> u64 {
+pub fn bias(ty: Ty) -> u64 {
     ty.infinity() >> (ty.fraction_bits() + 1)
 }
 

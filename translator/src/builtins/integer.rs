@@ -7,7 +7,9 @@ pub fn expand<'b>(_: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     if !call.operand_type().is_int() {
         return Ok(None);
     }
-    if let Some(variant) = call.name.strip_prefix("dot") {
+    if let Some(variant) = call.name.strip_prefix("dot")
+        && (variant.is_empty() || variant.starts_with("_4x8packed_") || variant.starts_with("_acc_sat"))
+    {
         let (x, y) = (call.arg(0)?, call.arg(1)?);
         let signed = match variant.split_once("4x8packed_") {
             Some((_, signs)) => [signs.starts_with('s'), signs.get(1..2) == Some("s")],
@@ -43,10 +45,7 @@ fn scalar<'b>(name: &str, args: &[Expr<'b>], signed: bool, ty: Ty) -> Option<Exp
         ("mad24", &[x, y, z]) => x * y + z,
         ("rotate", &[x, count]) => funnel_shift(x, x, count, true),
         ("upsample", &[high, low]) if bits < 64 => Expr::join(&[low, high], Ty::int(bits / 4)),
-        ("bit_reverse", &[x]) => match words(x)[..] {
-            [low, high] => high.unary(Op::BitReverse).concat(low.unary(Op::BitReverse)),
-            _ => (x.to(Ty::I32).unary(Op::BitReverse) >> (32 - bits)).to(ty),
-        },
+        ("bit_reverse", &[x]) => reverse_bits(x),
         ("bitfield_insert", &[base, insert, offset, count]) => {
             let offset = offset.to(base.ty()) & (bits - 1);
             let field = low_mask(count.to(base.ty())) << offset;
@@ -85,6 +84,19 @@ pub fn funnel_shift<'b>(high: Expr<'b>, low: Expr<'b>, count: Expr<'b>, left: bo
     if high.id == low.id { shifted } else { near.eq(0).select(whole, shifted) }
 }
 
+pub fn reverse_bits(x: Expr) -> Expr {
+    match words(x)[..] {
+        [low, high] => high.unary(Op::BitReverse).concat(low.unary(Op::BitReverse)),
+        _ => (x.to(Ty::I32).unary(Op::BitReverse) >> (32 - x.ty().bits())).to(x.ty()),
+    }
+}
+
+pub fn swap_bytes(x: Expr) -> Expr {
+    let mut bytes = Expr::reinterpret(&[x], Ty::I8);
+    bytes.reverse();
+    Expr::join(&bytes, x.ty())
+}
+
 /// All ones if `x` is negative.
 pub fn sign_mask(x: Expr) -> Expr {
     x.shift_right(x.ty().bits() - 1, true)
@@ -118,7 +130,7 @@ fn mad_saturating<'b>(x: Expr<'b>, y: Expr<'b>, z: Expr<'b>, signed: bool) -> Ex
 }
 
 /// Vulkan counts and finds bits in 32-bit words only.
-fn words(x: Expr) -> Vec<Expr> {
+pub fn words(x: Expr) -> Vec<Expr> {
     if x.ty() == Ty::I64 { vec![x.to(Ty::I32), x.high()] } else { vec![x.to(Ty::I32)] }
 }
 

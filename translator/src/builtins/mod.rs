@@ -2,7 +2,9 @@
 //!
 //! Most become a few IR instructions per lane. The maths functions are calls into `shaders/builtins`.
 
+pub mod any_width;
 pub mod atomic;
+mod c_library;
 mod common;
 pub mod convert;
 pub mod demangle;
@@ -24,8 +26,9 @@ mod word;
 mod work_group;
 mod work_item;
 
+use self::any_width::Integer;
 use crate::abi::PrintfArgument;
-use crate::error::{Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::ir::{Builder, Expr, FunctionId, Op, Space, Ty, VariableId};
 use crate::{MathOptions, Target};
 
@@ -62,11 +65,14 @@ pub struct Context<'b> {
     pub linker: &'b dyn Linker,
 }
 
+#[derive(Clone)]
 pub struct Argument<'b> {
     /// Never empty.
     pub lanes: Vec<Expr<'b>>,
     /// Whether it is, or points to, a signed integer.
     pub signed: bool,
+    /// The width of its elements, if they are integers that fill no lane exactly.
+    pub odd_bits: Option<u32>,
     pub space: Space,
     pub pointee_bytes: u32,
     /// The alignment that the pointer is decorated with.
@@ -75,7 +81,11 @@ pub struct Argument<'b> {
 
 impl<'b> Argument<'b> {
     pub fn new(lanes: Vec<Expr<'b>>) -> Self {
-        Self { lanes, signed: false, space: Space::Private, pointee_bytes: 0, align: 1 }
+        Self { lanes, signed: false, odd_bits: None, space: Space::Private, pointee_bytes: 0, align: 1 }
+    }
+
+    fn integers(&self) -> Result<Vec<Integer<'b>>> {
+        Integer::elements(&self.lanes, self.odd_bits)
     }
 
     /// A scalar serves every lane.
@@ -90,6 +100,7 @@ pub struct Call<'n, 'b> {
     /// The type and number of the result's lanes.
     pub ty: Ty,
     pub lanes: usize,
+    pub odd_bits: Option<u32>,
 }
 
 /// The lanes of the result, or `None` from a family that does not have the function.
@@ -109,6 +120,14 @@ impl<'b> Call<'_, 'b> {
         self.args.first().is_some_and(|arg| arg.signed)
     }
 
+    fn result_bits(&self) -> u32 {
+        self.odd_bits.unwrap_or(self.ty.bits())
+    }
+
+    fn has_odd_widths(&self) -> bool {
+        self.odd_bits.is_some() || self.args.iter().any(|arg| arg.odd_bits.is_some())
+    }
+
     /// The type of the first argument's lanes.
     fn operand_type(&self) -> Ty {
         self.args.first().map_or(Ty::Void, |arg| arg.lane(0).ty())
@@ -124,6 +143,25 @@ impl<'b> Call<'_, 'b> {
 
 impl<'b> Context<'b> {
     pub fn expand(self, call: &Call<'_, 'b>) -> Result<Vec<Expr<'b>>> {
+        let Some(lanes) = self.try_expand(call)? else { return Err(undefined(call.name)) };
+        Ok(lanes)
+    }
+
+    /// The built-in `name` on scalars, where the result has the type of the first.
+    fn call(self, name: &str, args: &[Expr<'b>]) -> Result<Expr<'b>> {
+        let (ty, args) = (args[0].ty(), args.iter().map(|&arg| Argument::new(vec![arg])).collect());
+        let [result] = self.expand(&Call { name, args, ty, lanes: 1, odd_bits: None })?[..] else {
+            invalid!("`{name}` does not give a scalar")
+        };
+        Ok(result)
+    }
+
+    /// `None` if no built-in has the name, or takes such arguments.
+    pub fn try_expand(self, call: &Call<'_, 'b>) -> Expansion<'b> {
+        if call.has_odd_widths() {
+            let families = [intrinsics::expand, printf::expand, any_width::functions::expand];
+            return families.into_iter().find_map(|family| family(self, call).transpose()).transpose();
+        }
         let families = [
             intrinsics::expand,
             work_item::expand,
@@ -144,10 +182,12 @@ impl<'b> Context<'b> {
             events::expand,
             nd_range::expand,
             math::expand,
+            c_library::expand,
         ];
-        match families.into_iter().find_map(|family| family(self, call).transpose()) {
-            Some(result) => result,
-            None => invalid!("the function `{}` is not defined, and is not a built-in that Clinker has", call.name),
-        }
+        families.into_iter().find_map(|family| family(self, call).transpose()).transpose()
     }
+}
+
+pub fn undefined(function: &str) -> Error {
+    Error::Invalid(format!("the function `{function}` is not defined, and is not a built-in that Clinker has"))
 }

@@ -1,6 +1,6 @@
 //! `printf` appends its arguments to a buffer, which the host formats. [`crate::abi::PRINTF_HEADER_BYTES`] has the layout.
 
-use super::{Call, Context, Expansion};
+use super::{Argument, Call, Context, Expansion};
 use crate::abi::{PRINTF_HEADER_BYTES, PrintfArgument};
 use crate::error::invalid;
 use crate::ir::{Access, Atomic, AtomicOp, Expr, Op, Scope, Space, Ty};
@@ -12,6 +12,11 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     let b = cx.b;
     let (mut described, mut fields, mut size) = (Vec::new(), Vec::new(), 8);
     for arg in &call.args {
+        // No conversion asks for more than 64 bits.
+        let arg = &match arg.odd_bits {
+            Some(_) => Argument::new(arg.integers()?.iter().map(|element| element.low()).collect()),
+            None => arg.clone(),
+        };
         let ty = arg.lane(0).ty();
         if arg.lanes.len() > 16 || arg.lanes.iter().any(|lane| lane.ty() != ty) {
             invalid!("`printf` takes only scalars, vectors and pointers");

@@ -151,10 +151,23 @@ impl Builder {
         first: [Expr<'b>; N],
         body: impl FnOnce([Expr<'b>; N]) -> (Expr<'b>, [Expr<'b>; N]),
     ) -> [Expr<'b>; N] {
+        let last = self.repeat_with(&first, |state| {
+            let (again, next) = body(std::array::from_fn(|index| state[index]));
+            (again, next.to_vec())
+        });
+        std::array::from_fn(|index| last[index])
+    }
+
+    /// Like [`Self::repeat`], for a state of any length.
+    pub fn repeat_with<'b>(
+        &'b self,
+        first: &[Expr<'b>],
+        body: impl FnOnce(Vec<Expr<'b>>) -> (Expr<'b>, Vec<Expr<'b>>),
+    ) -> Vec<Expr<'b>> {
         let [header, exit] = [(); 2].map(|()| self.add_block());
-        self.jump(header, &first);
+        self.jump(header, first);
         self.switch_to(header);
-        let (again, next) = body(first.map(|value| self.add_param(header, value.ty())));
+        let (again, next) = body(first.iter().map(|value| self.add_param(header, value.ty())).collect());
         let back = Edge { to: header, args: next.iter().map(|value| value.id).collect() };
         self.terminate(Terminator::Branch(again.id, [back, exit.into()]));
         self.switch_to(exit);

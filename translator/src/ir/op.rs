@@ -234,6 +234,8 @@ pub enum Op {
     Reduce(Combine, Scan, u8),
 
     Call(FunctionId),
+    /// A call of the undefined function with this index. A program links only if optimising removes them all.
+    Missing(u32),
     Extract(u32),
 }
 
@@ -255,7 +257,7 @@ impl Op {
                 mutability == Mutability::Volatile
             }
             Self::Store(_) | Self::Copy(..) | Self::Fill(_) | Self::Write(_) | Self::Atomic(_) => true,
-            Self::Barrier(_) | Self::Call(_) | Self::Set(_) => true,
+            Self::Barrier(_) | Self::Call(_) | Self::Missing(_) | Self::Set(_) => true,
             Self::Image(op, _) | Self::Texel(op, ..) => op == ImageOp::Write,
             _ => false,
         }

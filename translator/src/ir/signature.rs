@@ -67,7 +67,7 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
             (AtomicOp::CompareExchange, _) => values == [ty, ty] && matches!(ty, Ty::I32 | Ty::I64),
             (op, _) => op != AtomicOp::Load && values == [ty] && matches!(ty, Ty::I32 | Ty::I64),
         },
-        (Op::Barrier(_), []) => ty == Ty::Void,
+        (Op::Barrier(_) | Op::Missing(_), []) => ty == Ty::Void,
         (Op::Image(ImageOp::Sample, _), [Ty::I64, Ty::I64, position @ ..]) => {
             (position == [Ty::F32; 3] || position == [Ty::I32; 3]) && ty == Ty::Tuple
         }

@@ -28,6 +28,23 @@ pub fn integer_op(op: Op) -> Option<ir::Op> {
     })
 }
 
+/// Whether the operand and the result are signed, and whether the result saturates.
+fn conversion_kind(op: Op) -> Option<(bool, bool, bool)> {
+    Some(match op {
+        Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr | Op::ConvertUToF | Op::ConvertFToU => {
+            (false, false, false)
+        }
+        Op::SConvert | Op::ConvertSToF | Op::ConvertFToS | Op::FConvert => (true, true, false),
+        Op::SatConvertSToU => (true, false, true),
+        Op::SatConvertUToS => (false, true, true),
+        _ => return None,
+    })
+}
+
+pub fn is_conversion(op: Op) -> bool {
+    conversion_kind(op).is_some()
+}
+
 type Lanewise<'b> = fn(Expr<'b>, Expr<'b>) -> Expr<'b>;
 
 /// Instructions on one or two operands that need nothing else. One operand is passed as both.
@@ -148,21 +165,16 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         Ok(vec![integer::dot([&x, &y], signed, accumulator, self.unit.types.lane_type(inst.word(0)?)?)])
     }
 
-    fn conversion(&mut self, inst: Instruction) -> Outcome<'b> {
-        let (from_signed, to_signed, saturate) = match inst.op {
-            Op::UConvert | Op::ConvertPtrToU | Op::ConvertUToPtr | Op::ConvertUToF | Op::ConvertFToU => {
-                (false, false, false)
-            }
-            Op::SConvert | Op::ConvertSToF | Op::ConvertFToS | Op::FConvert => (true, true, false),
-            Op::SatConvertSToU => (true, false, true),
-            Op::SatConvertUToS => (false, true, true),
-            _ => return Ok(None),
-        };
+    pub fn conversion_of(&self, inst: Instruction) -> Result<Option<Conversion>> {
+        let Some((from_signed, to_signed, saturate)) = conversion_kind(inst.op) else { return Ok(None) };
         let decorations = self.unit.index.decorations(inst.word(1)?);
         let to: Ty = self.unit.types.lane_type(inst.word(0)?)?;
         let rounding = decorations.rounding.and_then(Rounding::from_spirv);
-        let conversion =
-            Conversion { from_signed, to, to_signed, saturate: saturate || decorations.saturated, rounding };
+        Ok(Some(Conversion { from_signed, to, to_signed, saturate: saturate || decorations.saturated, rounding }))
+    }
+
+    fn conversion(&mut self, inst: Instruction) -> Outcome<'b> {
+        let Some(conversion) = self.conversion_of(inst)? else { return Ok(None) };
         self.value(inst.word(2)?)?
             .into_iter()
             .map(|lane| conversion.apply(self.cx, lane))

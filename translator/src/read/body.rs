@@ -137,13 +137,8 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                     return Ok(Terminator::Branch(self.scalar(inst.word(0)?)?.id, edges));
                 }
                 Op::Switch => {
-                    let on = self.scalar(inst.word(0)?)?;
-                    let (mut cases, mut edges) = (Vec::new(), Vec::new());
-                    for case in inst.rest(2).chunks_exact(if on.ty() == Ty::I64 { 3 } else { 2 }) {
-                        cases.push(literal(&case[..case.len() - 1]) & on.ty().mask());
-                        edges.push(edge(self, case[case.len() - 1])?);
-                    }
-                    edges.push(edge(self, inst.word(1)?)?);
+                    let (on, cases, targets) = self.switch_cases(inst)?;
+                    let edges = targets.into_iter().map(|to| edge(self, to)).collect::<Result<_>>()?;
                     return Ok(Terminator::Switch(on.id, cases, edges));
                 }
                 Op::Return => return Ok(Terminator::Return(Vec::new())),
@@ -158,6 +153,27 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             }
         }
         invalid!("block %{label} is missing, or does not end in a branch or return")
+    }
+
+    /// The selector, the cases' values, and their labels with the default last.
+    fn switch_cases(&mut self, inst: Instruction) -> Result<(Expr<'b>, Vec<u64>, Vec<u32>)> {
+        let selector = inst.word(0)?;
+        let bits = match self.unit.types.odd_bits(self.type_of(selector)?) {
+            Some(bits) => bits,
+            None => self.scalar(selector)?.ty().bits().max(1),
+        };
+        let words = bits.div_ceil(32) as usize;
+        let (literals, mut targets): (Vec<&[u32]>, Vec<u32>) =
+            inst.rest(2).chunks_exact(words + 1).map(|case| (&case[..words], case[words])).unzip();
+        targets.push(inst.word(1)?);
+        let (on, cases) = match bits {
+            65.. => self.wide_selector(selector, &literals)?,
+            _ => (
+                self.scalar(selector)?,
+                literals.iter().map(|words| literal(words) & u64::MAX >> (64 - bits)).collect(),
+            ),
+        };
+        Ok((on, cases, targets))
     }
 
     fn edge(&mut self, blocks: &mut Blocks<'a>, from: u32, to: u32) -> Result<Edge> {
@@ -193,6 +209,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             return Ok(());
         }
         let readers = [
+            Self::any_width,
             Self::memory,
             Self::arithmetic,
             Self::composite,

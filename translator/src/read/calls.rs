@@ -9,7 +9,7 @@ use crate::builtins::convert::Rounding;
 use crate::builtins::demangle::demangle;
 use crate::builtins::{Argument, Call};
 use crate::error::{Result, invalid, unsupported};
-use crate::ir::Expr;
+use crate::ir::{self, Expr, Ty};
 
 impl<'a: 'b, 'b> Reader<'a, 'b> {
     pub fn call(&mut self, inst: Instruction) -> Outcome<'b> {
@@ -34,7 +34,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         for (arg, param) in call.args.iter_mut().zip(params) {
             (arg.signed, arg.pointee_bytes) = (param.signed, param.bytes);
         }
-        self.cx.expand(&call)
+        if let Some(lanes) = self.cx.try_expand(&call)? {
+            return Ok(lanes);
+        }
+        self.b.emit(ir::Op::Missing(self.symbols.add_missing_call(name)), Ty::Void, &[]);
+        Ok(self.unit.types.scalars(result)?.iter().map(|&(_, ty)| self.b.constant(ty, 0)).collect())
     }
 
     fn extended_instruction(&mut self, inst: Instruction) -> Result<Vec<Expr<'b>>> {
@@ -85,11 +89,13 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     pub fn gather<'n>(&mut self, name: &'n str, result: u32, operands: &[u32]) -> Result<Call<'n, 'b>> {
         let args = operands.iter().map(|&id| self.argument(id)).collect::<Result<_>>()?;
         let scalars = self.unit.types.scalars(result)?;
-        Ok(Call { name, args, ty: scalars.first().map(|&(_, ty)| ty).unwrap_or_default(), lanes: scalars.len() })
+        let ty = scalars.first().map(|&(_, ty)| ty).unwrap_or_default();
+        Ok(Call { name, args, ty, lanes: scalars.len(), odd_bits: self.unit.types.odd_bits(result) })
     }
 
     pub fn argument(&mut self, id: u32) -> Result<Argument<'b>> {
         let (mut argument, ty) = (Argument::new(self.vector(id)?), self.type_of(id)?);
+        argument.odd_bits = self.unit.types.odd_bits(ty);
         if let Kind::Pointer { space, pointee } = self.unit.types.get(ty)?.kind {
             argument.space = space;
             argument.align = self.unit.index.decorations(id).align.unwrap_or(1);

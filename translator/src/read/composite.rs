@@ -32,9 +32,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 let undefined = b.leaf(ir::Op::Undef, both[0].ty());
                 inst.rest(4).iter().map(|&index| both.get(index as usize).copied().unwrap_or(undefined)).collect()
             }
-            Op::VectorExtractDynamic => vec![self.scalar(inst.word(3)?)?.pick(&self.vector(inst.word(2)?)?)],
+            Op::VectorExtractDynamic => vec![self.index(inst.word(3)?, false)?.pick(&self.vector(inst.word(2)?)?)],
             Op::VectorInsertDynamic => {
-                let (new, index) = (self.scalar(inst.word(3)?)?, self.scalar(inst.word(4)?)?);
+                let (new, index) = (self.scalar(inst.word(3)?)?, self.index(inst.word(4)?, false)?);
                 self.value(inst.word(2)?)?
                     .into_iter()
                     .zip(0..)

@@ -6,6 +6,7 @@ use super::binary::Instruction;
 use super::body::Reader;
 use super::declarations::{Declared, VariableDeclaration};
 use super::link::{Symbol, Symbols};
+use crate::builtins::any_width::Integer;
 use crate::builtins::{Argument, Call};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{Access, Builder, Expr, Function, Op, Space, Ty, VariableId};
@@ -27,6 +28,10 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Ok::<Vec<_>, Error>(self.unit.types.scalars(ty)?.iter().map(|&(_, scalar)| make(scalar)).collect())
         };
         let lanes = match declared {
+            Declared::Literal(words, bits) => self.literal_integer(words, bits).limbs,
+            Declared::Scalar(value) if let Some(bits) = self.unit.types.odd_bits(ty) => {
+                Integer::constant(b, [value], bits).limbs
+            }
             Declared::Scalar(bits) => each(&|scalar| b.constant(scalar, bits))?,
             Declared::Null => each(&|scalar| b.constant(scalar, 0))?,
             Declared::Undef => each(&|scalar| b.leaf(Op::Undef, scalar))?,
@@ -83,8 +88,13 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             invalid!("the built-in variable {built_in:?} holds no number");
         }
         let dimensions = Argument::new((0..scalars.len() as u32).map(|dimension| b.u32(dimension)).collect());
-        let call =
-            Call { name, args: vec![dimensions], ty: self.unit.types.lane_type(variable.data)?, lanes: scalars.len() };
+        let call = Call {
+            name,
+            args: vec![dimensions],
+            ty: self.unit.types.lane_type(variable.data)?,
+            lanes: scalars.len(),
+            odd_bits: None,
+        };
         let slot = b.slot(data.size, data.align);
         for (&(offset, ty), lane) in scalars.iter().zip(self.cx.expand(&call)?) {
             b.store(Access::new(Space::Private, ty.bytes()), slot.offset(offset), lane);

@@ -31,6 +31,8 @@ impl VariableDeclaration {
 #[derive(Clone, Copy)]
 pub enum Declared<'m> {
     Scalar(u64),
+    /// The words of an integer of more than 64 bits, and its width.
+    Literal(&'m [u32], u32),
     Null,
     Undef,
     Composite(&'m [u32]),
@@ -64,6 +66,11 @@ impl<'m> Unit<'m> {
             let inst = index.instruction(at)?;
             let specialised = || Some(*module.specialised.get(&index.decorations(*inst.operands.get(1)?).spec_id?)?);
             let declared = match inst.op {
+                Op::Constant | Op::SpecConstant
+                    if let (Some(bits @ 65..), None) = (unit.types.odd_bits(inst.word(0)?), specialised()) =>
+                {
+                    Declared::Literal(inst.rest(2), bits)
+                }
                 Op::Constant | Op::SpecConstant => Declared::Scalar(specialised().unwrap_or(literal(inst.rest(2)))),
                 Op::ConstantTrue | Op::SpecConstantTrue => {
                     Declared::Scalar(specialised().is_none_or(|bits| bits != 0).into())
@@ -100,7 +107,8 @@ impl<'m> Unit<'m> {
     fn integer_result(&self, inst: Instruction) -> Option<u64> {
         let &[ty, _, opcode, x, y] = inst.operands else { return None };
         let op = super::arithmetic::integer_op(Op::from_u32(opcode)?)?;
-        let ty = self.types.lane_type(ty).ok().filter(|&ty: &Ty| ty.is_int())?;
+        let is_odd = self.types.odd_bits(ty).is_some();
+        let ty = self.types.lane_type(ty).ok().filter(|&ty: &Ty| ty.is_int() && !is_odd)?;
         eval::evaluate(op, ty, ty, &[self.integer(x).ok()? & ty.mask(), self.integer(y).ok()? & ty.mask()])
     }
 

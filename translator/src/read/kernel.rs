@@ -65,10 +65,7 @@ pub fn read(
             }
             ArgumentKind::Value => {
                 let whole = private_copy(&b, offset & !3, size + offset % 4).offset(offset % 4);
-                let load = |&(at, ty): &(u32, Ty)| {
-                    b.load(Access::new(Space::Private, align).at(at.into()), ty, whole.offset(at))
-                };
-                values.extend(unit.types.scalars(ty)?.iter().map(load));
+                values.extend(super::memory::load(&unit.types, ty, Access::new(Space::Private, align), whole)?);
             }
             ArgumentKind::Image { .. } | ArgumentKind::Sampler => {
                 values.push(b.u64(ir::ARGUMENT_HANDLE | info.arguments.len() as u64));

@@ -26,6 +26,8 @@ pub struct Linked {
     pub kernels: Vec<(KernelInfo, Function)>,
     pub variables: Variables,
     pub printf_calls: Vec<Vec<PrintfArgument>>,
+    /// The name of the function in each [`crate::ir::Op::Missing`].
+    pub missing_calls: Vec<String>,
 }
 
 /// A function or variable: the index of its unit, and its id there.
@@ -48,6 +50,7 @@ pub struct Symbols<'m> {
     blocks: RefCell<Vec<((Symbol, kernel::Literal), u32)>>,
     scratch: Cell<Option<VariableId>>,
     printf_calls: RefCell<Vec<Vec<PrintfArgument>>>,
+    missing_calls: RefCell<Vec<String>>,
 }
 
 pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
@@ -67,6 +70,7 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
         blocks: RefCell::default(),
         scratch: Cell::default(),
         printf_calls: RefCell::default(),
+        missing_calls: RefCell::default(),
     };
     let mut names = rustc_hash::FxHashSet::default();
     for (number, unit) in symbols.units[..modules.len()].iter().enumerate() {
@@ -89,7 +93,7 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
     let mut variables = symbols.variables.into_inner();
     variables.buffer.relocations.sort_unstable();
     let (kernels, printf_calls) = (symbols.kernels.into_inner(), symbols.printf_calls.into_inner());
-    Ok(Linked { functions, kernels, variables, printf_calls })
+    Ok(Linked { functions, kernels, variables, printf_calls, missing_calls: symbols.missing_calls.into_inner() })
 }
 
 fn exports<'m>(units: &[Unit<'m>], numbers: std::ops::Range<usize>) -> Result<FxHashMap<&'m str, Symbol>> {
@@ -155,6 +159,13 @@ impl Symbols<'_> {
         let id =
             *self.function_ids.borrow_mut().entry(symbol).or_insert_with(|| self.functions.borrow_mut().push(symbol));
         Ok(Callee { id, results: unit.types.scalar_types(&types[..1])?, params: unit.types.scalar_types(&types[1..])? })
+    }
+
+    /// Notes a call of a function that nothing defines, and gives its index.
+    pub fn add_missing_call(&self, name: &str) -> u32 {
+        let mut calls = self.missing_calls.borrow_mut();
+        calls.push(name.into());
+        calls.len() as u32 - 1
     }
 
     /// The block whose function is `symbol`, and its place among the kernels.

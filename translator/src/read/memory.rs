@@ -5,10 +5,33 @@ use spirv::{MemoryAccess, Op};
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
 use super::declarations::VariableDeclaration;
-use super::types::{self, Kind};
+use super::types::{self, Field, Kind, Types};
 use crate::builtins::pointers;
 use crate::error::{Result, invalid};
 use crate::ir::{self, Access, Expr, Mutability, Space, Ty};
+
+/// The offsets and types of the accesses to a field. An odd integer may have neighbours in the rest of its last limb.
+fn pieces(field: Field) -> impl Iterator<Item = (u32, Ty)> {
+    let bytes = field.bits.div_ceil(8);
+    let sizes = [8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    sizes.map(move |size| (bytes & !(2 * size - 1), if size == field.ty.bytes() { field.ty } else { Ty::int(size) }))
+}
+
+/// The scalars of a value of type `ty`.
+pub fn load<'b>(types: &Types, ty: u32, access: Access, pointer: Expr<'b>) -> Result<Vec<Expr<'b>>> {
+    let (b, mut lanes) = (pointer.b, Vec::new());
+    types.for_each_field(ty, |field| {
+        let load =
+            |at: u32, piece| b.load(access.at((field.offset + at).into()), piece, pointer.offset(field.offset + at));
+        lanes.push(if field.bits == field.ty.bits() {
+            load(0, field.ty)
+        } else {
+            let placed = pieces(field).map(|(at, piece)| load(at, piece).to(field.ty) << (8 * at));
+            placed.fold(b.constant(field.ty, 0), |all, piece| all | piece) & (u64::MAX >> (64 - field.bits))
+        });
+    })?;
+    Ok(lanes)
+}
 
 impl<'a: 'b, 'b> Reader<'a, 'b> {
     /// Reads the memory instructions that have no result.
@@ -28,7 +51,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 self.copy(inst, self.b.u64(data.size.into()), data.align, inst.rest(2))?;
             }
             Op::CopyMemorySized => {
-                let length = self.scalar(inst.word(2)?)?.to(Ty::I64);
+                let length = self.index(inst.word(2)?, false)?.to(Ty::I64);
                 self.copy(inst, length, 1, inst.rest(3))?;
             }
             _ => return Ok(None),
@@ -44,8 +67,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::Load => {
                 let (ty, pointer) = (inst.word(0)?, operand(self, 2)?);
                 let access = self.access(inst.word(2)?, types.get(ty)?.align, inst.rest(3))?.0;
-                let load = |&(at, scalar): &(u32, Ty)| self.b.load(access.at(at.into()), scalar, pointer.offset(at));
-                return Ok(Some(types.scalars(ty)?.iter().map(load).collect()));
+                return load(types, ty, access, pointer).map(Some);
             }
             Op::Variable | Op::UntypedVariableKHR => self.variable(inst)?,
             Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => {
@@ -96,10 +118,14 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
 
     fn store(&mut self, access: Access, pointer: Expr, value: u32) -> Result<()> {
         let ty = self.type_of(value)?;
-        for (&(at, _), lane) in self.unit.types.scalars(ty)?.iter().zip(self.value(value)?) {
-            self.b.store(access.at(at.into()), pointer.offset(at), lane);
-        }
-        Ok(())
+        let mut lanes = self.value(value)?.into_iter();
+        self.unit.types.for_each_field(ty, |field| {
+            let Some(lane) = lanes.next() else { return };
+            for (at, piece) in pieces(field) {
+                let (offset, part) = (field.offset + at, if piece == field.ty { lane } else { lane.slice(at, piece) });
+                self.b.store(access.at(offset.into()), pointer.offset(offset), part);
+            }
+        })
     }
 
     /// One set of memory operands serves both pointers, unless a second follows.
@@ -130,7 +156,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let [base, indices @ ..] = operands else { invalid!("an access chain has no base") };
         let mut pointer = self.scalar(*base)?;
         for (position, &index) in indices.iter().enumerate() {
-            let index = self.scalar(index)?.resize(Ty::I64, true);
+            let index = self.index(index, true)?.resize(Ty::I64, true);
             ty = match types.get(ty)?.kind {
                 _ if steps && position == 0 => ty,
                 Kind::Sequence { element, .. } => element,

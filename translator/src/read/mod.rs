@@ -1,5 +1,6 @@
 //! Kernel SPIR-V to IR: decoding, linking and reflection.
 
+mod any_width;
 mod arithmetic;
 mod binary;
 mod body;

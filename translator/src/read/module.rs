@@ -118,11 +118,12 @@ impl Index {
                 inst.rest(1).iter().for_each(|&id| self.decorations.entry(id).or_default().merge(&group));
             }
             Op::TypeInt | Op::TypeFloat | Op::TypeBool => {
-                scalar_sizes.insert(inst.word(0)?, inst.word(1).map_or(1, |bits| bits as usize / 8));
+                scalar_sizes.insert(inst.word(0)?, inst.word(1).map_or(1, |bits| bits.div_ceil(8) as usize));
                 self.declarations.push(at);
             }
             Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
-                let size = scalar_sizes.get(&inst.word(0)?).copied();
+                // An override has at most 64 bits.
+                let size = scalar_sizes.get(&inst.word(0)?).copied().filter(|&size| size <= 8);
                 self.spec_constant_sizes.extend(self.decorations(inst.word(1)?).spec_id.zip(size));
                 self.declarations.push(at);
             }

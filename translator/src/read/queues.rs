@@ -26,7 +26,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             _ => return Ok(None),
         };
         let args = inst.operands.iter().map(|&id| self.argument(id)).collect::<Result<_>>()?;
-        self.cx.expand(&crate::builtins::Call { name, args, ty: Ty::Void, lanes: 0 }).map(|_| Some(()))
+        self.cx.expand(&crate::builtins::Call { name, args, ty: Ty::Void, lanes: 0, odd_bits: None }).map(|_| Some(()))
     }
 
     pub fn queue(&mut self, inst: Instruction) -> Outcome<'b> {

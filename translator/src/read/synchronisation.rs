@@ -4,7 +4,7 @@ use spirv::{GroupOperation, MemorySemantics, Op};
 
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
-use crate::builtins::atomic::{Operation, Order, Target};
+use crate::builtins::atomic::{Operation, Target};
 use crate::error::{Result, invalid};
 use crate::ir::{self, AtomicOp, Barrier, Scope, Ty};
 
@@ -27,12 +27,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     /// The pointer, scope and semantics that start at operand `first`.
     fn atomic_target(&mut self, inst: Instruction, first: usize) -> Result<Target<'b>> {
         let pointer = self.argument(inst.word(first)?)?;
-        let semantics = self.semantics(inst.word(first + 2)?)?;
-        let both = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::SEQUENTIALLY_CONSISTENT;
-        let order = Order {
-            acquire: semantics.intersects(both | MemorySemantics::ACQUIRE),
-            release: semantics.intersects(both | MemorySemantics::RELEASE),
-        };
+        let order = self.semantics(inst.word(first + 2)?)?.into();
         Ok(Target { pointer: pointer.lane(0), space: pointer.space, order, scope: self.scope(inst.word(first + 1)?)? })
     }
 

@@ -6,6 +6,7 @@ use spirv::{AccessQualifier, Dim, Op, StorageClass};
 
 use super::binary::Instruction;
 use crate::abi::{Access, ArgumentKind, ImageShape};
+use crate::builtins::any_width::{limb_count, limb_type};
 use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{Space, Ty};
 use crate::limits;
@@ -14,6 +15,8 @@ use crate::limits;
 pub enum Kind {
     Void,
     Scalar(Ty),
+    /// An integer that does not have 8, 16, 32 or 64 bits. Its scalars are its limbs.
+    Odd(u32),
     Pointer {
         space: Space,
         pointee: Option<u32>,
@@ -75,6 +78,12 @@ impl Type {
         Self { kind, size, align: size.max(1), lanes: size.min(1), depth: 0 }
     }
 
+    /// Laid out as LLVM does for this target.
+    fn odd(bits: u32) -> Self {
+        let (limb, lanes) = (limb_type(bits).bytes(), limb_count(bits) as u32);
+        Self { size: limb * lanes, lanes, ..Self::simple(Kind::Odd(bits), limb) }
+    }
+
     fn aggregate(kind: Kind, size: u64, align: u32, lanes: u64, inner_depth: u32) -> Result<Self> {
         if size > limits::OBJECT_BYTES.into() {
             return Err(Error::Limit(format!("a type is larger than {} bytes", limits::OBJECT_BYTES)));
@@ -88,6 +97,14 @@ impl Type {
 
 /// The offset and type of each scalar in a value.
 pub type Scalars = SmallVec<[(u32, Ty); 4]>;
+
+/// A scalar in memory. It has fewer bits than its type only as the last limb of an odd integer.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub offset: u32,
+    pub ty: Ty,
+    pub bits: u32,
+}
 
 pub fn space(storage_class: u32) -> Result<Space> {
     Ok(match StorageClass::from_u32(storage_class) {
@@ -122,7 +139,11 @@ fn image(operands: &[u32]) -> Kind {
 }
 
 #[derive(Default)]
-pub struct Types(FxHashMap<u32, Type>);
+pub struct Types {
+    by_id: FxHashMap<u32, Type>,
+    /// The width of each odd integer type, and of the elements of each vector of one.
+    odd_bits: FxHashMap<u32, u32>,
+}
 
 impl Types {
     /// Adds the type that `inst` declares, if it declares one. `length` gives the value of an integer constant.
@@ -134,6 +155,10 @@ impl Types {
             (Op::TypeVoid, _) => Type::simple(Kind::Void, 0),
             (Op::TypeBool, _) => scalar(Ty::Bool),
             (Op::TypeInt, &[bits @ (8 | 16 | 32 | 64), _]) => scalar(Ty::int(bits / 8)),
+            (Op::TypeInt, &[bits @ 1..=limits::INTEGER_BITS, _]) => {
+                self.odd_bits.insert(inst.word(0)?, bits);
+                Type::odd(bits)
+            }
             (Op::TypeFloat, [16]) => scalar(Ty::F16),
             (Op::TypeFloat, [32]) => scalar(Ty::F32),
             (Op::TypeFloat, [64]) => scalar(Ty::F64),
@@ -152,7 +177,10 @@ impl Types {
             (Op::TypeOpaque | Op::TypeNamedBarrier, _) => unusable("values of an opaque type".into()),
             (Op::TypePointer, _) => pointer(Some(inst.word(2)?))?,
             (Op::TypeForwardPointer | Op::TypeUntypedPointerKHR, _) => pointer(None)?,
-            (Op::TypeVector, &[element, count @ 1..=16]) => self.sequence(element, count.into(), true)?,
+            (Op::TypeVector, &[element, count @ 1..=16]) => {
+                self.odd_bits.extend(inst.word(0).ok().zip(self.odd_bits(element)));
+                self.sequence(element, count.into(), true)?
+            }
             (Op::TypeArray, &[element, count]) => self.sequence(element, length(count)?, false)?,
             (Op::TypeVector | Op::TypeArray, _) => invalid!("Op{:?} is malformed", inst.op),
             (Op::TypeStruct, members) => self.structure(members, packed)?,
@@ -161,7 +189,7 @@ impl Types {
         };
         let is_pointer = |ty: &Type| matches!(ty.kind, Kind::Pointer { .. });
         let completes_pointer = is_pointer(&ty);
-        match self.0.insert(inst.word(0)?, ty) {
+        match self.by_id.insert(inst.word(0)?, ty) {
             Some(old) if !(completes_pointer && is_pointer(&old)) => invalid!("a type is declared twice"),
             _ => Ok(()),
         }
@@ -174,7 +202,7 @@ impl Types {
         }
         let size = u64::from(inner.size).saturating_mul(if is_vector { count.next_power_of_two() } else { count });
         let kind = Kind::Sequence { element, count: count.try_into().unwrap_or(u32::MAX) };
-        let align = if is_vector { size as u32 } else { inner.align };
+        let align = if is_vector { (size as u32).next_power_of_two() } else { inner.align };
         Type::aggregate(kind, size, align, u64::from(inner.lanes).saturating_mul(count), inner.depth)
     }
 
@@ -193,8 +221,16 @@ impl Types {
     }
 
     pub fn get(&self, id: u32) -> Result<&Type> {
-        let Some(ty) = self.0.get(&id) else { invalid!("%{id} is not a type") };
+        let Some(ty) = self.by_id.get(&id) else { invalid!("%{id} is not a type") };
         Ok(ty)
+    }
+
+    pub fn has_odd_widths(&self) -> bool {
+        !self.odd_bits.is_empty()
+    }
+
+    pub fn odd_bits(&self, id: u32) -> Option<u32> {
+        self.odd_bits.get(&id).copied()
     }
 
     pub fn pointer(&self, id: u32) -> Result<(Space, Option<u32>)> {
@@ -226,20 +262,29 @@ impl Types {
     }
 
     pub fn scalars(&self, id: u32) -> Result<Scalars> {
+        let mut scalars = Scalars::new();
+        self.for_each_field(id, |field| scalars.push((field.offset, field.ty)))?;
+        Ok(scalars)
+    }
+
+    pub fn for_each_field(&self, id: u32, mut visit: impl FnMut(Field)) -> Result<()> {
         if self.get(id)?.lanes > limits::VALUE_LANES {
             return Err(Error::Limit(format!("a value has more than {} scalars", limits::VALUE_LANES)));
         }
-        let mut scalars = Scalars::new();
+        let whole = |offset, ty: Ty| Field { offset, ty, bits: ty.bits() };
         let mut work: SmallVec<[(u32, u32); 4]> = smallvec::smallvec![(id, 0)];
         while let Some((id, offset)) = work.pop() {
             let ty = self.get(id)?;
             match &ty.kind {
                 _ if ty.lanes == 0 => {}
-                Kind::Scalar(scalar) => scalars.push((offset, *scalar)),
+                Kind::Scalar(scalar) => visit(whole(offset, *scalar)),
+                &Kind::Odd(bits) => (0..ty.lanes).for_each(|limb| {
+                    visit(Field { offset: offset + 8 * limb, ty: limb_type(bits), bits: (bits - 64 * limb).min(64) })
+                }),
                 Kind::Pointer { .. } | Kind::Image { .. } | Kind::Sampler | Kind::Pipe { .. } | Kind::Queue => {
-                    scalars.push((offset, Ty::I64))
+                    visit(whole(offset, Ty::I64))
                 }
-                Kind::SampledImage => scalars.extend([(offset, Ty::I64), (offset + 8, Ty::I64)]),
+                Kind::SampledImage => [offset, offset + 8].into_iter().for_each(|at| visit(whole(at, Ty::I64))),
                 &Kind::Sequence { element, count } => {
                     let stride = self.get(element)?.size;
                     work.extend((0..count).rev().map(|index| (element, offset + index * stride)));
@@ -251,7 +296,7 @@ impl Types {
                 Kind::Void | Kind::Function(_) => {}
             }
         }
-        Ok(scalars)
+        Ok(())
     }
 
     /// The types of the scalars of several values, one after the other.

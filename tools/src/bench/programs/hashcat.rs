@@ -35,11 +35,8 @@ struct DeviceStatus {
 pub fn measure(platform: &Platform, quick: bool) -> Result<Vec<Samples>> {
     let program = find("hashcat")?;
     let attack = |prefix| Installation::new(&program, prefix)?.attack(platform, if quick { 2 } else { 4 });
-    let generic = attack(HIDE_VENDOR)?;
-    // hashcat has no source of its own for Clinker.
-    let vendor = if platform.is_clinker() { generic.clone() } else { attack("")? };
     let part = |part: &str, seconds| Samples { part: part.into(), ..Samples::per_call(seconds) };
-    Ok(vec![part("generic", generic), part("vendor", vendor)])
+    Ok(vec![part("generic", attack(HIDE_VENDOR)?), part("vendor", attack("")?)])
 }
 
 /// A copy of hashcat. Outside its prefix, it reads and writes all of its files beside itself.

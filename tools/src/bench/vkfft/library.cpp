@@ -52,9 +52,6 @@ extern "C" Plan *plan_transforms(const Handles *handles, size_t width, size_t he
     VkFFTConfiguration configuration = {height > 1 ? 2u : 1u, {width, height, 1}};
     configuration.numberBatches = count;
     configuration.normalize = 1;
-    // VkFFT would choose these by the device's vendor. They are its values for NVIDIA.
-    configuration.coalescedMemory = 32;
-    configuration.registerBoost = 4;
 #if VKFFT_BACKEND == 0
     configuration.physicalDevice = &plan->handles.physical;
     configuration.queue = &plan->handles.queue;

@@ -5,16 +5,45 @@ use anyhow::Result;
 use super::Bench;
 use super::data::{compare, patterned};
 use crate::bench::row::Samples;
+use crate::opencl::{Argument, Buffer, Kernel};
+
+/// The words for each that `touch.cl` writes.
+const PAGE: usize = 1024;
+const MOST_LIVE_BUFFERS: usize = 32;
 
 impl Bench {
-    pub(super) fn buffer_create(&self) -> Result<Samples> {
-        const COUNT: usize = 100;
-        const LENGTH: usize = 1 << 18;
+    /// The sizes that the device has room for.
+    pub(super) fn buffer_create(&self) -> Result<Vec<Samples>> {
+        let kernel = self.queue.kernel(&self.queue.build(include_str!("cl/touch.cl"))?, "touch", &[])?;
+        let room = self.words(2 << 30, 512 << 20);
+        let sizes = [("", 1 << 18), ("4KiB", 1 << 10), ("16MiB", 1 << 22), ("256MiB", 1 << 26)];
+        let measure = |(part, length): (&str, usize)| {
+            let count = (room / length).min(MOST_LIVE_BUFFERS);
+            let seconds = self.buffer_lives(&kernel, length, count)?;
+            Ok(Samples { part: part.into(), ..Samples::new(count as f64, format!("{count} at once"), seconds) })
+        };
+        sizes.into_iter().filter(|&(_, length)| length <= room).map(measure).collect()
+    }
+
+    /// Times the lives of `count` buffers. They overlap, so that a driver cannot hand out one block again and again,
+    /// and each is used, since a driver may allocate only then.
+    fn buffer_lives(&self, touch: &Kernel, length: usize, count: usize) -> Result<Vec<f64>> {
         let queue = &self.queue;
-        let seconds = self.sample(|| (0..COUNT).try_for_each(|_| queue.release(queue.empty_buffer(4 * LENGTH)?)))?;
-        let values = patterned(1, LENGTH);
-        compare(&queue.contents(&queue.buffer(&values)?, LENGTH)?, 0.0, |i| values[i])?;
-        Ok(Samples::new(COUNT as f64, String::new(), seconds))
+        let create_and_use = || -> Result<Buffer> {
+            let buffer = queue.empty_buffer(4 * length)?;
+            queue.set_argument(touch, 0, &Argument::Buffer(&buffer))?;
+            queue.launch(touch, [length / PAGE], None).map(|()| buffer)
+        };
+        // Checked first, while no memory holds the right values from an earlier round.
+        let checked = create_and_use()?;
+        let written: Vec<f32> = queue.contents(&checked, length)?.into_iter().step_by(PAGE).collect();
+        compare(&written, 0.0, |page| (page + 1) as f32)?;
+        queue.release(checked)?;
+        self.sample(|| {
+            let buffers = (0..count).map(|_| create_and_use()).collect::<Result<Vec<_>>>()?;
+            queue.finish()?;
+            buffers.into_iter().try_for_each(|buffer| queue.release(buffer))
+        })
     }
 
     pub(super) fn transfer(&self, writes: bool, length: usize) -> Result<Samples> {

@@ -68,7 +68,7 @@ impl Bench {
             Row::WriteSmall | Row::ReadSmall => {
                 Some(Samples::per_call(self.transfer(row == Row::WriteSmall, 1024)?.seconds))
             }
-            Row::BufferCreate => Some(self.buffer_create()?),
+            Row::BufferCreate => return Ok(self.buffer_create()?.into_iter().map(|part| (row, part)).collect()),
             Row::Clblast => Some(self.clblast()?),
             Row::Vkfft | Row::VulkanVkfft => {
                 return Ok(self.vkfft(row.is_plain_vulkan())?.into_iter().map(|part| (row, part)).collect());
