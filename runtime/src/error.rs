@@ -47,8 +47,12 @@ impl From<vk::Error> for ClError {
     fn from(error: vk::Error) -> Self {
         let code = match error {
             vk::Error::OutOfHostMemory => sys::CL_OUT_OF_HOST_MEMORY,
-            vk::Error::OutOfDeviceMemory => sys::CL_MEM_OBJECT_ALLOCATION_FAILURE,
-            vk::Error::TooManyImages | vk::Error::NoSharedAddress | vk::Error::Driver(_) => sys::CL_OUT_OF_RESOURCES,
+            vk::Error::OutOfDeviceMemory | vk::Error::NoSuchMemory | vk::Error::TooManyAllocations => {
+                sys::CL_MEM_OBJECT_ALLOCATION_FAILURE
+            }
+            vk::Error::TooManyImages | vk::Error::DeviceLost | vk::Error::NoSharedAddress | vk::Error::Driver(_) => {
+                sys::CL_OUT_OF_RESOURCES
+            }
         };
         Self::new(code, error.to_string())
     }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{LazyLock, OnceLock, mpsc};
+use std::sync::{Arc, LazyLock, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -73,16 +73,27 @@ fn run(job: Job) {
 pub struct Worker {
     name: &'static str,
     jobs: Lazy<mpsc::Sender<Job>>,
+    /// Each unfinished job has a reference.
+    token: LazyLock<Arc<()>>,
 }
 
 impl Worker {
     pub const fn new(name: &'static str) -> Self {
-        Self { name, jobs: Lazy::new() }
+        Self { name, jobs: Lazy::new(), token: LazyLock::new(Arc::default) }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        Arc::strong_count(&self.token) > 1
     }
 
     /// Queues `job`. If the system has no thread to give, the job runs here instead of being lost.
     pub fn post(&self, job: impl FnOnce() + Send + 'static) {
         UNFINISHED_JOBS.fetch_add(1, SeqCst);
+        let token = Arc::clone(&self.token);
+        let job = move || {
+            job();
+            drop(token);
+        };
         let started = self.jobs.get_or_make(|| {
             let (sender, receiver) = mpsc::channel::<Job>();
             let serve = move || receiver.into_iter().for_each(run);

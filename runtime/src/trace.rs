@@ -25,6 +25,8 @@ const DEVICES: u32 = 2;
 
 struct Trace {
     file: File,
+    /// The one that opened the file.
+    process: u32,
     pending: Vec<u8>,
     flushed_at: u64,
     /// The devices that have a track, by an address that tells them apart.
@@ -34,9 +36,7 @@ struct Trace {
 static TRACE: LazyLock<Option<Mutex<Trace>>> = LazyLock::new(|| {
     let created = create(config::get().trace.as_ref()?.as_ref());
     let file = created.inspect_err(|error| config::say(format_args!("CLINKER_TRACE: {error}"))).ok()?;
-    let pending = format!("[{}", label("process_name", HOST, 0, "Host")).into_bytes();
-    let mut trace = Trace { file, pending, flushed_at: 0, devices: Vec::new() };
-    trace.add(&label("process_name", DEVICES, 0, "Devices"));
+    let trace = Trace { file, process: std::process::id(), pending: header(), flushed_at: 0, devices: Vec::new() };
     vk::before_exit(flush);
     Some(Mutex::new(trace))
 });
@@ -52,6 +52,10 @@ fn create(path: &Path) -> io::Result<File> {
         file.set_len(0)?;
     }
     Ok(file)
+}
+
+fn header() -> Vec<u8> {
+    format!("[{},\n{}", label("process_name", HOST, 0, "Host"), label("process_name", DEVICES, 0, "Devices")).into()
 }
 
 fn label(kind: &str, process: u32, thread: u32, name: &str) -> Value {
@@ -73,8 +77,22 @@ impl Trace {
         }
     }
 
+    /// After a fork.
+    fn leave_parents_file(&mut self) -> Option<()> {
+        self.file = create(config::get().trace.as_ref()?).ok()?;
+        self.process = std::process::id();
+        if !self.pending.starts_with(b"[") {
+            self.pending.splice(..0, header());
+            self.devices.clear();
+        }
+        Some(())
+    }
+
     /// A full disk costs events, and never the application's call.
     fn flush(&mut self) {
+        if self.process != std::process::id() && self.leave_parents_file().is_none() {
+            return self.pending.clear();
+        }
         self.pending.extend(END);
         let _ =
             self.file.write_all(&self.pending).and_then(|()| self.file.seek(SeekFrom::Current(-(END.len() as i64))));

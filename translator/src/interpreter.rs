@@ -155,9 +155,7 @@ impl<'a> Machine<'a> {
         if let Terminator::Return(_) = terminator {
             item.frames.pop();
             match item.frames.last_mut() {
-                Some(caller) => {
-                    caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands
-                }
+                Some(caller) => caller.values[caller.func.blocks[caller.block].insts[caller.next - 1]] = operands,
                 None => item.results = operands.into_vec(),
             }
             return;

@@ -68,22 +68,24 @@ entry_points!(
     }
 
     fn clReleaseMemObject(object: cl_mem) -> Status {
-        // The application may wait for a destructor callback and do nothing else.
-        let hasten = |buffer: &Arc<Buffer>| {
+        let on_last = |buffer: &Arc<Buffer>| {
+            buffer.note_release();
+            // The application may wait for a destructor callback and do nothing else.
             if Arc::strong_count(buffer) > 1 && buffer.has_destructors() {
                 buffer.context.watch_devices();
             }
         };
         match handle::find::<Image>(object) {
             Some(_) => handle::release::<Image>(object, |image| {
+                image.note_release();
                 if image.has_destructors() {
                     image.context.watch_devices();
                 }
             }),
             None if handle::find::<Pipe>(object).is_some() => {
-                handle::release::<Pipe>(object, |pipe| hasten(&pipe.buffer))
+                handle::release::<Pipe>(object, |pipe| on_last(&pipe.buffer))
             }
-            None => handle::release::<Buffer>(object, hasten),
+            None => handle::release::<Buffer>(object, on_last),
         }
     }
 

@@ -45,6 +45,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_VENDOR => info::string(platform::NAME),
         CL_DEVICE_VENDOR_ID => info::uint(VENDOR_ID),
         CL_DRIVER_VERSION => info::string(format!("{} ({})", env!("CARGO_PKG_VERSION"), caps.driver)),
+        CL_DEVICE_PROFILE if device.advertised.has("cles_khr_int64") => info::string("EMBEDDED_PROFILE"),
         CL_DEVICE_PROFILE => info::string("FULL_PROFILE"),
         CL_DEVICE_VERSION => platform::version_text(device.advertised.version),
         CL_DEVICE_NUMERIC_VERSION => info::uint(version_number(device.advertised.version)),

@@ -56,7 +56,7 @@ fn query_argument(argument: &Argument, name: cl_kernel_arg_info) -> Result<info:
 fn query_work_groups(kernel: &Kernel, device: &Device, name: cl_kernel_work_group_info) -> Result<info::Info> {
     let (caps, required) = (device.caps(), kernel.info().required_local_size);
     Ok(match name {
-        CL_KERNEL_WORK_GROUP_SIZE => info::size(caps.max_group_items.into()),
+        CL_KERNEL_WORK_GROUP_SIZE => info::size(kernel.max_group_items(device)?.into()),
         CL_KERNEL_COMPILE_WORK_GROUP_SIZE => info::sizes(required.unwrap_or_default()),
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info::size(caps.simd_width.into()),
         CL_KERNEL_LOCAL_MEM_SIZE => info::ulong(kernel.local_bytes(device)?),
@@ -92,11 +92,11 @@ fn query_sub_groups(
             let items: u64 = size[..dimensions].iter().product();
             let possible = count > 0
                 && items.div_ceil(width) == count
-                && items <= caps.max_group_items.into()
+                && items <= kernel.max_group_items(device)?.into()
                 && size[0] <= caps.max_group_size[0].into();
             info::sizes(size[..dimensions].iter().map(|&size| if possible { size } else { 0 }))
         }
-        CL_KERNEL_MAX_NUM_SUB_GROUPS => info::size(u64::from(caps.max_group_items).div_ceil(width)),
+        CL_KERNEL_MAX_NUM_SUB_GROUPS => info::size(u64::from(kernel.max_group_items(device)?).div_ceil(width)),
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info::size(kernel.info().required_sub_groups.unwrap_or(0).into()),
         _ => return Err(info::unknown(name)),
     })

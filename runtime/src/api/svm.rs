@@ -31,7 +31,9 @@ entry_points!(
     }
 
     fn clSVMFree(context: cl_context, memory: *mut c_void) -> Nothing {
-        handle::borrow::<Context>(context)?.pointers.free(memory.addr() as u64);
+        let context = handle::borrow::<Context>(context)?;
+        context.note_shared_release(memory.addr() as u64);
+        context.pointers.free(memory.addr() as u64);
         Ok(())
     }
 
@@ -48,6 +50,7 @@ entry_points!(
         let queue = handle::owned::<Queue>(queue)?;
         queue.site.check_svm()?;
         let memories: Vec<_> = lists::optional(count, memories)?.iter().map(|&memory| Opaque::new(memory)).collect();
+        memories.iter().for_each(|memory| queue.site.context.note_shared_release(memory.get().addr() as u64));
         let (data, events) = (Opaque::new(data), Events(waits, wait_list, event));
         let free =
             |events, more: &[&Event]| enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, more, events);

@@ -62,6 +62,7 @@ pub(super) unsafe fn layout(
 
 /// One end of a map, which moves the mapped bytes in `direction` if it has one.
 fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping<u64>) -> Result<Command> {
+    let direction = direction.filter(|_| buffer.mappings.may_update(buffer.host));
     let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Buffer(buffer.clone())])) };
     let region = Region::linear(site, buffer.clone(), mapping.part, mapping.host.len())?;
     Ok(Command::map_end(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))

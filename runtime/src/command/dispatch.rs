@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Loans, printf};
 use crate::compile::Addresses;
 use crate::object::{Device, Plan, Snapshot};
-use crate::stream::{Direction, Place, Recorder, Stage, Use};
+use crate::stream::{Direction, Place, Recorder, Stage, Use, Work};
 
 /// A record takes more room than the text that it stands for: 24 bytes for one `%c`.
 const PRINTF_LOAN_BYTES: u64 = 4 * Device::PRINTF_BYTES;
@@ -64,6 +64,7 @@ fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
 pub fn encode_using(launch: &Snapshot, uses: &[Use], recorder: &mut Recorder<'_>, loans: Loans) {
     let Snapshot { plan, parameters, images, .. } = launch;
     let shader = &plan.code.shader;
+    recorder.charge(Work { signature: launch.signature, steps: 1 });
     // The ring's memory is this launch's alone until it retires, so it is no hazard.
     let encoder = recorder.prepare(Stage::Compute, uses, plan.work_items);
     images.iter().flat_map(|bound| &bound.descriptors).for_each(|descriptors| encoder.bind(descriptors));

@@ -57,7 +57,7 @@ impl Fill {
         let method = match pattern.len() {
             ..=4 if len >= 8 => Method::Words,
             _ if len <= MAX_COPIED_BYTES => Method::Copy,
-            _ => Method::Kernel(site.device.transfer_kernel("fill_words")?),
+            _ => Method::Kernel(site.transfer_kernel("fill_words")?),
         };
         let pattern = pattern.repeat(4usize.div_ceil(pattern.len()));
         Ok(Some(Self { target: Region::linear(site, buffer, offset, len)?, pattern, method }))

@@ -27,7 +27,7 @@ pub use region::{Region, rectangle};
 
 use crate::error::{Result, ensure};
 use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapshot};
-use crate::stream::{Direction, Layout, Recorder, Scratch, Stream};
+use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Work};
 use crate::vk::HostSpan;
 
 /// The large kinds are boxed: a command is moved several times on its way, which costs more than an allocation.
@@ -50,6 +50,8 @@ pub enum Command {
     External(External),
     /// Recorded commands of a command buffer.
     Play(Arc<Run>),
+    /// Counts the next command's time towards a run that is replayed step by step.
+    Tally(Work),
     /// What takes several steps, such as some command buffers. The queue issues them one by one, so it is never recorded itself.
     Sequence {
         steps: Arc<[Command]>,
@@ -120,7 +122,7 @@ impl Command {
         }
         let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
-            Self::Marker | Self::Keep(_) | Self::OnHost(_) | Self::Sequence { .. } => Ok(true),
+            Self::Marker | Self::Keep(_) | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
             Self::External(external) => external.claim(site, may_wait),
             Self::Play(run) => all_claimed(run.commands().map(|command| command.claim(site, may_wait))),
             Self::Dispatch(launch) => {
@@ -239,7 +241,8 @@ impl Command {
         match self {
             Self::Marker | Self::Keep(_) | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
             Self::External(external) => external.encode(recorder),
-            Self::Play(run) => recorder.play(&run.tapes),
+            Self::Play(run) => recorder.play(&run.tapes, run.work),
+            Self::Tally(work) => recorder.tally_step(*work),
             Self::Dispatch(launch) => dispatch::encode(launch, recorder, loans),
             Self::Copy(copy) => copy.encode(recorder),
             Self::Fill(fill) => fill.encode(recorder, loans.parameters),
@@ -253,7 +256,7 @@ impl Command {
     #[inline]
     pub fn leave_with(self, recorder: &mut Recorder<'_>) {
         match self {
-            Self::Marker | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::Marker | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => {}
             Self::External(external) => recorder.keep(Arc::new(external)),
             Self::Play(run) => recorder.keep(run),
             Self::Dispatch(mut launch) => {

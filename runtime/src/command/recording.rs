@@ -8,13 +8,13 @@ use std::sync::Arc;
 use super::{Command, Loans};
 use crate::error::Result;
 use crate::object::Site;
-use crate::stream::{Scratch, Stream, Tape};
+use crate::stream::{Scratch, Stream, Tape, Work};
 use crate::vk::{Memory, Placement};
 
 /// A recording that may be updated is cut into about this many segments: an update records one again, and a replay
 /// submits them all.
 const MUTABLE_SEGMENTS: usize = 24;
-/// Work-items or words in one submission. A desktop resets a GPU that stays busy with one for seconds.
+/// Work-items or words in one run. Each is timed apart, so that a long recording can stay on its tapes.
 const MAX_WEIGHT: u64 = 1 << 28;
 /// Bounds the search for conflicts between segments.
 const MAX_SEGMENTS_WITHOUT_BARRIER: usize = 64;
@@ -36,6 +36,7 @@ struct Part {
 /// Segments that are submitted together.
 pub struct Run {
     pub(super) tapes: Vec<Arc<Tape>>,
+    pub(super) work: Work,
     segments: Vec<Arc<Segment>>,
 }
 
@@ -48,7 +49,7 @@ impl Run {
 pub struct Recording {
     parts: Vec<Part>,
     /// Does all that the commands do.
-    pub replay: Command,
+    replay: Command,
 }
 
 impl Recording {
@@ -90,10 +91,33 @@ impl Recording {
         Self::of_parts(site.stream, parts)
     }
 
+    /// The command that does all of it. A run that is not known to fit into one submission is enqueued step by step.
+    pub fn replay(&self, stream: &Stream) -> Command {
+        let steps = match &self.replay {
+            Command::Sequence { steps, .. } => steps,
+            only => std::slice::from_ref(only),
+        };
+        let is_too_long = |step: &Command| matches!(step, Command::Play(run) if !stream.fits(run.work));
+        if !steps.iter().any(is_too_long) {
+            return self.replay.clone();
+        }
+        let mut spelt_out = Vec::new();
+        for step in steps {
+            match step {
+                Command::Play(run) if is_too_long(step) => {
+                    spelt_out.extend(run.commands().flat_map(|command| [Command::Tally(run.work), command.clone()]))
+                }
+                _ => spelt_out.push(step.clone()),
+            }
+        }
+        Command::Sequence { steps: spelt_out.into(), done: 0 }
+    }
+
     fn of_parts(stream: &'static Stream, parts: Vec<Part>) -> Result<Self> {
         let (mut steps, mut rest) = (Vec::new(), &parts[..]);
         while let [head, ..] = rest {
-            let (mut run, mut weight) = (Run { tapes: Vec::new(), segments: Vec::new() }, 0u64);
+            let work = Work { signature: 0, steps: 0 };
+            let (mut run, mut weight) = (Run { tapes: Vec::new(), work, segments: Vec::new() }, 0u64);
             for Part { segment, after_barrier, .. } in rest {
                 let Some(tape) = segment.tape.as_ref().filter(|_| weight < MAX_WEIGHT) else { break };
                 if *after_barrier && !run.tapes.is_empty() {
@@ -101,6 +125,9 @@ impl Recording {
                 }
                 run.tapes.push(tape.clone());
                 run.segments.push(segment.clone());
+                let steps = segment.commands.len() as u64;
+                let signature = run.work.signature.wrapping_add(Work::term(tape.signature, steps));
+                run.work = Work { signature, steps: run.work.steps + steps };
                 weight = weight.saturating_add(tape.weight);
             }
             rest = &rest[run.segments.len().max(1)..];

@@ -115,7 +115,7 @@ impl DeviceCopy {
         );
         let by_kernel =
             source.runs().max(target.runs()) > MAX_ROWS_WITHOUT_KERNEL && source.extent[0] <= MAX_ROW_BYTES_FOR_KERNEL;
-        let kernel = by_kernel.then(|| site.device.transfer_kernel("copy_box")).transpose()?;
+        let kernel = by_kernel.then(|| site.transfer_kernel("copy_box")).transpose()?;
         Ok(Self { from, to, kernel })
     }
 

@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! "CLINKER\0"   u32 version   u32 kind (1 object, 2 library, 4 executable)   u32 unit count
-//! per unit:     u32 flags (1 mad enable, 2 relaxed, 4 exact divide and sqrt, 8 uniform work-groups)
+//! per unit:     u32 flags (1 mad enable, 2 relaxed, 4 exact divide and sqrt, 8 uniform work-groups, 16 `-g`)
 //!               u32 count, then per specialisation constant: u32 id, u64 value
 //!               u64 length, then the SPIR-V
 //! the 32-byte BLAKE3 hash of all the above

@@ -46,6 +46,11 @@ impl Key {
         Self { kind, digest: digest.0.finalize() }
     }
 
+    /// Evenly spread, and the same for the same inputs.
+    pub fn number(&self) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|at| self.digest.as_bytes()[at]))
+    }
+
     fn path(&self, root: &Path) -> PathBuf {
         root.join(self.kind).join(format!("{}{SUFFIX}", self.digest.to_hex()))
     }
@@ -101,8 +106,7 @@ impl Key {
 
         // Measuring the cache is slow. Letting the digest throw the dice does it once per tenth of the limit written.
         let limit = config::get().cache_limit_bytes;
-        let dice = u64::from_le_bytes(std::array::from_fn(|at| self.digest.as_bytes()[at]));
-        if dice % (limit / 10).max(1) < payload.len() as u64 { trim(root, limit) } else { Ok(()) }
+        if self.number() % (limit / 10).max(1) < payload.len() as u64 { trim(root, limit) } else { Ok(()) }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A linked program for one target. Its shaders and pipelines are made on first use.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clinker_translator::abi::{
     ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
@@ -69,6 +69,7 @@ impl Linked {
             let shader: Shader =
                 key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, launch)))?;
             Ok(Arc::new(Code {
+                identity: key.number(),
                 prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
                 enqueues: shader.system_values.iter().any(|value| value.0 == SystemValue::EnqueueArea),
                 takes_images: !shader.images.is_empty()
@@ -79,6 +80,7 @@ impl Linked {
                     .map(|one| descriptor_kind(&self.info.kernels[kernel], one))
                     .collect(),
                 descriptor_layout: Lazy::new(),
+                has_barrier: OnceLock::new(),
                 name: self.info.kernels[kernel].name.clone(),
                 pipelines: Mutex::default(),
                 shader,
@@ -101,6 +103,8 @@ fn descriptor_kind(kernel: &KernelInfo, binding: &ImageBinding) -> DescriptorKin
 /// A shader with its pipelines, all on one device.
 pub struct Code {
     pub shader: Shader,
+    /// The same for the same kernel of the same program.
+    pub identity: u64,
     pub prints: bool,
     /// Whether it uses queues or events on the device.
     pub enqueues: bool,
@@ -108,11 +112,24 @@ pub struct Code {
     pub takes_images: bool,
     descriptor_kinds: Vec<DescriptorKind>,
     descriptor_layout: Lazy<Arc<DescriptorLayout>>,
+    has_barrier: OnceLock<bool>,
     pub name: String,
     pipelines: Mutex<FxHashMap<Specialisation, Arc<Pipeline>>>,
 }
 
 impl Code {
+    /// Whether work-items wait for each other, in the source or in a built-in.
+    pub fn has_barrier(&self) -> bool {
+        const HEADER_WORDS: usize = 5;
+        *self.has_barrier.get_or_init(|| {
+            let words = &self.shader.words;
+            let next =
+                |&at: &usize| Some(at + (words[at] >> 16) as usize).filter(|&next| at < next && next < words.len());
+            let mut starts = std::iter::successors(Some(HEADER_WORDS), next);
+            starts.any(|at| words[at] & 0xFFFF == spirv::Op::ControlBarrier as u32)
+        })
+    }
+
     /// The layout that all of the pipelines share, if the shader has descriptors.
     pub fn descriptor_layout(&self, gpu: &'static Gpu) -> vk::Result<Option<&Arc<DescriptorLayout>>> {
         let create = || DescriptorLayout::new(gpu, &self.descriptor_kinds).map(Arc::new);

@@ -1,4 +1,4 @@
-//! From source, IL or a binary to pipelines, through the disk cache. The only caller of the front end and translator.
+//! From source, IL or a binary to pipelines, through the disk cache.
 
 mod binary;
 pub mod cache;

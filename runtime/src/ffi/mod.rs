@@ -7,6 +7,7 @@ pub mod properties;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::error::{ClError, Result, error};
 use crate::object::Notify;
@@ -38,7 +39,13 @@ fn answer_in_fork(call: &Call) -> cl_int {
     if call.name.starts_with("clRetain") || call.name.starts_with("clRelease") {
         return CL_SUCCESS;
     }
-    report(call, &error!(CL_OUT_OF_RESOURCES, "the process was forked after its first use of OpenCL"))
+    const REASON: &str = "this process was forked after its parent had made an OpenCL context; fork first, or spawn";
+    // The code alone would send the user looking for a lack of memory.
+    static EXPLAINED: AtomicBool = AtomicBool::new(false);
+    if !EXPLAINED.swap(true, Relaxed) && !config::get().log {
+        config::say(REASON);
+    }
+    report(call, &error!(CL_OUT_OF_RESOURCES, REASON))
 }
 
 #[cold]

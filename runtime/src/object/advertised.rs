@@ -86,6 +86,8 @@ const TABLE: &[Row] = {
             .spirv(&[c"SPV_KHR_no_integer_wrap_decoration"], &[]),
         row(Api, "cl_khr_spirv_queries", Nothing),
         row(Api, "cl_khr_suggested_local_work_size", Nothing),
+        // Vulkan asks for 16 KiB of local memory, and OpenCL's full profile for 32. The embedded one must name `long`.
+        row(Api, "cles_khr_int64", Device(|_, caps| caps.local_memory_bytes < 32 << 10)),
 
         row(Feature, "__opencl_c_int64", Nothing).spirv(&[], &[C::Int64]),
         row(Feature, "__opencl_c_generic_address_space", Nothing).spirv(&[], &[C::GenericPointer]),

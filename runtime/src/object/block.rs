@@ -6,7 +6,7 @@ use clinker_translator::abi::enqueue::{DEFAULT_GROUP_ITEMS, handle};
 use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo, Launch};
 
 use super::image::BoundImages;
-use super::{Executable, Image, NdRange, Plan, QueueSet, Site, Snapshot, plan};
+use super::{Executable, Image, NdRange, Plan, QueueSet, Site, Snapshot, plan, signature};
 use crate::compile::Code;
 use crate::error::Result;
 
@@ -82,7 +82,8 @@ impl Block {
         *last = Some((key, plan.clone()));
         let bind = || BoundImages::new(site, &plan.code, image_of, sampler_of, plan.filters_in_shader).map(Arc::new);
         let images = plan.code.takes_images.then(bind).transpose()?;
-        Ok(Snapshot::new(plan, &self.arguments, images))
+        let signature = signature::of_arguments(&executable.linked.info.kernels[self.kernel], &self.arguments);
+        Ok(Snapshot::new(plan, &self.arguments, signature, images))
     }
 
     /// A kernel may have asked how many sub-groups the block gets, so their number is not the host's to choose.

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::callbacks::Destructors;
-use super::memory_object::{self, Mappings};
+use super::mappings::Mappings;
+use super::memory_object;
 use super::storage::{Intent, Storage};
 use super::{Allocation, Context, Device, Header, Import, Link, Site, Tag};
 use crate::error::{Result, ensure};
@@ -42,6 +43,7 @@ impl Buffer {
 
     pub fn new(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
         let this = Self::checked(context, flags, len, host)?;
+        context.make_room();
         let allocation = host.and_then(|host| context.pointers.shared(host.addresses().start));
         if let Some((allocation, host)) = allocation.as_ref().zip(this.host) {
             let origin = allocation.offset_of(host.addresses().start);
@@ -138,6 +140,13 @@ impl Buffer {
     pub fn device_addresses(&self) -> Result<Vec<u64>> {
         let on = |device| Ok(self.storage.memory(&self.context.site(device)?)?.address() + self.origin);
         self.context.devices.iter().copied().map(on).collect()
+    }
+
+    /// Follows the application's last release. Others own the memory of a sub-buffer, and of one over shared memory.
+    pub fn note_release(self: &Arc<Self>) {
+        if self.parent.is_none() && !self.uses_svm {
+            self.storage.note_release(&self.context, Arc::strong_count(self) > 1);
+        }
     }
 
     pub fn has_destructors(&self) -> bool {

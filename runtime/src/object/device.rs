@@ -1,16 +1,14 @@
-//! A device. Its Vulkan device opens on first use and stays open.
+//! A device, and what its probes have found.
 
 use clinker_translator::Target;
 
-use super::internal::{self, InternalKernel};
+use super::connection::Hardware;
 use super::partition::Partition;
 use super::pointers::SvmSupport;
 use super::{Advertised, Header, Tag, probe};
-use crate::compile::Linked;
 use crate::config;
 use crate::error::Result;
-use crate::stream::Stream;
-use crate::sync::{Lazy, Worker};
+use crate::sync::Worker;
 use crate::sys::*;
 use crate::vk::{Adapter, Capabilities, DeviceKind, ImageCapabilities};
 
@@ -25,10 +23,7 @@ pub struct Device {
     pub partition: Partition,
     /// Issues the commands that must wait for the device before they can be issued.
     pub worker: Worker,
-    adapter: Adapter,
-    /// One for each queue of the Vulkan device, which a root device and all of its sub-devices have in common.
-    streams: &'static [Lazy<&'static Stream>],
-    transfer_kernels: Lazy<Linked>,
+    pub(super) hardware: &'static Hardware,
 }
 
 impl Device {
@@ -37,8 +32,9 @@ impl Device {
 
     /// Fails, with the reason, if the device would give wrong results.
     pub(super) fn new(adapter: Adapter) -> Result<Self, String> {
-        let streams = &*Vec::leak((0..adapter.caps.queue_count).map(|_| Lazy::new()).collect());
-        let open = || Ok(*streams[0].get_or_make(|| Stream::open(&adapter))?);
+        let hardware = Hardware::new(adapter);
+        let (adapter, connection) = (hardware.adapter, hardware.connection());
+        let open = || connection.stream(0);
         let (target, double_denormals) = probe::complete_target(&adapter.caps, open)?;
         Ok(Self {
             header: Header::new(Tag::Device),
@@ -46,11 +42,9 @@ impl Device {
             svm: SvmSupport::probe(&adapter.caps, open),
             partition: Partition::whole(&adapter.caps),
             worker: Worker::new("clinker-issue"),
-            transfer_kernels: Lazy::new(),
             target,
             double_denormals,
-            adapter,
-            streams,
+            hardware,
         })
     }
 
@@ -62,14 +56,12 @@ impl Device {
             advertised: Advertised::new(&self.target, self.caps()),
             partition,
             worker: Worker::new("clinker-issue"),
-            adapter: self.adapter.clone(),
-            transfer_kernels: Lazy::new(),
             ..*self
         }
     }
 
     pub fn caps(&self) -> &Capabilities {
-        &self.adapter.caps
+        &self.hardware.adapter.caps
     }
 
     /// `None` unless the device advertises images.
@@ -78,15 +70,9 @@ impl Device {
         self.caps().images.as_ref().filter(|_| self.advertised.for_compiler.images)
     }
 
-    pub fn stream(&self) -> Result<&'static Stream> {
-        let (first, queue) =
-            (*self.streams[0].get_or_make(|| Stream::open(&self.adapter))?, self.partition.share.queues.start);
-        Ok(*self.streams[queue as usize].get_or_make(|| Stream::open(&self.adapter.joining(first.gpu, queue)))?)
-    }
-
-    /// The stream, if anything has used the device.
-    pub fn stream_in_use(&self) -> Option<&'static Stream> {
-        self.streams[self.partition.share.queues.start as usize].get().copied()
+    /// The queue of the Vulkan device that it runs on.
+    pub(super) fn queue(&self) -> u32 {
+        self.partition.share.queues.start
     }
 
     pub fn device_type(&self) -> cl_device_type {
@@ -99,15 +85,6 @@ impl Device {
 
     pub fn sub_group_size(&self) -> Option<u32> {
         self.target.sub_group_size.filter(|_| self.advertised.has("__opencl_c_subgroups"))
-    }
-
-    /// A kernel from `shaders/runtime/transfer.cl`.
-    pub fn transfer_kernel(&self, name: &str) -> Result<InternalKernel> {
-        InternalKernel::new(
-            self.transfer_kernels.get_or_make(|| internal::link(internal::RUNTIME, &self.target))?,
-            name,
-            self.stream()?,
-        )
     }
 }
 

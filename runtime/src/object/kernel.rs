@@ -11,7 +11,7 @@ use super::image::BoundImages;
 use super::plan::{self, Plan};
 use super::{
     Buffer, Device, DeviceQueue, Executable, Handle, Header, Image, Inheritance, MemoryObject, NdRange, Program,
-    Sampler, Site, Tag, work_groups,
+    Sampler, Site, Tag, signature, work_groups,
 };
 use crate::compile::Code;
 use crate::error::{Result, ensure, error};
@@ -31,6 +31,8 @@ pub struct Kernel {
 struct State {
     /// The start of the parameter block, with the by-value arguments in place.
     values: Vec<u8>,
+    /// Of `values`.
+    signature: u64,
     slots: Vec<Slot>,
     /// The last launch's plan, which most launches share.
     plan: Option<Arc<Plan>>,
@@ -92,6 +94,8 @@ impl BoundBuffer {
 #[derive(Clone)]
 pub struct Snapshot {
     pub plan: Arc<Plan>,
+    /// The same for launches that should take about as long.
+    pub signature: u64,
     pub parameters: SmallVec<[u8; 128]>,
     pub buffers: SmallVec<[BoundBuffer; 4]>,
     pub images: Option<Arc<BoundImages>>,
@@ -102,11 +106,17 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// A launch without buffers. `arguments` is the start of the parameter block.
+    /// A launch without buffers. `arguments` is the start of the parameter block, and has that `signature`.
     #[inline]
-    pub(super) fn new(plan: Arc<Plan>, arguments: &[u8], images: Option<Arc<BoundImages>>) -> Box<Self> {
-        let (parameters, buffers) = Default::default();
-        let mut this = Box::new(Self { plan, parameters, buffers, images, strays: false, inheritance: None });
+    pub(super) fn new(
+        plan: Arc<Plan>,
+        arguments: &[u8],
+        signature: u64,
+        images: Option<Arc<BoundImages>>,
+    ) -> Box<Self> {
+        let ((parameters, buffers), signature) = (Default::default(), plan.signature.wrapping_add(signature));
+        let mut this =
+            Box::new(Self { plan, signature, parameters, buffers, images, strays: false, inheritance: None });
         let Self { plan, parameters, images, .. } = &mut *this;
         parameters.extend_from_slice(&plan.parameters);
         parameters[..arguments.len()].copy_from_slice(arguments);
@@ -131,6 +141,7 @@ impl Kernel {
         ensure!(agree, CL_INVALID_KERNEL_DEFINITION, "the kernel differs between devices");
         let values = vec![0; first.argument_bytes as usize];
         let state = State {
+            signature: signature::of_arguments(first, &values),
             values,
             slots: vec![Slot::Unset; first.arguments.len()],
             plan: None,
@@ -175,11 +186,13 @@ impl Kernel {
     #[inline]
     pub fn set_argument(&self, index: u32, value: Value<'_>) -> Result<()> {
         let argument = self.argument(index)?;
-        let State { values, slots, plan, images, .. } = &mut *self.state.lock();
+        let State { values, signature, slots, plan, images, .. } = &mut *self.state.lock();
         let (slot, place) =
             (&mut slots[index as usize], &mut values[argument.offset as usize..][..argument.size as usize]);
         match value {
             Value::Bytes(bytes) => {
+                let [old, new] = [&*place, bytes].map(|value| signature::of_value(argument, value));
+                *signature = signature.wrapping_sub(old).wrapping_add(new);
                 place.copy_from_slice(bytes);
                 *slot = Slot::InPlace;
             }
@@ -279,6 +292,12 @@ impl Kernel {
         plan::code(executable, index, Launch::Plain)
     }
 
+    pub fn max_group_items(&self, device: &Device) -> Result<u32> {
+        // The device's own limit stands for one that the kernel was not built for.
+        let Ok((executable, index)) = self.instance(device) else { return Ok(device.caps().max_group_items) };
+        work_groups::max_items(executable, index)
+    }
+
     /// The local memory that a launch would take with the arguments set so far.
     pub fn local_bytes(&self, device: &Device) -> Result<u64> {
         let own = self.code(device)?.shader.local_bytes;
@@ -295,7 +314,7 @@ impl Kernel {
     pub fn check_range(&self, site: &Site, range: &NdRange) -> Result<[u32; 3]> {
         self.check_context(site)?;
         let (executable, index) = self.instance(site.device)?;
-        Ok(work_groups::resolve(range, site.device.caps(), &executable.linked, index)?.local)
+        Ok(work_groups::resolve(range, executable, index)?.local)
     }
 
     fn check_context(&self, site: &Site) -> Result<()> {
@@ -328,7 +347,7 @@ impl Kernel {
             }
         };
         let images = plan.code.takes_images.then(|| state.bind_images(site, self.info(), &plan)).transpose()?;
-        let mut snapshot = Snapshot::new(plan, &state.values, images);
+        let mut snapshot = Snapshot::new(plan, &state.values, state.signature, images);
         let Snapshot { plan, parameters, buffers, strays, inheritance, .. } = &mut *snapshot;
         let shader = &plan.code.shader;
         let unknown = shader.unknown_access;

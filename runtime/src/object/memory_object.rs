@@ -1,9 +1,7 @@
-//! What buffers and images have in common: flags, maps, and a name for either.
+//! What buffers and images have in common: flags, shadows, and a name for either.
 
 use std::any::Any;
 use std::sync::Arc;
-
-use parking_lot::Mutex;
 
 use super::{Buffer, Device, Image, Intent, Site};
 use crate::error::{ClError, Result, ensure, error};
@@ -50,55 +48,6 @@ pub fn check_host_access(flags: cl_mem_flags, reads: bool, writes: bool) -> Resu
     let forbidden = (reads && forbids(CL_MEM_HOST_WRITE_ONLY)) || (writes && forbids(CL_MEM_HOST_READ_ONLY));
     ensure!(!forbidden, CL_INVALID_OPERATION, "the memory object's flags forbid this access by the host");
     Ok(())
-}
-
-/// One map, of the `part` of its object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Mapping<Part> {
-    pub host: HostSpan,
-    pub part: Part,
-    pub writes: bool,
-}
-
-pub struct Mappings<Part>(Mutex<Vec<Mapped<Part>>>);
-
-struct Mapped<Part> {
-    /// Whether another map of the same bytes has ended since.
-    spare: bool,
-    mapping: Mapping<Part>,
-    /// Tells shared virtual memory that the host has these bytes.
-    _loan: Option<Arc<HostSpan>>,
-}
-
-impl<Part> Mappings<Part> {
-    pub(super) fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    pub fn add(&self, site: &Site, mapping: Mapping<Part>) {
-        let mapped = Mapped { _loan: site.context.pointers.lend(mapping.host), mapping, spare: false };
-        self.0.lock().push(mapped);
-    }
-
-    /// Ends the newest mapping that starts at the host address `start`.
-    pub fn take(&self, start: u64) -> Result<Mapping<Part>> {
-        let mut mappings = self.0.lock();
-        let found = mappings.iter().rposition(|one| one.mapping.host.addresses().start == start);
-        let found = found.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not from a map of this object"))?;
-        let ended = mappings.remove(found).mapping;
-        mappings.iter_mut().filter(|one| one.mapping.host == ended.host).for_each(|one| one.spare = true);
-        Ok(ended)
-    }
-
-    /// Before a kernel uses shared virtual memory. The C++ allocator maps what it allocates, so its users often map
-    /// twice and unmap once.
-    pub(super) fn forget_spares(&self) {
-        self.0.lock().retain(|one| !one.spare);
-    }
-
-    pub fn count(&self) -> u32 {
-        self.0.lock().len() as u32
-    }
 }
 
 /// What maps point into, where neither the device's memory nor the application's serves. It is made on first use.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clinker_translator::abi::{ArgumentKind, KernelInfo, Launch};
 use smallvec::SmallVec;
 
-use super::{Device, Executable, NdRange, Site, work_groups};
+use super::{Device, Executable, NdRange, Site, signature, work_groups};
 use crate::compile::{Addresses, Code, Grid};
 use crate::error::{Result, ensure, error};
 use crate::vk::{Capabilities, Memory, Pipeline, Specialisation};
@@ -26,6 +26,8 @@ pub struct Plan {
     pub local_offsets: SmallVec<[(u32, u32); 2]>,
     pub filters_in_shader: bool,
     pub work_items: u64,
+    /// Its part of [`super::Snapshot::signature`].
+    pub(super) signature: u64,
     pub dispatch_count: u64,
     regions: SmallVec<[Region; 1]>,
     range: NdRange,
@@ -115,8 +117,7 @@ impl Plan {
         must_filter: impl FnOnce(&Code) -> bool,
     ) -> Result<Self> {
         let caps = site.device.caps();
-        let (exact, info) =
-            (work_groups::resolve(range, caps, &executable.linked, kernel)?, &executable.linked.info.kernels[kernel]);
+        let (exact, info) = (work_groups::resolve(range, executable, kernel)?, &executable.linked.info.kernels[kernel]);
         let is_free = range.local.is_none() && info.required_local_size.is_none() && info.required_sub_groups.is_none();
         let (grid, launch) = match is_free.then(|| padded(&exact, caps)).flatten() {
             Some(grid) if !code(executable, kernel, Launch::Padded)?.shader.sees_work_groups => (grid, Launch::Padded),
@@ -169,6 +170,7 @@ impl Plan {
         Ok(Self {
             executable: executable.clone(),
             work_items: grid.global.into_iter().fold(1, u64::saturating_mul),
+            signature: signature::of_plan(&code, &grid),
             range: *range,
             code,
             grid,

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use clinker_frontend::Version;
 
+use super::connection::Hardware;
 use super::{Device, Header, Tag};
 use crate::{config, vk};
 
@@ -15,7 +16,10 @@ pub struct Platform {
 
 impl Platform {
     pub fn new() -> Self {
-        Self { header: Header::new(Tag::Platform), devices: LazyLock::new(find_devices) }
+        Self {
+            header: Header::new(Tag::Platform),
+            devices: LazyLock::new(|| vk::fork::list(find_devices, Hardware::close_all)),
+        }
     }
 
     /// Starts Vulkan on first use.

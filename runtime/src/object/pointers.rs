@@ -8,13 +8,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
-use super::memory_object::Mappings;
+use super::mappings::Mappings;
 use super::storage::Storage;
 use super::{Buffer, Context, Site, probe};
 use crate::compile::cache::Key;
 use crate::config;
 use crate::error::{Result, ensure, error};
-use crate::ranges::RangeSet;
+use crate::ranges::{Coverage, Span};
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sys::*;
 use crate::vk::{self, Capabilities, DeviceKind, HostBlock, HostSpan, Memory, Sharing};
@@ -27,6 +27,9 @@ pub struct SvmSupport {
     /// Whether kernels may use any of the host's memory. It depends on a switch, so it is not cached.
     #[serde(skip)]
     pub system: bool,
+    /// Only a device that is the host's processor is sure to share its atomics. A GPU may have its addresses too.
+    #[serde(skip)]
+    atomics: bool,
 }
 
 impl SvmSupport {
@@ -43,23 +46,24 @@ impl SvmSupport {
             let native = tried(Some(Sharing::Native))?;
             let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
             let coarse = native.or(fine.filter(|_| caps.unified_memory));
-            Ok(Self { coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?), fine, system: false })
+            Ok(Self {
+                coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?),
+                fine,
+                ..Self::default()
+            })
         });
         let found = found.unwrap_or_default();
+        let atomics = caps.kind == DeviceKind::Cpu && found.fine == Some(Sharing::Native);
         // A stray address loses a GPU. A CPU whose addresses are the host's can only be given a valid one.
-        let worth_trying = config::get().system_svm
-            && caps.kind == DeviceKind::Cpu
-            && caps.unified_memory
-            && found.fine == Some(Sharing::Native);
-        Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), ..found }
+        let worth_trying = config::get().system_svm && atomics && caps.unified_memory;
+        Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), atomics, ..found }
     }
 
-    /// Only a device that is the host's processor is sure to share its atomics.
     pub fn capabilities(self) -> cl_device_svm_capabilities {
         match (self.coarse, self.fine) {
             (None, _) => 0,
             (_, None) => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
-            (_, Some(Sharing::Native)) => {
+            _ if self.atomics => {
                 let system = if self.system { CL_DEVICE_SVM_FINE_GRAIN_SYSTEM } else { 0 };
                 CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS | system
             }
@@ -74,8 +78,20 @@ pub struct Allocation {
     pub storage: Arc<Storage>,
     pub mappings: Mappings<()>,
     shadowed: bool,
-    /// The shadow's bytes that are mapped, directly or through a memory object. Each map owns its entry.
-    lent: Mutex<Vec<Weak<HostSpan>>>,
+    /// The shadow's bytes that are mapped, directly or through a memory object.
+    lent: Arc<Mutex<Coverage>>,
+}
+
+/// While it lives, some bytes of a shadow are current on the host.
+pub(super) struct Loan {
+    lent: Arc<Mutex<Coverage>>,
+    addresses: Span,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        self.lent.lock().remove(&self.addresses);
+    }
 }
 
 impl Allocation {
@@ -85,14 +101,7 @@ impl Allocation {
 
     /// Whether the host's bytes are apart from the device's, and may be newer.
     pub fn is_on_host(&self, bytes: HostSpan) -> bool {
-        self.shadowed && !self.unmapped(bytes).overlaps(&bytes.addresses())
-    }
-
-    fn unmapped(&self, bytes: HostSpan) -> RangeSet {
-        let mut rest = RangeSet::default();
-        rest.insert(bytes.addresses());
-        self.lent.lock().iter().filter_map(Weak::upgrade).for_each(|mapped| rest.remove(&mapped.addresses()));
-        rest
+        self.shadowed && self.lent.lock().covers(&bytes.addresses())
     }
 
     /// Lets the host read `bytes` without a map.
@@ -100,7 +109,8 @@ impl Allocation {
         let offset = self.offset_of(bytes.addresses().start);
         ensure!(bytes.len() <= self.host.len() - offset, CL_INVALID_HOST_PTR, "the bytes leave their allocation");
         if self.shadowed {
-            for part in self.unmapped(bytes).within(&bytes.addresses()) {
+            let unmapped = self.lent.lock().gaps(&bytes.addresses());
+            for part in unmapped {
                 let (offset, memory) = (self.offset_of(part.start), self.storage.memory(site)?);
                 let host = self.host.part(offset, part.end - part.start);
                 site.stream.transfer(Transfer::linear(Direction::ToHost, memory, offset, host))?;
@@ -136,12 +146,10 @@ impl Pointers {
     }
 
     /// If `bytes` are a shadow, they count as current on the host for as long as the result lives.
-    pub(super) fn lend(&self, bytes: HostSpan) -> Option<Arc<HostSpan>> {
+    pub(super) fn lend(&self, bytes: HostSpan) -> Option<Loan> {
         let allocation = self.holding(bytes).filter(|allocation| allocation.shadowed)?;
-        let (loan, mut lent) = (Arc::new(bytes), allocation.lent.lock());
-        lent.retain(|other| other.strong_count() > 0);
-        lent.push(Arc::downgrade(&loan));
-        Some(loan)
+        allocation.lent.lock().add(&bytes.addresses());
+        Some(Loan { lent: allocation.lent.clone(), addresses: bytes.addresses() })
     }
 
     /// Commands that use the memory keep it until they end.
@@ -214,12 +222,13 @@ impl Context {
         let possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= Buffer::ALIGNMENT);
         ensure!(possible, CL_INVALID_VALUE, "the alignment is not a power of two up to 128");
 
+        self.make_room();
         let (copies, block) = match self.devices[..] {
             // Sub-devices of one device reach each other's memory.
             [device, ref others @ ..] if others.iter().all(|other| other.root() == device.root()) => {
                 let sharing =
                     if needed == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER { device.svm.coarse } else { device.svm.fine };
-                let (stream, sharing) = (device.stream()?, sharing.expect("the capability was checked"));
+                let (stream, sharing) = (self.stream(0)?, sharing.expect("the capability was checked"));
                 let memory = Arc::new(stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?);
                 (vec![memory; self.devices.len()], None)
             }
@@ -227,21 +236,28 @@ impl Context {
         };
         let (host, shadowed) = (copies[0].shared_span().expect("the memory is shared"), copies[0].host().is_none());
         if !shadowed {
-            self.devices.iter().try_for_each(|device| device.stream().map(Stream::share_with_host))?;
+            (0..self.devices.len()).try_for_each(|slot| self.stream(slot).map(Stream::share_with_host))?;
         }
         let storage = Arc::new(Storage::of_copies(copies, block));
         let allocation =
-            Arc::new(Allocation { host, storage, mappings: Mappings::new(), shadowed, lent: Mutex::default() });
+            Arc::new(Allocation { host, storage, mappings: Mappings::new(), shadowed, lent: Arc::default() });
         self.pointers.shared.write().insert(host.addresses().start, allocation);
         self.pointers.any_shared.store(true, Release);
         Ok(host)
     }
 
+    /// Notes that the shared memory at `address` is about to be freed.
+    pub fn note_shared_release(&self, address: u64) {
+        if let Some(allocation) = self.pointers.shared(address) {
+            allocation.storage.note_release(self, true);
+        }
+    }
+
     /// Several devices have one address only for host memory that each of them addresses as the host does.
     fn import_everywhere(&self, len: u64) -> Result<(Vec<Arc<Memory>>, HostBlock)> {
         let block = HostBlock::new(len.next_multiple_of(16))?;
-        let copies = self.devices.iter().map(|device| {
-            let copy = Memory::import(device.stream()?.gpu, block.span().part(0, len));
+        let copies = (0..self.devices.len()).map(|slot| {
+            let copy = Memory::import(self.stream(slot)?.gpu, block.span().part(0, len));
             copy.filter(|copy| copy.shared_span().is_some())
                 .map(Arc::new)
                 .ok_or_else(|| error!(CL_OUT_OF_RESOURCES, "the context's devices cannot share one address"))

@@ -155,7 +155,8 @@ impl Prober {
                 _ => got.to_bits() == expected.to_bits(),
             };
             // Either of two zeros is a right minimum.
-            let bounds = [(least, x.min(y)), (most, x.max(y))].map(|(got, expected)| got == expected || is_same(got, expected));
+            let bounds =
+                [(least, x.min(y)), (most, x.max(y))].map(|(got, expected)| got == expected || is_same(got, expected));
             let expected = sums.into_iter().chain(roots).chain(rounded);
             bounds == [true; 2] && results.iter().zip(expected).all(|(&got, expected)| is_same(got, expected))
         }))

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use rangemap::RangeSet;
 
 use super::memory_object::Shadow;
 use super::{Context, Import, Site};
 use crate::error::Result;
-use crate::ranges::{RangeSet, Span};
+use crate::ranges::Span;
 use crate::stream::{Direction, Layout, Transfer};
 use crate::sync::Lazy;
 use crate::vk::{self, Gpu, HostBlock, HostSpan, Memory, Placement};
@@ -32,7 +33,7 @@ pub struct Storage {
     /// By the device's slot in the context.
     copies: Box<[Lazy<Arc<Memory>>]>,
     /// Per device, the bytes of which another device has a newer value. Only with several devices.
-    stale: Option<Mutex<Vec<RangeSet>>>,
+    stale: Option<Mutex<Vec<RangeSet<u64>>>>,
     shadow: Shadow,
     /// Host memory that every copy has imported.
     _block: Option<HostBlock>,
@@ -67,10 +68,14 @@ impl Storage {
         let _ = self.copies[site.slot].get_or_make(|| Ok::<_, ()>(Arc::new(memory)));
     }
 
-    /// Uses `host` itself as the device's copy, if the device can at full speed.
+    /// Uses `host` itself as the device's copy, if the device can at full speed. Some drivers take read-only pages, and
+    /// lose the device when they come to pin them for writing.
     pub fn adopt(&self, site: &Site, host: HostSpan) -> bool {
         let import = || Memory::import(site.stream.gpu, host).map(Arc::new).ok_or(());
-        self.is_shared_with_host(site) && self.copies[site.slot].get_or_make(import).is_ok()
+        self.is_shared_with_host(site)
+            && Memory::may_import(site.stream.gpu, host)
+            && host.is_writable()
+            && self.copies[site.slot].get_or_make(import).is_ok()
     }
 
     fn is_shared_with_host(&self, site: &Site) -> bool {
@@ -81,6 +86,17 @@ impl Storage {
     #[inline]
     pub fn memory(&self, site: &Site) -> Result<&Arc<Memory>> {
         self.copies[site.slot].get_or_make(|| Ok(Arc::new(site.stream.allocate(|gpu| allocate(gpu, self.len))?)))
+    }
+
+    /// Follows the application's last use. Unless it `is_held`, only commands that keep a copy itself are left.
+    pub fn note_release(&self, context: &Context, is_held: bool) {
+        for (slot, copy) in self.copies.iter().enumerate() {
+            if let Some(memory) = copy.get().filter(|memory| is_held || Arc::strong_count(memory) > 1)
+                && let Some(stream) = context.stream_in_use(slot)
+            {
+                stream.note_release(memory, self.len);
+            }
+        }
     }
 
     /// The host memory that maps point into, for the whole buffer. `pin` asks for memory that the device can reach.
@@ -97,36 +113,37 @@ impl Storage {
     /// Brings the site's copy of `span` up to date for a command that is about to be issued. Returns false if that
     /// would mean waiting and `may_wait` forbids it.
     pub fn claim(&self, site: &Site, span: Span, intent: Intent, may_wait: bool) -> Result<bool> {
-        let Some(stale) = &self.stale else { return Ok(true) };
+        let Some(stale) = self.stale.as_ref().filter(|_| !span.is_empty()) else { return Ok(true) };
         let Some(mut stale) = (if may_wait { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
         if intent != Intent::Overwrite && stale[site.slot].overlaps(&span) {
             if !may_wait {
                 return Ok(false);
             }
             for source in (0..stale.len()).filter(|&slot| slot != site.slot) {
-                let mut available = RangeSet::default();
-                stale[site.slot].within(&span).into_iter().for_each(|part| available.insert(part));
-                stale[source].within(&span).iter().for_each(|part| available.remove(part));
-                for part in available.within(&span) {
+                let mut available = Vec::new();
+                for missing in stale[site.slot].overlapping(&span) {
+                    available.extend(stale[source].gaps(&(missing.start.max(span.start)..missing.end.min(span.end))));
+                }
+                for part in available {
                     self.fetch(site, source, part.clone())?;
-                    stale[site.slot].remove(&part);
+                    stale[site.slot].remove(part);
                 }
             }
         }
         if intent != Intent::Read {
             stale.iter_mut().for_each(|ranges| ranges.insert(span.clone()));
-            stale[site.slot].remove(&span);
+            stale[site.slot].remove(span);
         }
         Ok(true)
     }
 
     fn fetch(&self, site: &Site, source: usize, span: Span) -> Result<()> {
         let from = self.copies[source].get().expect("a device with current bytes has a copy");
-        let owner = site.context.devices[source];
+        let (owner, theirs) = (site.context.devices[source], site.context.stream(source)?);
         // Sub-devices of one device reach each other's memory.
         if owner.root() == site.device.root() {
             let (to, layout) = (self.memory(site)?, Layout::linear(span.start, span.end - span.start));
-            owner.stream()?.finish()?;
+            theirs.finish()?;
             let mut recorder = site.stream.record()?;
             recorder.copy((from, layout), (to, layout));
             [from, to].into_iter().for_each(|memory| recorder.keep(memory.clone()));
@@ -135,7 +152,7 @@ impl Storage {
         let block = HostBlock::new((span.end - span.start).min(MIGRATION_STEP))?;
         for offset in span.clone().step_by(MIGRATION_STEP as usize) {
             let host = block.span().part(0, (span.end - offset).min(MIGRATION_STEP));
-            owner.stream()?.transfer(Transfer::linear(Direction::ToHost, from, offset, host))?;
+            theirs.transfer(Transfer::linear(Direction::ToHost, from, offset, host))?;
             site.stream.transfer(Transfer::linear(Direction::ToDevice, self.memory(site)?, offset, host))?;
         }
         Ok(())

@@ -1,8 +1,10 @@
 //! Checks an NDRange against a kernel and a device, and chooses a local size where none is given.
 
-use crate::compile::{Grid, Linked};
+use clinker_translator::abi::Launch;
+
+use super::{Executable, plan};
+use crate::compile::Grid;
 use crate::error::{Result, ensure};
-use crate::vk::Capabilities;
 
 /// The size that suits most kernels on most GPUs.
 const PREFERRED_ITEMS: u64 = 256;
@@ -26,13 +28,22 @@ impl NdRange {
     }
 }
 
-pub(super) fn resolve(range: &NdRange, caps: &Capabilities, program: &Linked, kernel: usize) -> Result<Grid> {
+/// `CL_KERNEL_WORK_GROUP_SIZE`. The kernel is translated only if the answer depends on it.
+pub(super) fn max_items(executable: &Executable, kernel: usize) -> Result<u32> {
+    let caps = executable.device.caps();
+    let is_lower =
+        caps.max_barrier_items < caps.max_group_items && plan::code(executable, kernel, Launch::Plain)?.has_barrier();
+    Ok(if is_lower { caps.max_barrier_items } else { caps.max_group_items })
+}
+
+pub(super) fn resolve(range: &NdRange, executable: &Executable, kernel: usize) -> Result<Grid> {
+    let (caps, program) = (executable.device.caps(), &executable.linked);
     let NdRange { dimensions, offset, global, local } = *range;
     let fits = (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some());
     ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset and the global size overflow");
     let required = program.info.kernels[kernel].required_local_size.map(|size| size.map(u64::from));
     let limits = Limits {
-        items: caps.max_group_items.into(),
+        items: max_items(executable, kernel)?.into(),
         sizes: caps.max_group_size.map(u64::from),
         simd_width: caps.simd_width.into(),
         compute_units: caps.compute_units.into(),

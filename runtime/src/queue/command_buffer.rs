@@ -174,7 +174,7 @@ impl CommandBuffer {
         let state = self.state.lock();
         let recording = state.finalised()?;
         ensure!(state.incomplete == 0, CL_INVALID_OPERATION, "a launch in the command buffer lacks an argument");
-        Ok(recording.replay.clone())
+        Ok(recording.replay(self.queue.site.stream))
     }
 
     /// Makes all of the changes that `describe` asks for, or none.

@@ -211,6 +211,8 @@ impl Held {
             self.others.clear();
         } else if self.others.len() == self.others.capacity() {
             self.others.retain(|other| other.upgrade().is_some_and(|other| other.is_held()));
+            // Room for as many again, so that the sweeps take linear time in all.
+            self.others.reserve(self.others.len());
         }
         match is_fence {
             true => self.fence = Arc::downgrade(event),

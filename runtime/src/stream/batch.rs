@@ -9,7 +9,7 @@ use parking_lot::MutexGuard;
 use super::hazards::{Stage, Use};
 use super::layout::Layout;
 use super::ring::{Ring, Scratch};
-use super::{QueueKey, State, Stream};
+use super::{QueueKey, State, Stream, Work};
 use crate::ranges::{RangeSet, Span};
 use crate::vk::{self, Encoder, Memory, Stages};
 use crate::{config, sync};
@@ -46,7 +46,7 @@ pub(super) struct Batch {
 /// A submission costs as much as recording dozens of commands, so batches are long when commands come fast.
 const MAX_COMMANDS: u32 = 1024;
 /// Words, or work-items on a small GPU. This much keeps it busy for far longer than the few microseconds that it idles
-/// between two submissions, and bounds a batch's run time.
+/// between two submissions, and bounds the time of a batch's transfers.
 const MAX_WEIGHT: u64 = 1 << 24;
 /// How long, in nanoseconds, a kernel may wait for company. The first after a wait goes at once, and each further
 /// batch may gather for twice as long as the last.
@@ -106,6 +106,17 @@ impl Recorder<'_> {
             batch.encoder.barrier(wait_for, stage.mask());
         }
         &mut batch.encoder
+    }
+
+    /// Counts the time of a launch or a replay, which its weight does not tell.
+    #[inline]
+    pub fn charge(&mut self, work: Work) {
+        self.state.pacer.charge(work);
+    }
+
+    /// Has a step of `work` measured. The step is charged on its own.
+    pub fn tally_step(&mut self, work: Work) {
+        self.state.pacer.tally(work, 1);
     }
 
     /// Copies the `packed` positions of `source` to consecutive ones of `target` from `position`.
@@ -209,7 +220,9 @@ impl Recorder<'_> {
         // In a long batch, look at the clock only now and then.
         let look = eager && (batch.commands < 8 || batch.commands.is_multiple_of(8));
         self.stream.recorded.store(ticket, Release);
-        if full || (look && sync::now() >= self.state.gather_until) {
+        if self.state.pacer.is_full() {
+            self.stream.submit_and_learn(&mut self.state);
+        } else if full || (look && sync::now() >= self.state.gather_until) {
             self.stream.submit(&mut self.state);
         }
         ticket

@@ -213,9 +213,14 @@ impl Stream {
     /// Allocates host memory that the device can copy to and from without staging.
     pub fn allocate_pinned(&self, len: u64) -> vk::Result<Arc<Memory>> {
         let memory = Arc::new(Memory::new(self.gpu, len, Placement::Host)?);
-        let start = memory.host().expect("host memory is mapped").addresses().start;
+        let Span { start, end } = memory.host().expect("host memory is mapped").addresses();
         let mut pinned = self.bulk.pinned.write();
-        pinned.retain(|_, memory| memory.strong_count() > 0);
+        // Dead entries inside the new one would hide it. Clearing those that follow keeps the table short.
+        pinned.extract_if(start..end, |_, _| true).for_each(drop);
+        let after = pinned.range(end..).take_while(|(_, memory)| memory.strong_count() == 0);
+        if let Some(last) = after.map(|(&at, _)| at).last() {
+            pinned.extract_if(end..=last, |_, _| true).for_each(drop);
+        }
         pinned.insert(start, Arc::downgrade(&memory));
         Ok(memory)
     }

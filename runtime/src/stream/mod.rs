@@ -11,7 +11,9 @@ mod deferral;
 mod exit;
 mod hazards;
 mod layout;
+mod pace;
 mod place;
+mod released;
 mod ring;
 mod tape;
 
@@ -30,6 +32,8 @@ pub use deferral::QueueKey;
 use hazards::{Footprint, Hazards};
 pub use hazards::{Stage, Use};
 pub use layout::{Extent, Layout, copy_on_host};
+use pace::Pacer;
+pub use pace::Work;
 pub use place::Place;
 use ring::Ring;
 pub use ring::Scratch;
@@ -74,6 +78,7 @@ pub struct Stream {
     watcher: Worker,
     flusher: Worker,
     bulk: bulk::Resources,
+    released: released::Released,
     tapes: tape::Resources,
 }
 
@@ -86,6 +91,7 @@ struct State {
     /// The host writes of the batch that has left `in_flight` and not yet retired.
     retiring_host_writes: RangeSet,
     hazards: Hazards,
+    pacer: Pacer,
     /// All that has been used, while a tape is recorded.
     footprint: Option<Footprint>,
     staging: Ring,
@@ -95,7 +101,7 @@ struct State {
 }
 
 impl State {
-    fn new() -> Self {
+    fn new(gpu: &Gpu) -> Self {
         Self {
             open: None,
             next: None,
@@ -103,6 +109,7 @@ impl State {
             spare: VecDeque::new(),
             retiring_host_writes: RangeSet::default(),
             hazards: Hazards::default(),
+            pacer: Pacer::new(&gpu.caps),
             footprint: None,
             staging: Ring::new(Placement::Host, STAGING_BYTES),
             parameters: Ring::new(Placement::HostWritable, PARAMETER_BYTES),
@@ -113,12 +120,13 @@ impl State {
 }
 
 impl Stream {
-    /// Opens the device. Like the device, the stream lives as long as the process.
+    /// Opens the device. The stream lives as long as the process.
     pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
+        let gpu = Gpu::open(adapter)?;
         let stream = &*Box::leak(Box::new(Self {
-            gpu: Gpu::open(adapter)?,
+            gpu,
             size_shift: (adapter.caps.compute_units / SMALL_GPU_UNITS).max(1).ilog2(),
-            state: Mutex::new(State::new()),
+            state: Mutex::new(State::new(gpu)),
             retiring: Mutex::default(),
             recorded: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
@@ -131,6 +139,7 @@ impl Stream {
             watcher: Worker::new("clinker-watch"),
             flusher: Worker::new("clinker-flush"),
             bulk: bulk::Resources::default(),
+            released: released::Released::new(&adapter.caps),
             tapes: tape::Resources::new(),
         }));
         exit::drain_at_exit(stream);
@@ -206,9 +215,32 @@ impl Stream {
         exit::stay_first(batch.ticket);
         self.submitted.store(batch.ticket, Release);
         self.untended.store(true, Relaxed);
+        state.pacer.close(batch.ticket, batch.submitted_at);
         state.in_flight.push_back(batch);
         state.gather_until = sync::now() + state.gather_time;
         state.gather_time = (state.gather_time * 2).min(GATHER_TIMES[1]);
+    }
+
+    /// For a batch that is full by its expected time. Those before it may show by now that the estimates are too high.
+    #[cold]
+    fn submit_and_learn(&self, state: &mut State) {
+        self.submit(state);
+        if let Ok(reached) = self.gpu.reached() {
+            state.pacer.observe(reached, sync::now(), false);
+        }
+    }
+
+    /// Whether the device has stopped working, as far as anyone can tell without giving it more work.
+    pub fn is_lost(&self) -> bool {
+        self.poll();
+        self.health().is_err()
+    }
+
+    /// Frees all that the stream has of Vulkan. It is idle, no object uses its device, and it is never used again.
+    pub fn close(&self) {
+        self.failure.get_or_init(|| vk::Error::DeviceLost);
+        *self.state.lock() = State::new(self.gpu);
+        self.gpu.close();
     }
 
     fn health(&self) -> vk::Result<()> {
@@ -241,10 +273,15 @@ impl Stream {
 
     /// Retires the batches that have finished, unless another thread is doing so.
     pub fn poll(&self) {
+        self.retire_finished(false);
+    }
+
+    /// `fresh` is as for [`Self::retire`].
+    fn retire_finished(&self, fresh: bool) {
         if !self.has_retired(self.submitted.load(Acquire))
             && let Some(clock) = self.retiring.try_lock()
         {
-            self.retire(clock, self.health().and_then(|()| self.gpu.reached()));
+            self.retire(clock, self.health().and_then(|()| self.gpu.reached()), fresh);
         }
     }
 
@@ -292,34 +329,42 @@ impl Stream {
     }
 
     fn wait_for_device(&self, ticket: u64, poll_time: u64) -> vk::Result<()> {
-        let reach = || {
+        let mut fresh = false;
+        let mut reach = || {
             self.health()?;
             let (start, mut waited) = (sync::now(), 0);
             while waited < poll_time {
                 match self.gpu.reached()? {
                     reached if reached >= ticket => return Ok(reached),
                     // Retiring earlier batches now leaves less to do at the end.
-                    reached if !self.has_retired(reached) => self.poll(),
+                    reached if !self.has_retired(reached) => self.retire_finished(fresh),
                     _ if waited < SPIN_TIME => std::hint::spin_loop(),
                     _ => std::thread::yield_now(),
                 }
-                waited = sync::now() - start;
+                (waited, fresh) = (sync::now() - start, true);
             }
-            self.gpu.sleep_until(ticket).map(|()| ticket)
+            self.retire_singly_before(ticket)?;
+            fresh = self.gpu.reached()? < ticket;
+            self.gpu.sleep_until(ticket)?;
+            Ok(self.gpu.reached()?.max(ticket))
         };
         let reached = reach();
-        self.retire(self.retiring.lock(), reached);
+        self.retire(self.retiring.lock(), reached, fresh);
         self.health()
     }
 
-    /// Retires the batches up to `reached`, or after a failure all of them.
-    fn retire(&self, mut clock: MutexGuard<'_, Clock>, reached: vk::Result<u64>) {
-        if let Err(error) = reached {
-            self.failure.get_or_init(|| error);
-            self.submit(&mut self.state.lock());
+    /// Retires the batches up to `reached`, or after a failure all of them. The value is `fresh` if the caller has just
+    /// seen it arrive.
+    fn retire(&self, mut clock: MutexGuard<'_, Clock>, mut reached: vk::Result<u64>, fresh: bool) {
+        match reached {
+            Ok(reached) => self.state.lock().pacer.observe(reached, sync::now(), fresh),
+            Err(error) => self.fail(error),
         }
         let mut settled = Vec::new();
         while let Some(mut batch) = self.take_finished(reached.unwrap_or(u64::MAX)) {
+            // A reset signals the timeline too.
+            reached = reached
+                .and_then(|reached| batch.encoder.check_end().inspect_err(|&error| self.fail(error)).map(|()| reached));
             let stamps = reached.and_then(|_| batch.encoder.read_timestamps());
             let times = stamps.map(|stamps| clock.convert(self.gpu, batch.submitted_at, stamps));
             batch.host_steps.drain(..).filter(|_| times.is_ok()).for_each(|step| step());
@@ -342,6 +387,14 @@ impl Stream {
         }
         drop(clock);
         settled.into_iter().for_each(Observer::announce);
+    }
+
+    /// Gives the device up. Every batch is then in flight, and the device uses none.
+    #[cold]
+    fn fail(&self, error: vk::Error) {
+        self.failure.get_or_init(|| error);
+        self.submit(&mut self.state.lock());
+        self.gpu.drain();
     }
 
     fn take_finished(&self, reached: u64) -> Option<Box<Batch>> {

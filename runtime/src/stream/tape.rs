@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::hazards::Footprint;
-use super::{Batch, Recorder, State, Stream};
+use super::{Batch, Recorder, State, Stream, Work};
 use crate::config;
 use crate::sync::Lazy;
 use crate::vk::{self, Encoder, Stages};
@@ -21,6 +21,8 @@ const MAX_PLAYS_PER_BATCH: usize = 4;
 pub struct Tape {
     pub footprint: Footprint,
     pub weight: u64,
+    /// The same for tapes that should take about as long.
+    pub signature: u64,
     stream: &'static Stream,
     /// Until the drop.
     encoder: Option<Encoder>,
@@ -46,14 +48,20 @@ impl Stream {
         let mut encoder = spare.map_or_else(|| Encoder::new(self.gpu), Ok)?;
         encoder.begin_reusable()?;
         let open = Some(Box::new(Batch::new(encoder)));
-        let state = Mutex::new(State { open, footprint: Some(Footprint::default()), ..State::new() });
+        let state = Mutex::new(State { open, footprint: Some(Footprint::default()), ..State::new(self.gpu) });
         let notes = self.gpu.withhold_notes(|| record(&mut Recorder { stream: self, state: state.lock() }));
-        let State { open: Some(batch), footprint: Some(footprint), .. } = state.into_inner() else {
+        let State { open: Some(batch), footprint: Some(footprint), pacer, .. } = state.into_inner() else {
             unreachable!("only the end of a command closes a batch")
         };
         let Batch { mut encoder, weight, resources, .. } = *batch;
         encoder.end_reusable(notes)?;
-        Ok(Tape { footprint, weight, stream: self, encoder: Some(encoder), _resources: resources })
+        let signature = Work::term(pacer.signature(), weight.leading_zeros().into());
+        Ok(Tape { footprint, weight, signature, stream: self, encoder: Some(encoder), _resources: resources })
+    }
+
+    /// Whether tapes that do `work` may be played, which puts all of it into one submission.
+    pub fn fits(&self, work: Work) -> bool {
+        self.state.lock().pacer.fits(work)
     }
 
     /// A tape that puts all later commands after all earlier ones.
@@ -70,7 +78,8 @@ impl Recorder<'_> {
     }
 
     /// Runs `tapes`, which the caller keeps alive. They count as using all memory, so the cost is the same for any.
-    pub fn play(&mut self, tapes: &[Arc<Tape>]) {
+    pub fn play(&mut self, tapes: &[Arc<Tape>], work: Work) {
+        self.charge(work);
         let follows_work = !self.state.hazards.is_empty() || config::get().barrier_everywhere;
         self.state.hazards.saturate();
         let batch = self.batch();

@@ -8,6 +8,10 @@ use super::ImageCapabilities;
 use super::features::Features;
 use crate::config;
 
+/// All waves of a work-group with a barrier must fit into Adreno's branch stack at once, or Turnip's compiler exits the
+/// process (`ir3_get_reg_independent_max_waves`). Four waves of 64 fit at the greatest depth.
+const TURNIP_BARRIER_ITEMS: u32 = 256;
+
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum DeviceKind {
@@ -32,6 +36,8 @@ pub struct Capabilities {
     /// Domain, bus, device and function.
     pub pci_address: Option<[u32; 4]>,
     pub compute_units: u32,
+    /// Whether the system resets the device when one submission runs for too long.
+    pub has_watchdog: bool,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
     /// Whether the host reads and writes device memory at full speed.
@@ -45,6 +51,8 @@ pub struct Capabilities {
     pub shares_semaphores: bool,
     pub local_memory_bytes: u32,
     pub max_group_items: u32,
+    /// The same, for a kernel that has a barrier.
+    pub max_barrier_items: u32,
     pub max_group_size: [u32; 3],
     pub max_group_count: [u32; 3],
     /// How many work-items run in step.
@@ -55,6 +63,7 @@ pub struct Capabilities {
     /// What the driver promises. Probes of the device add to it.
     pub target: Target,
     pub images: Option<ImageCapabilities>,
+    pub(super) max_allocations: u32,
     pub(super) max_push_descriptors: u32,
     pub(super) queue_family: u32,
     /// How many queues of the family are created.
@@ -169,6 +178,7 @@ impl Capabilities {
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
         let real_queue_count = if config::get().sub_devices { families[family].queue_count } else { 1 };
         let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
+        let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,
@@ -184,6 +194,9 @@ impl Capabilities {
                 pci.pci_function,
             ]),
             compute_units: properties.compute_units(kind) * duplicates,
+            // NVIDIA's own driver for Linux preempts long work instead.
+            has_watchdog: kind != DeviceKind::Cpu
+                && (v12.driver_id != vk::DriverId::NVIDIA_PROPRIETARY || !cfg!(target_os = "linux")),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
             unified_memory: kind != DeviceKind::DiscreteGpu
@@ -196,7 +209,11 @@ impl Capabilities {
             imports_memory: features.imports_memory,
             shares_semaphores: features.shares_semaphores,
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
-            max_group_items: core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS),
+            max_group_items,
+            max_barrier_items: match v12.driver_id {
+                vk::DriverId::MESA_TURNIP => max_group_items.min(TURNIP_BARRIER_ITEMS),
+                _ => max_group_items,
+            },
             max_group_size: core.limits.max_compute_work_group_size,
             max_group_count: properties.max_group_count(),
             simd_width: v11.subgroup_size.max(1),
@@ -204,6 +221,7 @@ impl Capabilities {
             timestamp_bits: families[family].timestamp_valid_bits,
             target: properties.target(features),
             images: ImageCapabilities::query(instance, physical, features, &core.limits),
+            max_allocations: core.limits.max_memory_allocation_count,
             max_push_descriptors: if features.push_descriptors { properties.push.max_push_descriptors } else { 0 },
             queue_family: family as u32,
             real_queue_count,

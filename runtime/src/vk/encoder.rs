@@ -62,6 +62,8 @@ pub struct Encoder {
     bound: vk::Pipeline,
     queries: vk::QueryPool,
     timestamps: u32,
+    /// The last command of a submission sets it.
+    end_mark: vk::Event,
 }
 
 impl Encoder {
@@ -87,11 +89,40 @@ impl Encoder {
             bound,
             queries,
             timestamps: 0,
+            end_mark: vk::Event::null(),
         })
     }
 
     pub fn begin(&mut self) -> Result<()> {
+        let device = &self.gpu.device;
+        // SAFETY: the device has finished with the event, by this type's contract.
+        unsafe {
+            match self.end_mark == vk::Event::null() {
+                true => self.end_mark = device.create_event(&vk::EventCreateInfo::default(), None)?,
+                false => device.reset_event(self.end_mark)?,
+            }
+        }
         self.restart(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
+    }
+
+    /// Ends what [`Self::begin`] has begun.
+    pub(super) fn end_with_mark(&mut self) -> Result<()> {
+        // SAFETY: the command buffer is recording, and `begin` has made the event.
+        unsafe { self.gpu.device.cmd_set_event(self.commands, self.end_mark, Stages::DEVICE.flags().0) };
+        self.end()
+    }
+
+    /// Fails unless a submission that the timeline has passed has really run to its end. After a reset, drivers signal
+    /// the semaphores of the work that they have dropped, and Vulkan lets waits succeed.
+    pub fn check_end(&self) -> Result<()> {
+        // SAFETY: `begin` has made the event.
+        let is_set = || unsafe { self.gpu.device.get_event_status(self.end_mark) };
+        if is_set()? {
+            return Ok(());
+        }
+        // A device is not given up for a mark that is merely late.
+        self.gpu.drain();
+        is_set()?.then_some(()).ok_or(Error::DeviceLost)
     }
 
     /// Begins commands for [`Self::splice`], which [`Self::end_reusable`] ends.
@@ -124,7 +155,7 @@ impl Encoder {
         Ok(next)
     }
 
-    pub(super) fn end(&mut self) -> Result<()> {
+    fn end(&mut self) -> Result<()> {
         // SAFETY: the command buffer is recording.
         unsafe { self.gpu.device.end_command_buffer(self.commands) }?;
         self.ended.push(self.commands);
@@ -254,8 +285,9 @@ impl Drop for Encoder {
         if !super::instance::may_destroy() {
             return;
         }
-        // SAFETY: the device has finished with both, by this type's contract.
+        // SAFETY: the device has finished with all three, by this type's contract.
         unsafe {
+            self.gpu.device.destroy_event(self.end_mark, None);
             self.gpu.device.destroy_query_pool(self.queries, None);
             self.gpu.device.destroy_command_pool(self.pool, None);
         }

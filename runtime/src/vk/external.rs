@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{Gpu, Result};
+use super::{Error, Gpu, Result};
 
 pub(super) const MEMORY_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
 const SEMAPHORE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
@@ -24,6 +24,25 @@ fn memory_features(instance: &ash::Instance, physical: vk::PhysicalDevice) -> vk
     // SAFETY: the device belongs to the instance.
     unsafe { instance.get_physical_device_external_buffer_properties(physical, &info, &mut found) };
     found.external_memory_properties.external_memory_features
+}
+
+/// Fails unless an image like that of `info` can have imported memory.
+pub(super) fn check_image_import(gpu: &Gpu, info: &vk::ImageCreateInfo<'_>) -> Result<()> {
+    let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(MEMORY_FD);
+    let wanted = vk::PhysicalDeviceImageFormatInfo2::default()
+        .format(info.format)
+        .ty(info.image_type)
+        .tiling(info.tiling)
+        .usage(info.usage)
+        .flags(info.flags)
+        .push_next(&mut handle);
+    let mut found = vk::ExternalImageFormatProperties::default();
+    let mut all = vk::ImageFormatProperties2::default().push_next(&mut found);
+    // SAFETY: the device belongs to the instance.
+    unsafe { gpu.instance.get_physical_device_image_format_properties2(gpu.physical, &wanted, &mut all) }?;
+    let can = found.external_memory_properties.external_memory_features;
+    let refusal = Error::Driver(vk::Result::ERROR_FORMAT_NOT_SUPPORTED);
+    can.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE).then_some(()).ok_or(refusal)
 }
 
 /// The device has `VK_KHR_external_semaphore_fd`.

@@ -107,6 +107,27 @@ pub struct ImageCapabilities {
     abilities: Vec<[[Abilities; 2]; 3]>,
 }
 
+/// Whether shaders that name no format may use `format` for storage: in textures, and in texel buffers.
+fn stores_without_format(
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    features: &Features,
+    format: vk::Format,
+) -> [bool; 2] {
+    use vk::FormatFeatureFlags2 as Can;
+    let mut found = vk::FormatProperties3::default();
+    if features.has_extension(ash::khr::format_feature_flags2::NAME) {
+        let mut all = vk::FormatProperties2::default().push_next(&mut found);
+        // SAFETY: the device belongs to the instance, and has the structure's extension.
+        unsafe { instance.get_physical_device_format_properties2(physical, format, &mut all) };
+    }
+    let mut needed = Can::STORAGE_WRITE_WITHOUT_FORMAT;
+    if features.core.shader_storage_image_read_without_format != vk::FALSE {
+        needed |= Can::STORAGE_READ_WITHOUT_FORMAT;
+    }
+    [found.optimal_tiling_features, found.buffer_features].map(|can| can.contains(needed))
+}
+
 impl ImageCapabilities {
     /// `None` if the device lacks what every use of images needs.
     pub(super) fn query(
@@ -135,9 +156,14 @@ impl ImageCapabilities {
             let linear = encoding != Encoding::Srgb8 as usize;
             // A buffer's view has both of its usages.
             let fetch = buffer.contains(Can::UNIFORM_TEXEL_BUFFER | Can::STORAGE_TEXEL_BUFFER);
+            // The device's features cover a list of formats, which has all of ours but this one.
+            let [stores, buffer_stores] = match encoding == Encoding::Packed101010 as usize {
+                true => stores_without_format(instance, physical, features, format),
+                false => [linear; 2],
+            };
             [
-                Abilities { read, write: read && linear && texture.contains(Can::STORAGE_IMAGE), filter },
-                Abilities { read: fetch, write: fetch && linear, filter: false },
+                Abilities { read, write: read && stores && texture.contains(Can::STORAGE_IMAGE), filter },
+                Abilities { read: fetch, write: fetch && buffer_stores, filter: false },
             ]
         };
         let abilities = FORMATS.iter().enumerate().map(|(at, row)| row.1.map(|format| examine(at, format))).collect();

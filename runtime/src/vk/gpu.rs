@@ -1,21 +1,24 @@
 //! A logical device with one of its queues and a timeline.
 
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
 use ash::{ext, khr, vk};
-use gpu_allocator::AllocationSizes;
-use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::journal::Journal;
-use super::memory::Spares;
+use super::memory::{Allocator, Spares};
 use super::{Adapter, Capabilities, Encoder, Result, Sampling};
 
-/// Lives as long as the process, like the instance.
+/// Lives as long as the process, even when it is lost or closed.
 pub struct Gpu {
     pub caps: Capabilities,
     pub(super) device: ash::Device,
     pub(super) allocator: Mutex<Allocator>,
+    /// How many the logical device has.
+    pub(super) allocations: &'static AtomicU32,
     /// The layout of every pipeline without images: push constants and nothing else.
     pub(super) layout: vk::PipelineLayout,
     pub(super) host_import: ext::external_memory_host::Device,
@@ -32,32 +35,23 @@ pub struct Gpu {
     queues: &'static [Mutex<vk::Queue>],
     queue: &'static Mutex<vk::Queue>,
     timeline: vk::Semaphore,
+    /// The value of the last submission that the driver took.
+    accepted: AtomicU64,
 }
 
 impl Gpu {
     pub fn open(adapter: &Adapter) -> Result<&'static Self> {
-        let Adapter { instance, physical, features, caps, joins } = adapter;
+        let (Adapter { features, caps, joins, .. }, (instance, physical)) = (adapter, adapter.locate()?);
         let (device, queues, index) = match *joins {
             Some((first, index)) => (first.device.clone(), first.queues, index),
             None => {
-                let device = features.create_device(instance, *physical, caps.queue_family, caps.real_queue_count)?;
+                let device = features.create_device(instance, physical, caps.queue_family, caps.real_queue_count)?;
                 // SAFETY: the device was just created with these queues.
                 let queue = |index| Mutex::new(unsafe { device.get_device_queue(caps.queue_family, index) });
                 let queues = &*Vec::leak((0..caps.real_queue_count).map(queue).collect());
                 (device, queues, 0)
             }
         };
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: (*instance).clone(),
-            device: device.clone(),
-            physical_device: *physical,
-            debug_settings: Default::default(),
-            buffer_device_address: true,
-            // Small first blocks keep start-up short: pinning host memory is slow.
-            allocation_sizes: AllocationSizes::new(32 << 20, 8 << 20)
-                .with_max_device_memblock_size(256 << 20)
-                .with_max_host_memblock_size(32 << 20),
-        })?;
         let layout = super::pipeline::create_layout(&device, caps, &[])?;
         let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
         // SAFETY: the device has timeline semaphores.
@@ -65,7 +59,8 @@ impl Gpu {
             unsafe { device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None) }?;
         Ok(Box::leak(Box::new(Self {
             caps: caps.clone(),
-            allocator: Mutex::new(allocator),
+            allocator: Mutex::default(),
+            allocations: joins.map_or_else(|| &*Box::leak(Box::default()), |(first, _)| first.allocations),
             layout,
             host_import: ext::external_memory_host::Device::new(instance, &device),
             push_descriptors: khr::push_descriptor::Device::new(instance, &device),
@@ -74,19 +69,20 @@ impl Gpu {
             spares: Spares::default(),
             samplers: Mutex::default(),
             instance,
-            physical: *physical,
+            physical,
             journal: Journal::open(),
             clock: ext::calibrated_timestamps::Device::new(instance, &device),
             queues,
             queue: &queues[index as usize % queues.len()],
             timeline,
+            accepted: AtomicU64::new(0),
             device,
         })))
     }
 
     /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.
     pub fn submit(&self, encoder: &mut Encoder, value: u64) -> Result<()> {
-        encoder.end()?;
+        encoder.end_with_mark()?;
         let Encoder { ended, waits, signals, .. } = encoder;
         signals.push(self.timeline);
         // Binary semaphores ignore their values.
@@ -101,7 +97,8 @@ impl Gpu {
             .push_next(&mut timeline);
         self.note(format_args!("submit {value}"));
         // SAFETY: the lock makes the queue ours, and the command buffer has ended.
-        let attempt = || unsafe { self.device.queue_submit(*self.queue.lock(), &[submit], vk::Fence::null()) };
+        let send = || unsafe { self.device.queue_submit(*self.queue.lock(), &[submit], vk::Fence::null()) };
+        let attempt = || send().inspect(|()| self.accepted.store(value, Release));
         // Running out of memory leaves a submission undone, and earlier work frees some as it ends. The device is
         // given up otherwise, so this waits for about a second in all.
         for pause in (0..10).map(|round| std::time::Duration::from_millis(1 << round)) {
@@ -127,14 +124,40 @@ impl Gpu {
 
     /// Sleeps until the timeline has reached `value`.
     pub fn sleep_until(&self, value: u64) -> Result<()> {
+        self.sleep_at_most(value, u64::MAX)
+    }
+
+    /// The same, but for no longer than `nanoseconds`.
+    pub fn sleep_at_most(&self, value: u64, nanoseconds: u64) -> Result<()> {
         let (semaphores, values) = ([self.timeline], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         // SAFETY: the semaphore lives as long as the device.
-        unsafe { self.device.wait_semaphores(&info, u64::MAX) }?;
+        match unsafe { self.device.wait_semaphores(&info, nanoseconds) } {
+            Err(vk::Result::TIMEOUT) => return Ok(()),
+            outcome => outcome?,
+        }
         if let Some(journal) = &self.journal {
             journal.reached(value);
         }
         Ok(())
+    }
+
+    /// Returns when the device uses nothing that was submitted. A lost one does so in finite time.
+    pub fn drain(&self) {
+        let _ = self.sleep_until(self.accepted.load(Acquire));
+    }
+
+    /// Destroys the logical device. It has no other `Gpu`, its objects are gone, and it is never used again.
+    pub fn close(&self) {
+        self.spares.clear();
+        *self.allocator.lock() = Allocator::default();
+        // SAFETY: by this function's contract.
+        unsafe {
+            let _ = self.device.device_wait_idle();
+            self.device.destroy_semaphore(self.timeline, None);
+            self.device.destroy_pipeline_layout(self.layout, None);
+            self.device.destroy_device(None);
+        }
     }
 
     /// The device's timestamp counter, if the host can read it.

@@ -1,11 +1,12 @@
 //! The process's one Vulkan instance, and its physical devices.
 //!
-//! It is never destroyed: at exit the driver may be gone before the application's last release.
+//! Only a fork destroys it: at exit the driver may be gone before the application's last release.
 
 use std::ffi::{CStr, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
+use parking_lot::Mutex;
 
 use super::features::Features;
 use super::{Capabilities, Gpu};
@@ -13,11 +14,22 @@ use crate::config;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
+static INSTANCE: Mutex<Option<&'static Instance>> = Mutex::new(None);
+
+struct Instance {
+    entry: ash::Entry,
+    raw: ash::Instance,
+    devices: Vec<vk::PhysicalDevice>,
+    /// Null without validation.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only a fork destroys it"))]
+    messenger: vk::DebugUtilsMessengerEXT,
+}
+
 /// A physical device that can run Clinker.
 #[derive(Clone)]
 pub struct Adapter {
-    pub(super) instance: &'static ash::Instance,
-    pub(super) physical: vk::PhysicalDevice,
+    /// Its place among the physical devices. A handle would not outlive a fork.
+    position: usize,
     pub(super) features: Features,
     pub caps: Capabilities,
     /// The logical device to use instead of a new one, and the queue of it.
@@ -29,16 +41,48 @@ impl Adapter {
     pub fn joining(&self, first: &'static Gpu, queue: u32) -> Self {
         Self { joins: Some((first, queue)), ..self.clone() }
     }
+
+    /// Finds the physical device, in a new instance if a fork has closed the one that listed it.
+    pub(super) fn locate(&self) -> super::Result<(&'static ash::Instance, vk::PhysicalDevice)> {
+        let gone = super::Error::Driver(vk::Result::ERROR_INITIALIZATION_FAILED);
+        let Instance { raw: instance, devices, .. } = open().inspect_err(|why| config::log(why)).map_err(|_| gone)?;
+        let is_same = |&physical: &vk::PhysicalDevice| {
+            let mut ids = vk::PhysicalDeviceIDProperties::default();
+            let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
+            // SAFETY: the device belongs to the instance, and a driver skips a structure that it does not know.
+            unsafe { instance.get_physical_device_properties2(physical, &mut all) };
+            (ids.device_uuid, ids.driver_uuid) == (self.caps.device_uuid, self.caps.driver_uuid)
+        };
+        Ok((instance, devices.get(self.position).into_iter().chain(devices).copied().find(is_same).ok_or(gone)?))
+    }
+}
+
+fn open() -> Result<&'static Instance, String> {
+    match &mut *INSTANCE.lock() {
+        Some(instance) => Ok(instance),
+        empty => Ok(empty.insert(Box::leak(Box::new(create_instance()?)))),
+    }
+}
+
+/// Every logical device has been closed.
+#[cfg(unix)]
+pub(super) fn close() {
+    let Some(Instance { entry, raw, messenger, .. }) = INSTANCE.lock().take() else { return };
+    // SAFETY: the messenger is the instance's last child, and nothing can find the instance any more.
+    unsafe {
+        if *messenger != vk::DebugUtilsMessengerEXT::null() {
+            ash::ext::debug_utils::Instance::new(entry, raw).destroy_debug_utils_messenger(*messenger, None);
+        }
+        raw.destroy_instance(None);
+    }
 }
 
 /// Lists the usable devices. The log says why any other was left out.
 pub fn adapters() -> Vec<Adapter> {
-    #[cfg(unix)]
-    notice_forks();
     #[cfg(windows)]
     stay_loaded();
-    let (entry, instance) = match create_instance() {
-        Ok(created) => &*Box::leak(Box::new(created)),
+    let Instance { entry, raw: instance, devices, .. } = match open() {
+        Ok(instance) => instance,
         Err(reason) if config::get().validate => {
             config::say(format_args!("CLINKER_VALIDATE is set, but {reason}"));
             return Vec::new();
@@ -48,41 +92,18 @@ pub fn adapters() -> Vec<Adapter> {
             return Vec::new();
         }
     };
-    // SAFETY: the instance is live.
-    let devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
-    let describe = |physical| {
+    let describe = |physical, position| {
         let features = Features::query(instance, physical)?;
         let caps = Capabilities::query(entry, instance, physical, &features)?;
-        Ok(Adapter { instance, physical, features, caps, joins: None })
+        Ok(Adapter { position, features, caps, joins: None })
     };
     let skip = |physical, reason: &&str| {
         // SAFETY: the device belongs to the instance.
         let properties = unsafe { instance.get_physical_device_properties(physical) };
         config::log(format_args!("skipping {:?}: {reason}", properties.device_name_as_c_str().unwrap_or_default()));
     };
-    devices.into_iter().filter_map(|physical| describe(physical).inspect_err(|why| skip(physical, why)).ok()).collect()
-}
-
-static FORKED: AtomicBool = AtomicBool::new(false);
-
-/// Whether this process is a fork of one that had started Vulkan. It has neither the driver's threads nor ours, and
-/// any lock may be held for ever.
-#[inline]
-pub fn is_forked() -> bool {
-    FORKED.load(Relaxed)
-}
-
-#[cfg(unix)]
-fn notice_forks() {
-    type Handler = Option<extern "C" fn()>;
-    unsafe extern "C" {
-        // SAFETY: POSIX's function of this signature; the library is never unloaded, so the handler stays valid.
-        safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> std::ffi::c_int;
-    }
-    extern "C" fn in_child() {
-        FORKED.store(true, Relaxed);
-    }
-    pthread_atfork(None, None, Some(in_child));
+    let usable = |(physical, position)| describe(physical, position).inspect_err(|why| skip(physical, why)).ok();
+    devices.iter().copied().zip(0..).filter_map(usable).collect()
 }
 
 /// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux a linker flag sees to that.
@@ -94,7 +115,7 @@ fn stay_loaded() {
         fn GetModuleHandleExW(flags: u32, address: *const c_void, module: &mut usize) -> i32;
     }
     // SAFETY: the address lies in this library.
-    unsafe { GetModuleHandleExW(PIN_BY_ADDRESS, (&raw const FORKED).cast(), &mut 0) };
+    unsafe { GetModuleHandleExW(PIN_BY_ADDRESS, (&raw const EXITING).cast(), &mut 0) };
 }
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -121,7 +142,7 @@ pub fn before_exit(handler: extern "C" fn()) {
     }
 }
 
-fn create_instance() -> Result<(ash::Entry, ash::Instance), String> {
+fn create_instance() -> Result<Instance, String> {
     // SAFETY: loading the system's Vulkan loader runs only its own initialisers.
     let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("there is no Vulkan loader: {error}"))?;
     let application = vk::ApplicationInfo::default().engine_name(c"Clinker").api_version(vk::API_VERSION_1_3);
@@ -140,18 +161,21 @@ fn create_instance() -> Result<(ash::Entry, ash::Instance), String> {
         vk::Result::ERROR_LAYER_NOT_PRESENT => "the Vulkan validation layers could not be loaded".to_owned(),
         other => format!("no Vulkan driver answered: {other:?}"),
     })?;
+    let mut messenger = vk::DebugUtilsMessengerEXT::null();
     if validate {
         use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
-        let messenger = vk::DebugUtilsMessengerCreateInfoEXT::default()
+        let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(Severity::WARNING | Severity::ERROR)
             .message_type(Kind::VALIDATION | Kind::PERFORMANCE)
             .pfn_user_callback(Some(abort_with_message));
         let debug = ash::ext::debug_utils::Instance::new(&entry, &instance);
         // SAFETY: the extension was enabled above, and the callback is static.
-        unsafe { debug.create_debug_utils_messenger(&messenger, None) }
+        messenger = unsafe { debug.create_debug_utils_messenger(&info, None) }
             .map_err(|result| format!("validation messages cannot be received: {result:?}"))?;
     }
-    Ok((entry, instance))
+    // SAFETY: the instance is live.
+    let devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
+    Ok(Instance { entry, raw: instance, devices, messenger })
 }
 
 unsafe extern "system" fn abort_with_message(

@@ -5,6 +5,7 @@ mod descriptors;
 mod encoder;
 mod external;
 mod features;
+pub mod fork;
 mod format;
 mod gpu;
 mod hand_over;
@@ -13,6 +14,7 @@ mod instance;
 mod journal;
 mod memory;
 mod pipeline;
+mod protection;
 mod reservation;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
@@ -26,10 +28,11 @@ pub use caps::{Capabilities, DeviceKind};
 pub use descriptors::{Addressing, DescriptorKind, DescriptorLayout, Descriptors, Sampling};
 pub use encoder::{CopyRegion, Encoder, Stages};
 pub use external::SharedSemaphore;
+pub use fork::is_forked;
 pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;
 pub use host::{HostBlock, HostSpan};
-pub use instance::{Adapter, adapters, before_exit, is_forked, may_destroy, stop_destroying};
+pub use instance::{Adapter, adapters, before_exit, may_destroy, stop_destroying};
 pub use memory::{Export, Memory, Placement, Sharing};
 pub use pipeline::{Pipeline, Specialisation};
 pub use texture::{Block, Texture, View};
@@ -41,10 +44,16 @@ pub enum Error {
     OutOfHostMemory,
     #[error("out of device memory")]
     OutOfDeviceMemory,
+    #[error("the device has no memory of the kind that is needed")]
+    NoSuchMemory,
+    #[error("the device allows no more separate allocations; make fewer and larger ones")]
+    TooManyAllocations,
     #[error("the kernel uses more images and samplers than the device can bind")]
     TooManyImages,
     #[error("the host cannot have memory at the device's address")]
     NoSharedAddress,
+    #[error("the device was reset or lost; only a new context can use it again")]
+    DeviceLost,
     #[error("the Vulkan driver failed with {0:?}")]
     Driver(vk::Result),
 }
@@ -54,6 +63,7 @@ impl From<vk::Result> for Error {
         match result {
             vk::Result::ERROR_OUT_OF_HOST_MEMORY => Self::OutOfHostMemory,
             vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => Self::OutOfDeviceMemory,
+            vk::Result::ERROR_DEVICE_LOST => Self::DeviceLost,
             other => Self::Driver(other),
         }
     }

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ash::vk;
 use clinker_translator::abi::ImageShape;
-use gpu_allocator::MemoryLocation;
-use gpu_allocator::vulkan::Allocation;
 
+use super::memory::{self, Backing, Tenant};
 use super::{Encoding, Error, Gpu, Memory, Result, TexelFormat};
 use crate::ranges::Span;
 
@@ -57,9 +56,7 @@ pub struct Texture {
     pub format: TexelFormat,
     pub size: [u32; 3],
     address: u64,
-    allocation: Option<Allocation>,
-    /// Null unless it stands in for the allocation.
-    imported: vk::DeviceMemory,
+    backing: Backing,
 }
 
 pub(super) const ALL_LAYERS: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
@@ -131,6 +128,7 @@ impl Texture {
         }
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(super::external::MEMORY_FD);
         if descriptor.is_some() {
+            super::external::check_image_import(gpu, &info)?;
             info = info.push_next(&mut external);
         }
         let (limits, len) = (gpu.image_limits(&info)?, whole.texels() * format.bytes());
@@ -142,21 +140,22 @@ impl Texture {
         // SAFETY: the device has just agreed to these parameters.
         let image = unsafe { gpu.device.create_image(&info, None) }?;
         let address = NEXT_ADDRESS.fetch_add(len, Relaxed);
-        let mut this =
-            Self { gpu, image, shape, format, size, address, allocation: None, imported: Default::default() };
-        // SAFETY: the image is live.
-        let requirements = unsafe { gpu.device.get_image_memory_requirements(image) };
-        if let Some(descriptor) = descriptor {
-            this.imported = super::memory::import_descriptor(gpu, descriptor, requirements)?;
-            // SAFETY: the image is unbound, and the memory meets its requirements.
-            unsafe { gpu.device.bind_image_memory(image, this.imported, 0) }?;
-            return Ok(this);
-        }
-        // Past `maxMemoryAllocationSize` a driver may refuse, but need not.
-        let allocation = super::memory::suballocate(gpu, requirements, MemoryLocation::GpuOnly, false)?;
-        let allocation = this.allocation.insert(allocation);
-        // SAFETY: the image is unbound, the allocation meets its requirements, and `drop` frees the two together.
-        unsafe { gpu.device.bind_image_memory(image, allocation.memory(), allocation.offset()) }?;
+        let mut this = Self { gpu, image, shape, format, size, address, backing: Backing::None };
+        this.backing = match descriptor {
+            Some(descriptor) => {
+                memory::import_descriptor(gpu, descriptor, vk::MemoryDedicatedAllocateInfo::default().image(image))?
+            }
+            None => {
+                // SAFETY: the image is live.
+                let needs = unsafe { gpu.device.get_image_memory_requirements(image) };
+                // Past `maxMemoryAllocationSize` a driver may refuse, but need not.
+                let flags = [vk::MemoryPropertyFlags::DEVICE_LOCAL; 2];
+                Backing::Allocated(memory::suballocate(gpu, needs, flags, Tenant::Image)?)
+            }
+        };
+        let (memory, offset) = this.backing.location();
+        // SAFETY: the image is unbound, the memory meets its requirements, and `drop` frees the two together.
+        unsafe { gpu.device.bind_image_memory(image, memory, offset) }?;
         Ok(this)
     }
 
@@ -199,11 +198,8 @@ impl Drop for Texture {
             return;
         }
         // SAFETY: the device has finished with the image, since commands keep it alive, and so do its views.
-        unsafe {
-            self.gpu.device.destroy_image(self.image, None);
-            self.gpu.device.free_memory(self.imported, None);
-        }
-        self.allocation.take().into_iter().for_each(|allocation| drop(self.gpu.allocator.lock().free(allocation)));
+        unsafe { self.gpu.device.destroy_image(self.image, None) };
+        self.backing.free(self.gpu);
     }
 }
 
@@ -253,7 +249,7 @@ impl View {
 
     /// The device must be able to read the format from buffers, and that many texels.
     pub fn of_bytes(gpu: &'static Gpu, memory: &Arc<Memory>, offsets: Span, format: TexelFormat) -> Result<Self> {
-        assert!(offsets.start.is_multiple_of(super::memory::ALIGNMENT) && offsets.end <= memory.len());
+        assert!(offsets.start.is_multiple_of(memory::ALIGNMENT) && offsets.end <= memory.len());
         let info = vk::BufferViewCreateInfo::default()
             .buffer(memory.buffer)
             .format(format.raw())

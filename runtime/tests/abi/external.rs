@@ -148,6 +148,15 @@ impl Program {
     }
 }
 
+/// An image whose memory a Vulkan program has exported.
+#[cfg(target_os = "linux")]
+pub fn import_image(s: &Session) -> cl_mem {
+    let (program, shape) = (unsafe { Program::on(s) }, description(PLANE, [SIDE as usize, SIDE as usize, 1]));
+    let properties = unsafe { program.export(program.image().1) };
+    create!(clCreateImageWithProperties(s.context, properties.as_ptr(), 0, WORDS.as_ptr().cast(), &shape, NONE))
+        .unwrap()
+}
+
 #[test]
 fn vulkan_and_opencl_take_turns_on_the_same_memory() {
     in_modes(&[PLAIN, DISCRETE], |s| unsafe {

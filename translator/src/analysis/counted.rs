@@ -18,9 +18,8 @@ impl Counted {
         let (data, &[entry, latch]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
         let Terminator::Branch(test, edges) = &data.terminator else { return None };
         let index = data.params.iter().position(|param| func[*test].args.contains(param))?;
-        let passed = |from: Block| {
-            Some(func.blocks[from].terminator.edges().iter().find(|edge| edge.to == header)?.args[index])
-        };
+        let passed =
+            |from: Block| Some(func.blocks[from].terminator.edges().iter().find(|edge| edge.to == header)?.args[index]);
         let (counter, step, mut count) = (data.params[index], passed(latch)?, func.as_constant(passed(entry)?)?);
         let compute = |value: Value, count: u64| {
             let inst = Some(&func[value]).filter(|inst| inst.op != Op::Param && inst.args.len() == 2)?;

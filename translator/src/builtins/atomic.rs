@@ -105,7 +105,8 @@ impl<'b> Target<'b> {
             let (word, shift) = self.word_around();
             let part = |whole: Expr<'b>| (whole >> shift).to(ty.as_int()).bitcast(ty);
             let others = !(shift.lit(ty.mask()) << shift);
-            let old = word.update_word(Ty::I32, |old| Ok(old & others | compute(part(old))?.bits().to(Ty::I32) << shift));
+            let old =
+                word.update_word(Ty::I32, |old| Ok(old & others | compute(part(old))?.bits().to(Ty::I32) << shift));
             return old.map(part);
         }
         self.update_word(ty, compute)

@@ -51,7 +51,7 @@ impl Area {
             (NAMES_CAUSES, program.debugging.into()),
             (UNIFORM_GROUPS, program.uniform_work_groups.into()),
             (PREFERRED_GROUP_MULTIPLE, caps.simd_width),
-            (MAX_GROUP_ITEMS, caps.max_group_items),
+            (MAX_GROUP_ITEMS, caps.max_barrier_items),
             (MAX_LOCAL_BYTES, caps.local_memory_bytes),
             (LOG_BYTES, 0),
             (FREE_EVENT_COUNT, EVENT_COUNT),

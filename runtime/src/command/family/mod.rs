@@ -136,7 +136,7 @@ impl Family<'_> {
     fn capture_times(&mut self) -> Result<()> {
         const WORDS: u64 = 4;
         if !self.tree.captures.is_empty() {
-            let copier = self.site.device.transfer_kernel("fill_words")?;
+            let copier = self.site.transfer_kernel("fill_words")?;
             for [from, to] in self.tree.captures.drain(..) {
                 let mut recorder = self.site.stream.record()?;
                 let arguments = [to, from, WORDS, WORDS - 1, copier.work_items(WORDS)];

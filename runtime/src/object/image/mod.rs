@@ -19,7 +19,8 @@ pub use geometry::{Geometry, Pitches, shape_of};
 use textures::Textures;
 
 use super::callbacks::Destructors;
-use super::memory_object::{self, Mappings, Shadow};
+use super::mappings::Mappings;
+use super::memory_object::{self, Shadow};
 use super::{Buffer, Context, Device, Header, Import, Intent, Link, MemoryObject, Site, Tag};
 use crate::error::{Result, ensure, error};
 use crate::stream::{Direction, Layout, Place, Transfer};
@@ -168,6 +169,7 @@ impl Image {
         let home =
             verdicts.reduce(Result::or).ok_or_else(|| error!(CL_INVALID_OPERATION, "no device has images"))??;
 
+        context.make_room();
         let fresh = || Arc::new(Textures::new(&context, geometry, format.texel));
         let (pitches, buffer, textures, shared_host) = match &request.parent {
             Some(MemoryObject::Buffer(buffer)) => {
@@ -218,6 +220,13 @@ impl Image {
             parent: request.parent,
             context,
         }))
+    }
+
+    /// Follows the application's last release.
+    pub fn note_release(&self) {
+        if !matches!(self.parent, Some(MemoryObject::Image(_))) {
+            self.textures.note_release(&self.context);
+        }
     }
 
     pub fn has_destructors(&self) -> bool {

@@ -39,6 +39,14 @@ impl Textures {
         })
     }
 
+    pub(super) fn note_release(&self, context: &Context) {
+        for (slot, copy) in self.copies.iter().enumerate() {
+            if let Some((texture, stream)) = copy.get().zip(context.stream_in_use(slot)) {
+                stream.note_release(texture, self.geometry.whole().texels() * self.format.bytes());
+            }
+        }
+    }
+
     /// The texture keeps its contents and the layout that its exporter gave it.
     pub(super) fn import(&self, Import { site, descriptor }: &Import) -> Result<()> {
         let Geometry { shape, size, .. } = self.geometry;
@@ -65,11 +73,7 @@ impl Textures {
 
     fn fetch(&self, site: &Site, source: usize) -> Result<()> {
         let ends = [
-            (
-                site.context.devices[source].stream()?,
-                Direction::ToHost,
-                self.copies[source].get().expect("a writer has a copy"),
-            ),
+            (site.context.stream(source)?, Direction::ToHost, self.copies[source].get().expect("a writer has a copy")),
             (site.stream, Direction::ToDevice, self.texture(site)?),
         ];
         let (whole, texel) = (self.geometry.whole(), self.format.bytes());

@@ -45,17 +45,16 @@ impl Memory {
         if !gpu.caps.imports_memory || !crate::vk::external::exports_memory(gpu.instance, gpu.physical) {
             return Err(unsupported);
         }
-        let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), Some(MEMORY_FD))?;
+        let this = Self::unbound(gpu, len, len.next_multiple_of(16), Some(MEMORY_FD))?;
         // SAFETY: the buffer is live.
         let needs = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         let types = Some(needs.memory_type_bits & types_with(gpu, Flags::DEVICE_LOCAL)).filter(|&types| types != 0);
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(MEMORY_FD);
         let info = vk::MemoryAllocateInfo::default().push_next(&mut export);
         let size = needs.size + SLACK;
-        let memory = super::allocate(gpu, info, size, types.ok_or(unsupported)?.trailing_zeros())?;
-        this.backing = Backing::Own(memory);
-        let this = this.bind(memory, 0)?;
-        let info = vk::MemoryGetFdInfoKHR::default().memory(memory).handle_type(MEMORY_FD);
+        let whole = super::allocate(gpu, info, size, types.ok_or(unsupported)?.trailing_zeros())?;
+        let info = vk::MemoryGetFdInfoKHR::default().memory(whole.handle).handle_type(MEMORY_FD);
+        let this = this.bind(Backing::Own(whole))?;
         // SAFETY: the extension is enabled, and the memory was made to be exported.
         let descriptor =
             unsafe { khr::external_memory_fd::Device::new(gpu.instance, &gpu.device).get_memory_fd(&info) }?;

@@ -1,16 +1,19 @@
 //! Buffers with their memory.
 
+mod allocator;
 mod export;
+mod holes;
 mod shared;
 mod spares;
+mod whole;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use gpu_allocator::vulkan::{Allocation, AllocationCreateDesc, AllocationScheme};
-use gpu_allocator::{AllocationError, MemoryLocation};
 
+pub(super) use allocator::{Allocation, Allocator, Tenant};
 pub use export::Export;
 pub use shared::Sharing;
 pub(super) use spares::Spares;
+use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
 use super::reservation::Reservation;
@@ -20,6 +23,7 @@ use crate::ranges::Span;
 /// The alignment of OpenCL's largest type.
 pub(super) const ALIGNMENT: u64 = 128;
 const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+const BAD_HANDLE: Error = Error::Driver(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE);
 
 pub(super) const USAGE: vk::BufferUsageFlags = {
     use vk::BufferUsageFlags as Usage;
@@ -54,16 +58,28 @@ pub struct Memory {
     reusable_as: Option<Placement>,
 }
 
-enum Backing {
+pub(super) enum Backing {
     None,
     Allocated(Allocation),
     /// Not from the allocator.
-    Own(vk::DeviceMemory),
+    Own(Whole),
 }
 
-impl From<AllocationError> for Error {
-    fn from(_: AllocationError) -> Self {
-        Self::OutOfDeviceMemory
+impl Backing {
+    /// Where a buffer or an image is bound.
+    pub(super) fn location(&self) -> (vk::DeviceMemory, u64) {
+        match self {
+            Self::None => unreachable!("memory is allocated before it is bound"),
+            Self::Allocated(allocation) => (allocation.memory, allocation.offset()),
+            Self::Own(whole) => (whole.handle, 0),
+        }
+    }
+
+    /// Follows the end of its buffer or image.
+    pub(super) fn free(&mut self, gpu: &Gpu) {
+        if let Self::Allocated(allocation) = std::mem::replace(self, Self::None) {
+            gpu.allocator.lock().free(allocation);
+        }
     }
 }
 
@@ -77,38 +93,34 @@ impl Memory {
 
     fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
         let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
-        let (location, required) = match placement {
-            Placement::Device => (MemoryLocation::GpuOnly, Flags::DEVICE_LOCAL),
-            Placement::HostWritable => (MemoryLocation::CpuToGpu, mapped | Flags::DEVICE_LOCAL),
-            Placement::Host if gpu.caps.unified_memory => (MemoryLocation::GpuToCpu, mapped | Flags::DEVICE_LOCAL),
-            Placement::Host => (MemoryLocation::GpuToCpu, mapped),
+        let flags = match placement {
+            Placement::Device => [Flags::DEVICE_LOCAL; 2],
+            Placement::HostWritable => [mapped | Flags::DEVICE_LOCAL; 2],
+            Placement::Host if gpu.caps.unified_memory => [mapped | Flags::DEVICE_LOCAL, Flags::HOST_CACHED],
+            Placement::Host => [mapped, Flags::HOST_CACHED],
         };
         // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
         let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
         // SAFETY: the buffer is live.
         let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         requirements.alignment = requirements.alignment.max(alignment);
-        requirements.memory_type_bits &= types_with(gpu, required);
-        let allocation = suballocate(gpu, requirements, location, true)?;
-        let pointer = allocation.mapped_ptr().filter(|_| placement != Placement::Device);
-        // SAFETY: the mapping and the memory last until `drop` frees the allocation, which `bind` does not outlast.
-        let (host, memory) =
-            unsafe { (pointer.map(|at| HostSpan::new(at.as_ptr(), len as usize)), allocation.memory()) };
-        let offset = allocation.offset();
-        (this.host, this.backing) = (host, Backing::Allocated(allocation));
-        this.bind(memory, offset)
+        let allocation = suballocate(gpu, requirements, flags, Tenant::Buffer)?;
+        this.host = allocation.host.filter(|_| placement != Placement::Device).map(|host| host.part(0, len));
+        this.bind(Backing::Allocated(allocation))
     }
 
-    /// Lets the device use `host` in place, if the driver can.
-    pub fn import(gpu: &'static Gpu, host: HostSpan) -> Option<Self> {
-        let page = gpu.caps.import_alignment? as u64;
-        let addresses = host.addresses();
-        let start = addresses.start % page;
+    /// Whether `host` is aligned for [`Self::import`].
+    pub fn may_import(gpu: &Gpu, host: HostSpan) -> bool {
+        let Span { start, end } = host.addresses();
         // Rounding outwards is safe only within the system's pages.
-        let whole_pages = start == 0 && addresses.end.is_multiple_of(page);
-        if !addresses.start.is_multiple_of(ALIGNMENT) || (page > 4096 && !whole_pages) {
-            return None;
-        }
+        let fits = |page: usize| page <= 4096 || (start | end).is_multiple_of(page as u64);
+        start.is_multiple_of(ALIGNMENT) && gpu.caps.import_alignment.is_some_and(fits)
+    }
+
+    /// Lets the device use `host`, which is writable, in place, if the driver can.
+    pub fn import(gpu: &'static Gpu, host: HostSpan) -> Option<Self> {
+        let page = gpu.caps.import_alignment.filter(|_| Self::may_import(gpu, host))? as u64;
+        let start = host.addresses().start % page;
         let (first, size) =
             (host.pointer().wrapping_byte_sub(start as usize), (start + host.len()).next_multiple_of(page));
         let mut this = Self::unbound(gpu, host.len(), size, Some(HOST_MEMORY)).ok()?;
@@ -126,19 +138,17 @@ impl Memory {
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_MEMORY).host_pointer(first);
         // The pages hold `host`, which by its contract outlives this memory's use.
         let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
-        let memory = allocate(gpu, info, size, types.trailing_zeros()).ok()?;
-        (this.start, this.host, this.backing) = (start, Some(host), Backing::Own(memory));
-        this.bind(memory, 0).ok()
+        let whole = Whole::new(gpu, info, size, types.trailing_zeros(), Claim::ShortCut).ok()?;
+        (this.start, this.host) = (start, Some(host));
+        this.bind(Backing::Own(whole)).ok()
     }
 
     /// Memory that another program has exported. The driver owns `descriptor` if this succeeds.
     pub fn import_descriptor(gpu: &'static Gpu, descriptor: i32, len: u64) -> Result<Self> {
-        let mut this = Self::unbound(gpu, len, len, Some(MEMORY_FD))?;
-        // SAFETY: the buffer is live.
-        let requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
-        let memory = import_descriptor(gpu, descriptor, requirements)?;
-        this.backing = Backing::Own(memory);
-        this.bind(memory, 0)
+        let this = Self::unbound(gpu, len, len, Some(MEMORY_FD))?;
+        let backing =
+            import_descriptor(gpu, descriptor, vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer))?;
+        this.bind(backing)
     }
 
     fn unbound(
@@ -167,7 +177,9 @@ impl Memory {
         })
     }
 
-    fn bind(mut self, memory: vk::DeviceMemory, offset: u64) -> Result<Self> {
+    fn bind(mut self, backing: Backing) -> Result<Self> {
+        let (memory, offset) = backing.location();
+        self.backing = backing;
         let info = vk::BufferDeviceAddressInfo::default().buffer(self.buffer);
         // SAFETY: the buffer is unbound, and the memory at `offset` meets its requirements.
         self.address = unsafe {
@@ -196,37 +208,57 @@ impl Memory {
     }
 }
 
-/// A part of one of the allocator's blocks. Buffers are `linear`, and images are not.
+/// A part of one of the allocator's blocks. `flags` are the required and the preferred ones.
 pub(super) fn suballocate(
-    gpu: &Gpu,
-    requirements: vk::MemoryRequirements,
-    location: MemoryLocation,
-    linear: bool,
+    gpu: &'static Gpu,
+    needs: vk::MemoryRequirements,
+    flags: [Flags; 2],
+    tenant: Tenant,
 ) -> Result<Allocation> {
-    let allocation_scheme = AllocationScheme::GpuAllocatorManaged;
-    let wanted = AllocationCreateDesc { name: "", requirements, location, linear, allocation_scheme };
-    let attempt = || gpu.allocator.lock().allocate(&wanted);
-    // The allocator has other names for a lack of the host's memory or address space.
-    Ok(gpu.spares.giving_way(attempt, |error| !matches!(error, AllocationError::NoCompatibleMemoryTypeFound))?)
+    let attempt = || gpu.allocator.lock().allocate(gpu, needs, flags, tenant);
+    gpu.spares.giving_way(attempt, |error| *error != Error::NoSuchMemory)
 }
 
-fn allocate(gpu: &Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<vk::DeviceMemory> {
-    let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-    let info = info.allocation_size(size).memory_type_index(memory_type).push_next(&mut flags);
-    // SAFETY: the type is one of the device's, and what `info` imports is valid by the callers' contracts.
-    let attempt = || unsafe { gpu.device.allocate_memory(&info, None) };
-    Ok(gpu.spares.giving_way(attempt, |error| *error != vk::Result::ERROR_INVALID_EXTERNAL_HANDLE)?)
+/// An allocation for one object.
+fn allocate(gpu: &'static Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<Whole> {
+    let attempt = || Whole::new(gpu, info, size, memory_type, Claim::Object);
+    gpu.spares.giving_way(attempt, |error| *error != BAD_HANDLE)
 }
 
-/// OpenCL does not pass on the exporter's memory type. Device memory is the likeliest, and drivers refuse a wrong one.
-pub(super) fn import_descriptor(gpu: &Gpu, descriptor: i32, needs: vk::MemoryRequirements) -> Result<vk::DeviceMemory> {
+/// Imports memory for the unbound buffer or image that `owner` names.
+///
+/// Vulkan wants the exporter's size, type and dedication, which OpenCL does not pass on. These are what an exporter
+/// gets that asks for no more than the object needs; `docs/sharing.md` says so to its author.
+pub(super) fn import_descriptor(
+    gpu: &'static Gpu,
+    descriptor: i32,
+    owner: vk::MemoryDedicatedAllocateInfo<'_>,
+) -> Result<Backing> {
+    let mut dedication = vk::MemoryDedicatedRequirements::default();
+    let mut all = vk::MemoryRequirements2::default().push_next(&mut dedication);
+    let of_buffer = vk::BufferMemoryRequirementsInfo2::default().buffer(owner.buffer);
+    let of_image = vk::ImageMemoryRequirementsInfo2::default().image(owner.image);
+    // SAFETY: the one that is not null is live.
+    unsafe {
+        match owner.image == vk::Image::null() {
+            true => gpu.device.get_buffer_memory_requirements2(&of_buffer, &mut all),
+            false => gpu.device.get_image_memory_requirements2(&of_image, &mut all),
+        }
+    }
+    let needs = all.memory_requirements;
     let mut types: Vec<u32> = (0..32).filter(|index| needs.memory_type_bits >> index & 1 != 0).collect();
     types.sort_by_key(|&index| !gpu.caps.memory_types[index as usize].contains(Flags::DEVICE_LOCAL));
     let attempt = |memory_type| {
-        let mut import = vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY_FD).fd(descriptor);
-        allocate(gpu, vk::MemoryAllocateInfo::default().push_next(&mut import), needs.size, memory_type).ok()
+        let (mut import, mut owner) =
+            (vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY_FD).fd(descriptor), owner);
+        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
+        let info =
+            if dedication.requires_dedicated_allocation == vk::FALSE { info } else { info.push_next(&mut owner) };
+        allocate(gpu, info, needs.size, memory_type)
     };
-    types.into_iter().find_map(attempt).ok_or(Error::Driver(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE))
+    // Only a refusal of the handle suggests another type.
+    let outcome = types.into_iter().map(attempt).find(|outcome| !matches!(outcome, Err(BAD_HANDLE)));
+    outcome.unwrap_or(Err(BAD_HANDLE)).map(Backing::Own)
 }
 
 fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
@@ -242,11 +274,6 @@ impl Drop for Memory {
         self.gpu.spares.salvage(self);
         // SAFETY: the device has finished with the buffer, since commands keep their memory alive. A null one is ignored.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
-        match std::mem::replace(&mut self.backing, Backing::None) {
-            Backing::None => {}
-            Backing::Allocated(allocation) => drop(self.gpu.allocator.lock().free(allocation)),
-            // SAFETY: its only buffer is gone.
-            Backing::Own(memory) => unsafe { self.gpu.device.free_memory(memory, None) },
-        }
+        self.backing.free(self.gpu);
     }
 }

@@ -57,7 +57,7 @@ impl Memory {
     /// An allocation of its own, in whole pages, and not mapped.
     fn dedicated(gpu: &'static Gpu, len: u64, flags: Flags) -> Result<Self> {
         let size = len.next_multiple_of(page(gpu, Sharing::Placed));
-        let mut this = Self::unbound(gpu, len, size, None)?;
+        let this = Self::unbound(gpu, len, size, None)?;
         // SAFETY: the buffer is live.
         let requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         let types = requirements.memory_type_bits & types_with(gpu, flags);
@@ -65,21 +65,19 @@ impl Memory {
         if types == 0 || (flags.contains(Flags::HOST_VISIBLE) && requirements.size != size) {
             return Err(Error::NoSharedAddress);
         }
-        let memory =
-            super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, types.trailing_zeros())?;
-        this.backing = Backing::Own(memory);
-        this.bind(memory, 0)
+        let whole = super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, types.trailing_zeros())?;
+        this.bind(Backing::Own(whole))
     }
 
     fn place(mut self, pages: Reservation) -> Result<Self> {
-        let (Backing::Own(memory), Some(alignment)) = (&self.backing, self.gpu.caps.placed_alignment) else {
+        let (Backing::Own(whole), Some(alignment)) = (&self.backing, self.gpu.caps.placed_alignment) else {
             return Err(Error::NoSharedAddress);
         };
         if !self.address.is_multiple_of(alignment) {
             return Err(Error::NoSharedAddress);
         }
         let mut place = vk::MemoryMapPlacedInfoEXT::default().placed_address(pages.span().pointer());
-        let info = vk::MemoryMapInfoKHR::default().flags(vk::MemoryMapFlags::PLACED_EXT).memory(*memory);
+        let info = vk::MemoryMapInfoKHR::default().flags(vk::MemoryMapFlags::PLACED_EXT).memory(whole.handle);
         let (info, map) = (info.size(vk::WHOLE_SIZE).push_next(&mut place), self.gpu.placed_maps.fp().map_memory2_khr);
         // SAFETY: the feature is enabled, and the mapping replaces just the pages that we have reserved.
         unsafe { map(self.gpu.device.handle(), &info, &mut std::ptr::null_mut()) }.result()?;

@@ -32,6 +32,10 @@ impl Spares {
         }
     }
 
+    pub(in crate::vk) fn clear(&self) {
+        self.0.lock().clear();
+    }
+
     /// If `allocate` runs out of memory, frees the spares and tries once more.
     pub(super) fn giving_way<T, E>(
         &self,

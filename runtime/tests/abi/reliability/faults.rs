@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread::JoinHandle;
 
-use super::shims::{self, DEVICE_LOST, OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY, Vulkan};
+use super::shims::{self, DEVICE_LOST, OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY, SILENT_RESET, Vulkan};
 use super::{ADD, UNVALIDATED, has_images, image, short_or_full};
 use crate::harness::*;
 
@@ -250,11 +250,18 @@ fn out_of_memory_is_an_error_that_passes() {
 
 #[test]
 fn a_lost_device_fails_its_work_and_wakes_every_waiter() {
+    survives(DEVICE_LOST);
+}
+
+#[test]
+fn a_reset_that_the_driver_does_not_report_is_a_loss_too() {
+    survives(SILENT_RESET);
+}
+
+/// The old context keeps failing, and a new one works.
+fn survives(loss: i64) {
     if !is_child() {
-        return MEMORY_KINDS
-            .iter()
-            .take(short_or_full(2, usize::MAX))
-            .for_each(|mode| at_each_call(mode, DEVICE_LOST, 1, 3));
+        return MEMORY_KINDS.iter().take(short_or_full(2, usize::MAX)).for_each(|mode| at_each_call(mode, loss, 1, 3));
     }
     run_child(|| {
         let (vulkan, s, mut workload) = (Vulkan::interpose(), Session::new(), Workload::default());
@@ -265,6 +272,9 @@ fn a_lost_device_fails_its_work_and_wakes_every_waiter() {
         if vulkan.has_failed() {
             assert!(workload.run(&s).is_err_and(is_fitting), "work succeeded on a lost device");
             workload.settle();
+            assert_eq!(workload.run(&Session::new()), Ok(()));
+            assert!(workload.run(&s).is_err_and(is_fitting), "the old context works again");
+            workload.settle();
             println!("injected");
         } else {
             assert_eq!(outcome, Ok(()));
@@ -272,6 +282,20 @@ fn a_lost_device_fails_its_work_and_wakes_every_waiter() {
         workload.events.iter().for_each(|&event| ok!(clReleaseEvent(event)));
         ok!(clReleaseCommandQueue(s.queue));
         ok!(clReleaseContext(s.context));
+    });
+}
+
+#[test]
+fn polling_never_shows_dropped_work_as_complete() {
+    super::with_shim(&[PLAIN], |vulkan| {
+        let (s, mut event) = (Session::new(), null_mut());
+        let kernel = s.kernel(ADD, "");
+        set(kernel, 0, &s.buffer(&[0u32; 64]));
+        set(kernel, 1, &1u32);
+        vulkan.fail(0, 1, SILENT_RESET);
+        ok!(clEnqueueNDRangeKernel(s.queue, kernel, 1, null(), &64, null(), 0, null(), &mut event));
+        eventually("the launch ends", || status(event) <= CL_COMPLETE);
+        assert_eq!((status(event), cl!(clFinish(s.queue))), (CL_OUT_OF_RESOURCES, CL_OUT_OF_RESOURCES));
     });
 }
 

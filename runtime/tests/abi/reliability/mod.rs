@@ -1,12 +1,16 @@
 //! What a driver must survive in other people's processes. `CLINKER_TEST_FULL=1` selects the long forms.
 
 mod disk;
+mod drivers;
 mod faults;
 mod footprint;
+mod forks;
 mod leaks;
 mod releases;
+mod resources;
 mod shims;
 mod threads;
+mod watchdog;
 
 use crate::harness::*;
 
@@ -16,6 +20,14 @@ const ADD: &str = "kernel void k(global uint *p, uint amount) { p[get_global_id(
 
 fn short_or_full(short: usize, full: usize) -> usize {
     if std::env::var_os("CLINKER_TEST_FULL").is_some() { full } else { short }
+}
+
+/// Runs `body` in each mode, with the Vulkan shim in place and OpenCL not yet started.
+fn with_shim(modes: &[Mode<'_>], body: impl FnOnce(&shims::Vulkan)) {
+    if is_child() {
+        return run_child(|| body(&shims::Vulkan::interpose()));
+    }
+    modes.iter().for_each(|mode| print!("{}", rerun(&[mode, &[UNVALIDATED, shims::vulkan_variable()][..]].concat())));
 }
 
 fn has_images(device: cl_device_id) -> bool {

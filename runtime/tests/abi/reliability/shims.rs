@@ -1,14 +1,18 @@
 //! Builds the C libraries that inject faults, and controls the one that stands in for the Vulkan loader.
 
+use std::ffi::{CStr, c_char};
 use std::process::Command;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
+use std::sync::{LazyLock, OnceLock};
 
+use ash::vk;
 use libloading::Library;
 
 pub const OUT_OF_HOST_MEMORY: i64 = -1;
 pub const OUT_OF_DEVICE_MEMORY: i64 = -2;
 pub const DEVICE_LOST: i64 = -4;
+/// From a submission on, the device runs nothing, yet signals its semaphores and reports no error.
+pub const SILENT_RESET: i64 = -1000;
 
 pub static DISK: LazyLock<String> = LazyLock::new(|| compile("disk_shim", &[]));
 
@@ -31,6 +35,16 @@ fn compile(name: &str, options: &[&str]) -> String {
     assert!(compiler.status().unwrap().success());
     std::fs::rename(partial, &library).unwrap();
     library
+}
+
+/// The structure of type `T` in the chain that starts at the address `first`.
+pub fn chained<'a, T: vk::TaggedStructure>(first: usize) -> Option<&'a mut T> {
+    let link = unsafe { (first as *const vk::BaseOutStructure<'_>).as_ref() }?;
+    if link.s_type == T::STRUCTURE_TYPE {
+        Some(unsafe { &mut *(first as *mut T) })
+    } else {
+        chained(link.p_next as usize)
+    }
 }
 
 pub struct Vulkan(&'static Library);
@@ -58,6 +72,26 @@ impl Vulkan {
 
     pub fn has_failed(&self) -> bool {
         self.variable("failures").load(SeqCst) > 0
+    }
+
+    /// `watcher` sees the name and the first arguments of each call that the shim knows, after it. Only one can be set.
+    pub fn watch(&self, watcher: impl Fn(&str, [usize; 4]) + Send + Sync + 'static) {
+        type Watcher = Box<dyn Fn(&str, [usize; 4]) + Send + Sync>;
+        static WATCHER: OnceLock<Watcher> = OnceLock::new();
+        extern "C" fn relay(name: *const c_char, arguments: &[usize; 4]) {
+            WATCHER.get().unwrap()(unsafe { CStr::from_ptr(name) }.to_str().unwrap(), *arguments);
+        }
+        assert!(WATCHER.set(Box::new(watcher)).is_ok());
+        self.variable("watcher").store(relay as *const () as i64, SeqCst);
+    }
+
+    /// Has every device describe itself otherwise.
+    pub fn disguise(&self, change: fn(&mut vk::PhysicalDeviceProperties2<'_>)) {
+        self.watch(move |name, [_, properties, ..]| {
+            if name == "vkGetPhysicalDeviceProperties2" {
+                change(unsafe { &mut *(properties as *mut _) });
+            }
+        });
     }
 
     pub fn live_objects(&self) -> i64 {

@@ -1,4 +1,4 @@
-// Stands in for the Vulkan loader: passes every call on, counts live objects, and fails calls on request.
+// Stands in for the Vulkan loader: passes every call on, counts live objects, and fails or shows calls on request.
 // Every wrapped function takes only integers and pointers, so one signature serves and no header is needed.
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -8,12 +8,14 @@
 #define PARAMETERS uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, uint64_t g, uint64_t h
 typedef int32_t (*Function)(PARAMETERS);
 typedef void *(*Lookup)(void *, const char *);
-enum { DEVICE_LOST = -4 };
+enum { DEVICE_LOST = -4, SILENT_RESET = -1000 };
 
 // The test reads and writes these.
 // Calls to let through before failing, or negative for all; then how many in a row fail, and with what.
 atomic_long calls_before_failure = -1, failing_calls, failure;
 atomic_long failures, live_objects;
+// Sees the name and the arguments of each watched call after it, and may change what it has written.
+void (*_Atomic watcher)(const char *, const uint64_t *);
 
 #define OBJECTS(X) \
     X(vkAllocateMemory, vkFreeMemory) \
@@ -24,6 +26,7 @@ atomic_long failures, live_objects;
     X(vkCreateDescriptorPool, vkDestroyDescriptorPool) \
     X(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout) \
     X(vkCreateDevice, vkDestroyDevice) \
+    X(vkCreateEvent, vkDestroyEvent) \
     X(vkCreateImage, vkDestroyImage) \
     X(vkCreateImageView, vkDestroyImageView) \
     X(vkCreatePipelineCache, vkDestroyPipelineCache) \
@@ -35,9 +38,20 @@ atomic_long failures, live_objects;
 #define OTHER_ALLOCATIONS(X) \
     X(vkAllocateCommandBuffers) X(vkAllocateDescriptorSets) X(vkBeginCommandBuffer) X(vkBindBufferMemory) \
     X(vkBindImageMemory) X(vkMapMemory)
-#define WAITS(X) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitSemaphores)
+#define WAITS(X) X(vkGetEventStatus) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitSemaphores)
+#define QUERIES(X) \
+    X(vkGetImageMemoryRequirements2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceProperties2)
 
-static atomic_bool is_lost;
+// A device and its queues start with the same word, the loader's table.
+static _Atomic uint64_t lost_device, reset_device;
+#define DEVICE_OF(handle) (*(uint64_t *)(handle))
+
+static int32_t watched(const char *name, int32_t result, const uint64_t *arguments) {
+    void (*watch)(const char *, const uint64_t *) = watcher;
+    if (watch)
+        watch(name, arguments);
+    return result;
+}
 
 static int is_due(void) {
     long left = calls_before_failure;
@@ -48,25 +62,43 @@ static int is_due(void) {
     return 1;
 }
 
-#define OUT_OF_MEMORY (failure != DEVICE_LOST && is_due())
+#define OUT_OF_MEMORY (failure > DEVICE_LOST && is_due())
 #define WRAP(name, body) \
     static _Atomic Function real_##name; \
     static int32_t name(PARAMETERS) { Function real = real_##name; body }
-#define PASS real(a, b, c, d, e, f, g, h)
+#define PASS watched(__func__, real(a, b, c, d, e, f, g, h), (uint64_t[]){a, b, c, d})
 #define WRAP_OBJECT(create, destroy) \
     WRAP(create, int32_t result = OUT_OF_MEMORY ? failure : PASS; live_objects += result == 0; return result;) \
     WRAP(destroy, live_objects -= b != 0; PASS; return 0;)
 #define WRAP_ALLOCATION(name) WRAP(name, return OUT_OF_MEMORY ? failure : PASS;)
-#define WRAP_WAIT(name) WRAP(name, return is_lost ? DEVICE_LOST : PASS;)
+#define WRAP_WAIT(name) WRAP(name, return DEVICE_OF(a) == lost_device ? DEVICE_LOST : PASS;)
+#define WRAP_QUERY(name) WRAP(name, return PASS;)
 OBJECTS(WRAP_OBJECT)
 OTHER_ALLOCATIONS(WRAP_ALLOCATION)
 WAITS(WRAP_WAIT)
+QUERIES(WRAP_QUERY)
+
+// `VkSubmitInfo`.
+struct Submission {
+    uint64_t before[5];
+    uint32_t command_buffer_count;
+    uint64_t after[3];
+};
 
 static _Atomic Function wait_idle;
 static atomic_int refusals_in_a_row;
 WRAP(vkQueueSubmit,
-    if (is_lost)
+    if (DEVICE_OF(a) == lost_device)
         return DEVICE_LOST;
+    if (failure == SILENT_RESET && is_due())
+        reset_device = DEVICE_OF(a);
+    // The work is dropped, its semaphores are signalled, and no call ever fails.
+    struct Submission dropped = *(struct Submission *)c;
+    dropped.command_buffer_count = 0;
+    if (DEVICE_OF(a) == reset_device)
+        c = (uint64_t)&dropped;
+    if (failure == SILENT_RESET)
+        return PASS;
     // A device that can never submit is as good as lost, so a shortage here passes.
     if ((failure != DEVICE_LOST && refusals_in_a_row == 3) || !is_due()) {
         refusals_in_a_row = 0;
@@ -76,7 +108,7 @@ WRAP(vkQueueSubmit,
     if (failure == DEVICE_LOST) {
         // A lost device touches no memory any more.
         ((Function)wait_idle)(a, 0, 0, 0, 0, 0, 0, 0);
-        is_lost = 1;
+        lost_device = DEVICE_OF(a);
     }
     return failure;
 )
@@ -84,7 +116,7 @@ WRAP(vkQueueSubmit,
 static void *wrap(const char *name, void *real) {
 #define MATCH(wrapper) if (real && !strcmp(name, #wrapper)) { real_##wrapper = real; return wrapper; }
 #define MATCH_BOTH(create, destroy) MATCH(create) MATCH(destroy)
-    OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) MATCH(vkQueueSubmit)
+    OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) QUERIES(MATCH) MATCH(vkQueueSubmit)
     return real;
 }
 

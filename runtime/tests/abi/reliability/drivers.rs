@@ -1,0 +1,165 @@
+//! What other drivers and devices need, shown on this one in disguise.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use ash::vk;
+
+use super::shims::chained;
+use super::{ADD, has_images, with_shim};
+use crate::harness::*;
+
+#[test]
+fn turnip_gets_smaller_work_groups_only_where_there_is_a_barrier() {
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.disguise(|all| {
+            if let Some(v12) = chained::<vk::PhysicalDeviceVulkan12Properties<'_>>(all.p_next as usize) {
+                v12.driver_id = vk::DriverId::MESA_TURNIP;
+            }
+        });
+        let s = Session::new();
+        let reverse = "kernel void k(global uint *p) {
+            local uint shared[1024];
+            size_t i = get_local_id(0);
+            shared[i] = i;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            p[i] = shared[get_local_size(0) - 1 - i];
+        }";
+        let (kernel, buffer) = (s.kernel(reverse, ""), s.buffer(&[0u32; 512]));
+        let limit = |kernel| get!(usize, clGetKernelWorkGroupInfo(kernel, s.device, CL_KERNEL_WORK_GROUP_SIZE));
+        assert_eq!([limit(kernel), limit(s.kernel(ADD, ""))], [256, 1024]);
+        set(kernel, 0, &buffer);
+        assert_eq!(launch(s.queue, kernel, &[512], Some(&[512])), CL_INVALID_WORK_GROUP_SIZE);
+        // A prime, which would otherwise be one work-group.
+        assert_eq!(launch(s.queue, kernel, &[509], None), CL_SUCCESS);
+        assert!(s.read::<u32>(buffer)[0] < 256);
+        assert_eq!(launch(s.queue, kernel, &[256], Some(&[256])), CL_SUCCESS);
+        assert!(s.read::<u32>(buffer)[..256].iter().copied().eq((0..256).rev()));
+    });
+}
+
+#[test]
+fn read_only_pages_are_neither_imported_nor_written() {
+    static IMPORTS: AtomicUsize = AtomicUsize::new(0);
+    with_shim(&[PLAIN, DISCRETE], |vulkan| {
+        vulkan.watch(|name, [_, info, ..]| {
+            if name == "vkAllocateMemory" && chained::<vk::ImportMemoryHostPointerInfoEXT<'_>>(info).is_some() {
+                IMPORTS.fetch_add(1, SeqCst);
+            }
+        });
+        let s = Session::new();
+        let imports =
+            get!(u32, clGetDeviceInfo(s.device, CL_DEVICE_HOST_UNIFIED_MEMORY)) == CL_TRUE && !is_masked("host_import");
+        for (bytes, flags) in [(1 << 17, CL_MEM_READ_ONLY), (8 << 20, CL_MEM_READ_WRITE)] {
+            let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            let pages = unsafe { libc::mmap(null_mut(), bytes, access, kind, -1, 0) };
+            unsafe { pages.write_bytes(5, bytes) };
+            let imports_of_a_use = || {
+                let buffer = create!(clCreateBuffer(s.context, flags | CL_MEM_USE_HOST_PTR, bytes, pages)).unwrap();
+                let mapped =
+                    create!(clEnqueueMapBuffer(s.queue, buffer, CL_TRUE, CL_MAP_READ, 0, bytes, 0, null(), null_mut()));
+                assert_eq!(mapped, Ok(pages));
+                ok!(clEnqueueUnmapMemObject(s.queue, buffer, pages, 0, null(), null_mut()));
+                assert!(s.read::<u8>(buffer) == vec![5; bytes]);
+                ok!(clReleaseMemObject(buffer));
+                IMPORTS.swap(0, SeqCst)
+            };
+            assert_eq!(imports_of_a_use(), usize::from(imports));
+            assert_eq!(unsafe { libc::mprotect(pages.byte_add(bytes - (1 << 16)), 1 << 16, libc::PROT_READ) }, 0);
+            assert_eq!(imports_of_a_use(), 0);
+        }
+    });
+}
+
+#[test]
+fn a_gpu_with_the_hosts_addresses_does_not_share_its_atomics() {
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.disguise(|all| all.properties.device_type = vk::PhysicalDeviceType::INTEGRATED_GPU);
+        let s = Session::new();
+        assert_eq!(get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES)) & CL_DEVICE_SVM_ATOMICS, 0);
+        assert!(cl!(clSVMAlloc(s.context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 64, 0)).is_null());
+    });
+}
+
+#[test]
+fn allocations_stay_within_the_devices_count() {
+    const LIMIT: usize = 16;
+    static LIVE: AtomicUsize = AtomicUsize::new(0);
+    #[derive(Clone, Copy)]
+    #[repr(align(4096))]
+    struct Page([u32; 1024]);
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.watch(|name, [_, subject, ..]| match name {
+            "vkAllocateMemory" => assert!(LIVE.fetch_add(1, SeqCst) < LIMIT),
+            "vkFreeMemory" if subject != 0 => _ = LIVE.fetch_sub(1, SeqCst),
+            "vkGetPhysicalDeviceProperties2" => {
+                let all = unsafe { &mut *(subject as *mut vk::PhysicalDeviceProperties2<'_>) };
+                all.properties.limits.max_memory_allocation_count = LIMIT as u32;
+            }
+            _ => {}
+        });
+        let s = Session::new();
+        for (page, value) in vec![Page([0; 1024]); 4 * LIMIT].leak().iter_mut().zip(1..) {
+            page.0.fill(value);
+            let buffer = create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 4096, page.0.as_mut_ptr().cast()));
+            assert_eq!(s.read::<u32>(buffer.unwrap()), [value; 1024]);
+        }
+        let large = || create!(clCreateBuffer(s.context, 0, 260 << 20, null_mut()));
+        assert_eq!((0..LIMIT).find_map(|_| large().err()), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+    });
+}
+
+#[test]
+fn packed_texels_are_written_only_where_the_format_allows_it() {
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.watch(|name, [_, _, found, _]| {
+            if name == "vkGetPhysicalDeviceFormatProperties2"
+                && let Some(found) = chained::<vk::FormatProperties3<'_>>(found)
+            {
+                found.optimal_tiling_features &= !vk::FormatFeatureFlags2::STORAGE_WRITE_WITHOUT_FORMAT;
+            }
+        });
+        let s = Session::new();
+        let lists = |flags, channel_type| {
+            let (mut formats, mut count) = ([[0u32; 2]; 256], 0);
+            let (kind, list) = (CL_MEM_OBJECT_IMAGE2D, formats.as_mut_ptr().cast());
+            ok!(clGetSupportedImageFormats(s.context, flags, kind, 256, list, &mut count));
+            formats.iter().any(|format| format[1] == channel_type)
+        };
+        if has_images(s.device) {
+            assert!(lists(CL_MEM_READ_ONLY, CL_UNORM_INT_101010) && lists(CL_MEM_WRITE_ONLY, CL_UNORM_INT8));
+            assert!(!lists(CL_MEM_WRITE_ONLY, CL_UNORM_INT_101010));
+        }
+    });
+}
+
+#[test]
+fn a_device_with_little_local_memory_has_the_embedded_profile() {
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.disguise(|all| all.properties.limits.max_compute_shared_memory_size = 16 << 10);
+        let device = Session::new().device;
+        assert_eq!(get!(u64, clGetDeviceInfo(device, CL_DEVICE_LOCAL_MEM_SIZE)), 16 << 10);
+        assert_eq!(text!(clGetDeviceInfo(device, CL_DEVICE_PROFILE)), "EMBEDDED_PROFILE");
+        assert!(text!(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS)).contains("cles_khr_int64"));
+    });
+}
+
+#[test]
+fn an_import_is_dedicated_where_the_driver_demands_it() {
+    static DEDICATED: AtomicUsize = AtomicUsize::new(0);
+    with_shim(&[PLAIN], |vulkan| {
+        vulkan.watch(|name, [_, info, found, _]| match name {
+            "vkGetImageMemoryRequirements2" => {
+                chained::<vk::MemoryDedicatedRequirements<'_>>(found).unwrap().requires_dedicated_allocation = vk::TRUE
+            }
+            "vkAllocateMemory" if let Some(owner) = chained::<vk::MemoryDedicatedAllocateInfo<'_>>(info) => {
+                assert_ne!(owner.image, vk::Image::null());
+                DEDICATED.fetch_add(1, SeqCst);
+            }
+            _ => {}
+        });
+        if !is_masked("external_descriptors") {
+            crate::external::import_image(&Session::new());
+            assert_eq!(DEDICATED.load(SeqCst), 1);
+        }
+    });
+}
