@@ -70,7 +70,8 @@ fn long_chains_and_deep_nests_fit_a_small_stack() {
     let small = std::thread::Builder::new().stack_size(256 << 10);
     assert_eq!(small.spawn(move || translate(&[&spirv], &Target::default())).unwrap().join().unwrap(), Ok(()));
     let too_deep = "for (int i = p[0]; i < p[1]; i++) ".repeat(70);
-    assert!(refusal(&format!("kernel void k(global int *p) {{ {too_deep} p[i]++; }}")).contains("loops nest"));
+    let with_barrier = format!("kernel void k(global int *p) {{ {too_deep} barrier(CLK_GLOBAL_MEM_FENCE); }}");
+    assert!(refusal(&with_barrier).contains("loops with barriers nest"));
 }
 
 const VARIED: &str = "

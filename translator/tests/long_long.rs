@@ -3,6 +3,7 @@
 use clinker_frontend::{Compiler, Features, Options};
 use clinker_translator::abi::Launch;
 use clinker_translator::{MathOptions, Module, Program, Target};
+use spirv::Op;
 
 fn shader(expression: &str) -> Vec<u32> {
     let source = format!("kernel void k(global ulong *a, uint n) {{ ulong x = a[0]; a[1] = {expression}; }}");
@@ -29,5 +30,6 @@ fn a_truncated_result_gives_the_shader_that_long_does() {
 /// A count from 64 up must give 0, where `1UL << n` wraps round.
 #[test]
 fn an_unbounded_shift_costs_only_the_test_of_its_count() {
-    assert!(shader("1ULL << n").len() <= shader("n & 64 ? 0 : 1UL << n").len());
+    let code_len = |words: Vec<u32>| words.iter().skip_while(|&&word| word != 5 << 16 | Op::Function as u32).count();
+    assert!((1..=code_len(shader("n & 64 ? 0 : 1UL << n"))).contains(&code_len(shader("1ULL << n"))));
 }

@@ -337,7 +337,13 @@ fn only_dependent_launches_are_separated_and_submissions_are_few() {
             let targets: Vec<_> = (0..LAUNCHES).map(|_| s.buffer(&[0u32])).collect();
             set(kernel, 1, &source);
             (2..).zip([0, 0, 1, 0]).for_each(|(index, value)| set(kernel, index, &value));
-            // Held back, so that the batches do not depend on timing.
+            // A launch whose time is not known yet gets short batches.
+            set(kernel, 0, &targets[1]);
+            for _ in 0..8 {
+                assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+                ok!(clFinish(s.queue));
+            }
+            // Held back, so that the batches do not depend on the host's speed.
             ok!(clEnqueueBarrierWithWaitList(s.queue, 1, &gate, null_mut()));
             for target in targets.iter().chain([&targets[0]; 9]) {
                 set(kernel, 0, target);
@@ -348,10 +354,10 @@ fn only_dependent_launches_are_separated_and_submissions_are_few() {
         });
     }
     let log = logged(PLAIN);
-    let launches = &log[log.find("mix_words").unwrap()..log.rfind("mix_words").unwrap()];
+    let launches = &log[log.match_indices("mix_words").nth(8).unwrap().0..log.rfind("mix_words").unwrap()];
     let count = |text: &str| launches.matches(text).count();
-    assert_eq!(
-        (count("mix_words"), count("barrier"), count("barrier 800 800"), count("submit")),
-        (LAUNCHES + 8, 9, 9, 0)
-    );
+    // Each submission ends with a barrier for the host.
+    let between_launches = count("barrier") - count("submit");
+    assert_eq!((count("mix_words"), between_launches, count("barrier 800 800")), (LAUNCHES + 8, 9, 9));
+    assert!(count("submit") < LAUNCHES / 10);
 }

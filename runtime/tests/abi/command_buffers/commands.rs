@@ -98,12 +98,17 @@ fn independent_launches_replay_without_barriers() {
                 set(kernel, 0, &buffer);
                 commands.launch(kernel, [1, 1]);
             }
-            commands.finalise().enqueue();
-            assert!(buffers.into_iter().all(|buffer| s.read::<u32>(buffer) == [2]));
+            commands.finalise();
+            // The first replays go step by step, until they are known to be short.
+            for _ in 0..6 {
+                commands.enqueue();
+                ok!(clFinish(s.queue));
+            }
+            assert!(buffers.into_iter().all(|buffer| s.read::<u32>(buffer) == [12]));
         });
     }
     let log = logged(PLAIN);
-    let launches = &log[log.find("dispatch k ").unwrap()..log.rfind("dispatch k ").unwrap()];
+    let launches = &log[log.match_indices("dispatch k ").nth(500).unwrap().0..log.rfind("dispatch k ").unwrap()];
     assert_eq!(["dispatch", "barrier", "submit"].map(|word| launches.matches(word).count()), [99, 0, 0]);
 }
 

@@ -42,7 +42,13 @@ fn run(s: &Session, kernel: cl_kernel, random: &mut Random, count: usize) {
         steps.push((commands.launch(kernel, [WORDS; 2]), step));
     }
     commands.finalise();
-    for _ in 0..8 {
+    for round in 0..8 {
+        // A replay goes step by step until it has been timed.
+        if round % 2 == 0 {
+            commands.enqueue();
+            steps.iter().for_each(|(_, step)| step.apply(&mut model));
+            ok!(clFinish(s.queue));
+        }
         commands.enqueue();
         steps.iter().for_each(|(_, step)| step.apply(&mut model));
         let Step { to, from, .. } = Step::random(random, count);
