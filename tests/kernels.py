@@ -9,7 +9,8 @@ import pyopencl as cl
 def build(queue, source, options=""):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", cl.CompilerWarning)
-        return cl.Program(queue.context, source).build(options)
+        # PyOpenCL strips the quotes from a string of options, and leaves those in a list alone.
+        return cl.Program(queue.context, source).build([options])
 
 
 def build_log(queue, program):

@@ -26,5 +26,10 @@ def test_a_scan_follows_the_local_ids(queue, shape):
     cl.enqueue_copy(queue, out, buffer)
     for group in range(2):
         values = np.arange(2 * math.prod(shape)).reshape(z, y, 2, x)[:, :, group].ravel() ** 2
-        expected = [values.cumsum() - values, np.maximum.accumulate(values ^ 5), range(len(values)), [group] * len(values)]
+        expected = [
+            values.cumsum() - values,
+            np.maximum.accumulate(values ^ 5),
+            range(len(values)),
+            [group] * len(values),
+        ]
         assert out[:, :, group].reshape(-1, 4).T.tolist() == [list(column) for column in expected]

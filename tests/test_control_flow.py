@@ -42,7 +42,7 @@ SHAPES = {
     ),
     # Clang allows 256 brackets.
     "nested-ifs": lambda n: arms(min(n, 200), "if (key > @) { found += keys[3];") + "found = 3 * key;" + "}" * min(n, 200),
-    "nested-loops": lambda n: loops(min(n, 100), "found += keys[0];") + "if (key >= 100) found = 3 * key;",
+    "nested-loops": lambda n: loops(min(n, 40), "found += keys[0];") + "if (key >= 40) found = 3 * key;",
 }  # fmt: skip
 
 

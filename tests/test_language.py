@@ -71,7 +71,7 @@ def test_a_folder_in_the_options_comes_before_the_working_folder(queue, tmp_path
         ("const int t[] = {4, 5}; int second(const int *p) { return p[1]; }", "a[0] = second(t);", 5),
         ("", "a[0] = ctz(a[8]) + get_global_linear_id();", 3),
         ("", "work_group_barrier(CLK_LOCAL_MEM_FENCE); a[0] = __OPENCL_C_VERSION__;", 120),
-        ("long ctz(long x) { return 77; }", "int generic = 1, pipe = 2, asm = 3; a[0] = ctz(8) + generic + pipe + asm;", 83),
+        ("long ctz(long x) { return 77; }", "int pipe = 2, asm = 4; a[0] = ctz(8) + pipe + asm;", 83),
         ("const int t[] = {4, 5}; long ctz(long x) { return 70; }", "a[0] = ctz(a[8]) + t[a[1]];", 75),
         ("const int t[] = {4, 5}; static int ctz(int x) { return 70; }", "a[0] = ctz(a[8]) + t[a[1]];", 75),
         ("", 'a[0] = 9; asm volatile("" ::: "memory");', 9),

@@ -16,7 +16,9 @@ KERNELS_PER_TEST = 20
 def pytest_generate_tests(metafunc):
     if "seeds" in metafunc.fixturenames:
         option = metafunc.config.getoption
-        seeds = range(option("first_seed"), option("first_seed") + (option("kernels") or (600 if option("full") else 100)))
+        seeds = range(
+            option("first_seed"), option("first_seed") + (option("kernels") or (600 if option("full") else 100))
+        )
         batches = [seeds[at : at + KERNELS_PER_TEST] for at in range(0, len(seeds), KERNELS_PER_TEST)]
         metafunc.parametrize("seeds", batches, ids=lambda batch: f"{batch[0]}-{batch[-1]}")
 
@@ -39,7 +41,9 @@ def test_random_kernels_give_the_interpreters_output(queue, interpreter, seeds):
 
 def test_a_wrong_kernel_is_found_and_cut_down(queue, interpreter):
     # The interpreter's compiler is told of every extension, and no device has this one.
-    differs = marks.statement(f"\n#ifdef cl_khr_subgroups\nout[1000] = {marks.value('3 * ' + marks.value('in[1]'))};\n#endif")
+    differs = marks.statement(
+        f"\n#ifdef cl_khr_subgroups\nout[1000] = {marks.value('3 * ' + marks.value('in[1]'))};\n#endif"
+    )
     loop = marks.statement(f"for (int i = 0; i < 2; i++) {{ {marks.statement('out[1001] = i;')}{differs} }}")
     whole = f"kernel void test(global uint *out, global uint *in) {{ {marks.statement('out[1002] = 5;')}{loop} }}"
     report = Checker(queue, interpreter).report(whole)

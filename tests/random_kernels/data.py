@@ -165,13 +165,19 @@ class Data:
             *[(True, lambda: f"{self.place(1)} {self.random.choice(['=', '+=', '^='])} {self.value(2)};")] * 5,
             (True, lambda: f"bump({self.word_address()}, {self.value(1)});"),
             (self.callees, lambda: f"x += {self.callees.pop()}(in, gid, {self.word_address()}, {self.value(1)});"),
-            ("pointer" in has, lambda: f"pointer = {self.condition(0)} ? {self.word_address()} : {self.word_address()};"),
+            (
+                "pointer" in has,
+                lambda: f"pointer = {self.condition(0)} ? {self.word_address()} : {self.word_address()};",
+            ),
             ("cursors" in has, lambda: f"cursors[{self.index(2, 0)}].target = {self.word_address()};"),
             ("cursors" in has, lambda: f"advance(&cursors[{self.index(2, 0)}]);"),
             ("record" in has, lambda: f"other = changed(record, {self.value(1)}); record = changed(other, y);"),
             (len(unions) > 1, lambda: "{} = {};".format(*self.random.sample(unions, 2))),
             (unions and "vector" in has, lambda: f"vector = vector.wxzy + {self.random.choice(unions)}.v;"),
-            (unions, lambda: "{0}.v = {0}.v > x ? y : as_uint4(as_uchar16({0}.v).s123456789abcdef0);".format(unions[0])),
+            (
+                unions,
+                lambda: "{0}.v = {0}.v > x ? y : as_uint4(as_uchar16({0}.v).s123456789abcdef0);".format(unions[0]),
+            ),
             ("mine" in has, lambda: f"atomic_add(out + 768 + {self.index(4, 1)}, (uint){self.value(1)});"),
         ]
         return marks.statement(self.choose(*(make for applies, make in actions if applies)))

@@ -114,13 +114,17 @@ class Flow:
             hint = self.random.choice(["#pragma unroll", "#pragma unroll", "#pragma unroll 4", ""])
             leave = f"{{ *trace = {i}; {self.random.choice(loop.jumps)} }}"
             more, body = self.random.choice([("", f"if ({key} == {i}) {leave}"), (f" && {i} != {key}", "")])
-            return f"\n{hint}\nfor (uint {i} = 0; {i} < {count}{more}; {i}++) {{ {body} x += {i}; {self.arm(0, loop)} }}"
+            return (
+                f"\n{hint}\nfor (uint {i} = 0; {i} < {count}{more}; {i}++) {{ {body} x += {i}; {self.arm(0, loop)} }}"
+            )
 
         def machine() -> str:
             def state(at: int) -> str:
                 yes, no = (self.random.choice([f"{end}_{self.random.randrange(count)}"] * 7 + [end]) for _ in "ab")
                 test = f"if (!fuel || !--fuel) goto {end}; if (x >> {at % 16} & 1) goto {yes};"
-                return f"{end}_{at}: x = x * 5 + {at};" + marks.statement(test + self.random.choice(["", f"goto {no};"]))
+                return f"{end}_{at}: x = x * 5 + {at};" + marks.statement(
+                    test + self.random.choice(["", f"goto {no};"])
+                )
 
             return f"{''.join(map(state, numbers))} {end}:;"
 

@@ -30,7 +30,9 @@ def phase(flow: Flow) -> str:
         f"cells[lid] = x; barrier(CLK_LOCAL_MEM_FENCE);\n"
         f"y += cells[(lid + {chance.choice(['y', '1', '9'])}) % 16]; barrier(CLK_LOCAL_MEM_FENCE);"
     )
-    leave = marks.statement(f"if (get_group_id(0) == {rounds} + {chance.randrange(3)}) {chance.choice(['break', 'continue'])};")
+    leave = marks.statement(
+        f"if (get_group_id(0) == {rounds} + {chance.randrange(3)}) {chance.choice(['break', 'continue'])};"
+    )
     text = chance.choice(
         [
             work,
