@@ -5,10 +5,10 @@ use std::path::Path;
 
 fn main() {
     // The version number does not change between commits, so cache keys name the code that made an entry.
-    fingerprint("CLINKER_FRONTEND_FINGERPRINT", &["../frontend/src", "src/compile"]);
+    fingerprint("CLINKER_FRONTEND_FINGERPRINT", &["../assembler/src", "../frontend/src", "src/compile"]);
     fingerprint(
         "CLINKER_TRANSLATOR_FINGERPRINT",
-        &["../translator/src", "../shaders", "src/compile", "src/object/probe.rs"],
+        &["../assembler/src", "../translator/src", "../shaders", "src/compile", "src/object/probe.rs"],
     );
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // Our threads outlive `dlclose`, so their code must stay mapped.

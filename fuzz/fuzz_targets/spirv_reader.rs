@@ -8,8 +8,8 @@ use clinker_translator::{Error, FloatControls, MathOptions, Module, Program, Tar
 
 fn translate(bytes: &[u8]) -> Result<(), Error> {
     let mut target = Target::default();
-    (target.half, target.double) = (Some(FloatControls::default()), Some(FloatControls::default()));
-    (target.sub_group_size, target.int64_atomics, target.local_views) = (Some(32), true, true);
+    (target.features.half, target.features.double) = (Some(FloatControls::default()), Some(FloatControls::default()));
+    (target.features.sub_group_size, target.features.int64_atomics, target.features.local_views) = (Some(32), true, true);
     let program = Program::link(&[Module::new(bytes, MathOptions::default())?], &target)?;
     (0..program.info().kernels.len()).try_for_each(|kernel| program.translate(kernel, Launch::General).map(drop))
 }

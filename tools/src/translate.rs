@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clinker_frontend::{Features, Options};
 use clinker_translator::abi::Launch;
-use clinker_translator::{FloatControls, Module, Program, Target};
+use clinker_translator::{FloatControls, Module, Program, Quirk, Target, Tuning};
 use serde_json::json;
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
@@ -34,6 +34,9 @@ pub struct Arguments {
     /// Assume no optional Vulkan feature, rather than those of a current desktop GPU
     #[arg(long)]
     minimal: bool,
+    /// Work around this fault of a driver, as docs/drivers.md names it
+    #[arg(long, value_name = "NAME")]
+    quirk: Vec<Quirk>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
@@ -99,7 +102,8 @@ fn link(arguments: &Arguments) -> Result<Program> {
         eprint!("{}", compiled.log);
         bytes = compiled.spirv;
     }
-    let target = if arguments.minimal { Target::default() } else { desktop_target() };
+    let mut target = if arguments.minimal { Target::default() } else { desktop_target() };
+    target.quirks = arguments.quirk.iter().copied().collect();
     Ok(Program::link(&[Module::new(&bytes, options.math())?], &target)?)
 }
 
@@ -107,24 +111,24 @@ fn desktop_target() -> Target {
     let mut controls = FloatControls::default();
     controls.preserve_specials = true;
     controls.round_to_nearest = true;
-    let mut target = Target::default();
-    target.push_constant_bytes = 256;
-    target.storage8 = true;
-    target.storage16 = true;
-    target.local_views = true;
-    target.narrow_local_views = true;
-    target.half = Some(controls);
-    target.single = controls;
-    target.double = Some(controls);
-    target.fused_fma = true;
-    target.orders_denormals = true;
-    target.accurate_exp2 = true;
-    target.accurate_sqrt = true;
-    target.extended_keeps_specials = true;
-    target.int64_atomics = true;
-    target.float32_atomic_add = true;
-    target.vulkan_memory_model = true;
-    target.maximal_reconvergence = true;
-    target.sub_group_size = Some(32);
+    let mut target = Target { tuning: Tuning::MANY_REGISTERS, ..Target::default() };
+    target.features.push_constant_bytes = 256;
+    target.features.storage8 = true;
+    target.features.storage16 = true;
+    target.features.local_views = true;
+    target.features.narrow_local_views = true;
+    target.features.half = Some(controls);
+    target.features.single = controls;
+    target.features.double = Some(controls);
+    target.features.fused_fma = true;
+    target.features.orders_denormals = true;
+    target.features.accurate_exp2 = true;
+    target.features.accurate_sqrt = true;
+    target.features.extended_keeps_specials = true;
+    target.features.int64_atomics = true;
+    target.features.float32_atomic_add = true;
+    target.features.vulkan_memory_model = true;
+    target.features.maximal_reconvergence = true;
+    target.features.sub_group_size = Some(32);
     target
 }

@@ -31,8 +31,8 @@ struct Cost {
 /// The time and peak memory to read the module and translate one kernel, if it has that one.
 fn measure(spirv: &[u8], kernel: usize) -> Option<Cost> {
     let mut target = Target::default();
-    (target.storage8, target.storage16, target.fused_fma) = (true, true, true);
-    target.double = Some(FloatControls::default());
+    (target.features.storage8, target.features.storage16, target.features.fused_fma) = (true, true, true);
+    target.features.double = Some(FloatControls::default());
     HEAP.reset_peak_usage();
     let (before, start) = (HEAP.current_usage(), Instant::now());
     let module = Module::new(spirv, MathOptions::default()).expect("a valid module");

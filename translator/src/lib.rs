@@ -8,15 +8,18 @@ pub mod abi;
 mod analysis;
 mod builtins;
 mod error;
+mod inliner;
 #[cfg(feature = "interpreter")]
 mod interpreter;
 mod ir;
+mod job;
 mod limits;
 mod parameters;
 mod passes;
 mod pipeline;
 mod program;
 mod read;
+mod simplify;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -26,4 +29,4 @@ mod write;
 pub use error::Error;
 pub use program::Program;
 pub use read::Module;
-pub use target::{FloatControls, MathOptions, Target};
+pub use target::{Features, FloatControls, MathOptions, Quirk, Quirks, Target, Tuning};

@@ -15,5 +15,5 @@ pub const ARGUMENT_BYTES: u32 = 1 << 16;
 pub const PRIVATE_BYTES: u64 = 1 << 20;
 /// The instructions of a program as it is read, and of a kernel once it is inlined and optimised.
 pub const INSTRUCTIONS: usize = 4 << 20;
-/// The instructions that a kernel would have if it were inlined with no optimisation.
+/// The instructions that a kernel would have with no optimisation, once the calls that must be inlined are.
 pub const UNOPTIMISED_INSTRUCTIONS: u64 = 256 << 20;

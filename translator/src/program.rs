@@ -1,17 +1,19 @@
 //! A linked program, and the translation of its kernels on demand.
 
 use std::fmt::Display;
-use std::sync::OnceLock;
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::IndexVec;
 
 use crate::abi::{Launch, ProgramInfo, Shader};
-use crate::analysis::nesting::loop_depth;
+use crate::analysis::calls::CallGraph;
 use crate::error::{Error, Result, invalid};
+use crate::inliner::{Forms, Inliner};
 use crate::ir::{Function, FunctionId, Op, Variables};
+use crate::job::Job;
 use crate::passes::make_reducible::KEPT_NESTING;
-use crate::pipeline::{self, Job, Observer};
+use crate::pipeline::{self, Observer};
 use crate::read::{self, Linked, Module};
+use crate::simplify::simplify_and_promote;
 use crate::{Target, builtins, limits};
 
 /// Linked modules, ready to be translated kernel by kernel from any thread.
@@ -21,21 +23,19 @@ pub struct Program {
     pub(crate) variables: Variables,
     pub(crate) functions: IndexVec<FunctionId, (Function, String)>,
     pub(crate) entries: Vec<Function>,
-    /// Each function with its callees inlined, once a kernel has needed it.
-    optimised: IndexVec<FunctionId, OnceLock<Result<Function>>>,
+    graph: CallGraph,
+    forms: IndexVec<FunctionId, Forms>,
 }
 
 impl Program {
-    /// Links `modules` with each other and with the built-in functions. All faults of the program are reported here,
-    /// except limits that only optimisation shows to be passed.
+    /// Links `modules` with each other and with the built-in functions. All faults of the program are reported here.
     pub fn link(modules: &[Module], target: &Target) -> Result<Self> {
         let Linked { functions, kernels, variables, printf_calls, missing_calls } = read::link(modules, target)?;
         let (kernels, entries) = kernels.into_iter().unzip();
         let info = ProgramInfo { kernels, globals: variables.buffer.clone(), printf_calls };
-        let optimised = functions.iter().map(|_| OnceLock::new()).collect();
-        let program = Self { info, target: target.clone(), variables, functions, entries, optimised };
-        program.check_expansion()?;
-        program.check_nesting()?;
+        let (graph, forms) = (CallGraph::of(&functions)?, functions.iter().map(|_| Forms::default()).collect());
+        let program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
+        program.check_limits()?;
         if !missing_calls.is_empty() {
             program.check_missing_calls(&missing_calls)?;
         }
@@ -64,22 +64,13 @@ impl Program {
     pub(crate) fn translate_observed(&self, index: usize, launch: Launch, observer: Observer) -> Result<Shader> {
         let Some(kernel) = self.info.kernels.get(index) else { invalid!("the program has no kernel {index}") };
         let job = Job { kernel, launch, variables: &self.variables, target: &self.target };
-        let mut translate = || {
-            let mut entry = pipeline::promoted(&self.entries[index]);
-            pipeline::inline_calls(&mut entry, self.optimised_callees(&self.entries[index])?)?;
-            pipeline::lower(entry, &job, observer)
-        };
-        translate().map_err(|error| error.within(&kernel.name))
+        let lowered = self.flatten(&self.entries[index]).and_then(|entry| pipeline::lower(entry, &job, observer));
+        lowered.map_err(|error| error.within(&kernel.name))
     }
 
-    /// Optimises all that `entry` calls, and gives the way to look the results up.
-    fn optimised_callees<'p>(&'p self, entry: &Function) -> Result<impl Fn(FunctionId) -> &'p Function> {
-        let mut done: IndexVec<FunctionId, &Function> = self.functions.iter().map(|(func, _)| func).collect();
-        for id in self.callees_first(entry.callees())? {
-            let optimise = || pipeline::optimise(&self.functions[id].0, &self.variables, |id| done[id]);
-            done[id] = self.optimised[id].get_or_init(optimise).as_ref().map_err(Clone::clone)?;
-        }
-        Ok(move |id| done[id])
+    fn flatten(&self, entry: &Function) -> Result<Function> {
+        let Self { functions, forms, graph, variables, target, .. } = self;
+        Inliner { functions, forms, graph, variables, tuning: &target.tuning }.flatten(entry)
     }
 
     /// A function may stay undefined if optimising shows that no kernel calls it.
@@ -89,68 +80,33 @@ impl Program {
                 .find_map(|value| if let Op::Missing(index) = func[value].op { Some(index) } else { None })
         };
         for (kernel, entry) in self.info.kernels.iter().zip(&self.entries) {
-            if self.callees_first(entry.callees())?.into_iter().any(|id| missing(&self.functions[id].0).is_some())
-                && let Some(index) =
-                    missing(&pipeline::optimise(entry, &self.variables, self.optimised_callees(entry)?)?)
+            if self.graph.callees_first(entry.callees()).into_iter().any(|id| missing(&self.functions[id].0).is_some())
             {
-                return Err(builtins::undefined(&names[index as usize]).within(&kernel.name));
+                let mut whole = self.flatten(entry)?;
+                simplify_and_promote(&mut whole, &self.variables);
+                if let Some(index) = missing(&whole) {
+                    return Err(builtins::undefined(&names[index as usize]).within(&kernel.name));
+                }
             }
         }
         Ok(())
     }
 
-    /// `roots` and all that they call, each after its callees.
-    fn callees_first(&self, roots: impl Iterator<Item = FunctionId>) -> Result<Vec<FunctionId>> {
-        #[derive(Clone, Copy, PartialEq)]
-        enum State {
-            Unseen,
-            Open,
-            Listed,
-        }
-        let mut states: IndexVec<FunctionId, State> = index_vec![State::Unseen; self.functions.len()];
-        let mut work: Vec<(FunctionId, bool)> = roots.map(|id| (id, false)).collect();
-        let mut order = Vec::new();
-        while let Some((id, callees_done)) = work.pop() {
-            match states[id] {
-                State::Unseen => {
-                    states[id] = State::Open;
-                    work.push((id, true));
-                    work.extend(self.functions[id].0.callees().map(|callee| (callee, false)));
-                }
-                State::Open if callees_done => {
-                    states[id] = State::Listed;
-                    order.push(id);
-                }
-                State::Open => invalid!("`{}` calls itself, and OpenCL does not allow recursion", self.functions[id].1),
-                State::Listed => {}
-            }
-        }
-        Ok(order)
-    }
-
-    /// Translates the rare kernels whose loops may nest past a limit, so that they are refused with the build.
-    fn check_nesting(&self) -> Result<()> {
-        let mut depths: IndexVec<FunctionId, usize> = index_vec![0; self.functions.len()];
-        for id in self.callees_first(self.functions.indices())? {
-            depths[id] = loop_depth(&self.functions[id].0, |callee| depths[callee]);
-        }
-        for (index, entry) in self.entries.iter().enumerate() {
-            if loop_depth(entry, |callee| depths[callee]) >= KEPT_NESTING {
-                self.translate(index, Launch::General)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Refuses recursion, and calls that multiply out beyond all reason, before any time goes into them.
-    fn check_expansion(&self) -> Result<()> {
-        let mut sizes: IndexVec<FunctionId, u64> = index_vec![0; self.functions.len()];
-        for id in self.callees_first(self.functions.indices())? {
-            let (func, name) = &self.functions[id];
-            sizes[id] = func.values.len() as u64 + func.callees().map(|callee| sizes[callee]).sum::<u64>();
-            if sizes[id] > limits::UNOPTIMISED_INSTRUCTIONS {
+    /// Translates the rare kernels that may be past a limit, so that they are refused with the build.
+    fn check_limits(&self) -> Result<()> {
+        for (index, (kernel, entry)) in self.info.kernels.iter().zip(&self.entries).enumerate() {
+            let summary = self.graph.summarise(entry, |id| self.functions[id].0.noinline);
+            if summary.least_size > limits::UNOPTIMISED_INSTRUCTIONS {
                 let limit = limits::UNOPTIMISED_INSTRUCTIONS;
-                return Err(Error::Limit(format!("inlining gives more than {limit} instructions")).within(name));
+                let cause =
+                    format!("inlining the functions with barriers or images gives more than {limit} instructions");
+                return Err(Error::Limit(cause).within(&kernel.name));
+            }
+            if summary.least_size > limits::INSTRUCTIONS as u64
+                || summary.array_bytes > limits::PRIVATE_BYTES
+                || summary.loop_depth >= KEPT_NESTING
+            {
+                self.translate(index, Launch::General)?;
             }
         }
         Ok(())

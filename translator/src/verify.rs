@@ -2,7 +2,8 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::Cfg;
+use crate::Error;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Merge, Op, Terminator, Ty, Value, signature};
 
 /// How far lowering has come. Each stage keeps the rules of those before it.
@@ -16,6 +17,14 @@ pub enum Stage {
     Lowered,
     /// Every cycle and every choice is a construct with a merge block.
     Structured,
+}
+
+/// Verifies what `pass` has left, in debug builds.
+pub fn check(pass: &str, func: &Function, stage: Stage) -> Result<(), Error> {
+    if cfg!(debug_assertions) {
+        verify(func, stage).map_err(|fault| Error::Internal(format!("after {pass}: {fault}")))?;
+    }
+    Ok(())
 }
 
 pub fn verify(func: &Function, stage: Stage) -> Result<(), String> {

@@ -48,10 +48,10 @@ fn only_inline_functions_may_be_defined_twice() {
 }
 
 #[test]
-fn calls_that_multiply_out_are_refused_at_link_time() {
+fn calls_with_barriers_that_multiply_out_are_refused_at_link_time() {
     let levels = (1..40).map(|level| format!("int f{level}(int x) {{ return f{0}(f{0}(x)); }}\n", level - 1));
     let source = format!(
-        "int f0(int x) {{ return x * x; }}\n{} kernel void k(global int *p) {{ *p = f39(*p); }}",
+        "int f0(int x) {{ barrier(CLK_LOCAL_MEM_FENCE); return x * x; }}\n{} kernel void k(global int *p) {{ *p = f39(*p); }}",
         levels.collect::<String>()
     );
     let module = Module::new(&compile(&source), MathOptions::default()).unwrap();
@@ -91,7 +91,7 @@ const VARIED: &str = "
 
 fn capable() -> Target {
     let mut target = Target::default();
-    (target.half, target.double, target.sub_group_size) =
+    (target.features.half, target.features.double, target.features.sub_group_size) =
         (Some(FloatControls::default()), Some(FloatControls::default()), Some(32));
     target
 }

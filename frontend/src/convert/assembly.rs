@@ -28,7 +28,7 @@ impl<'a> Converter<'a> {
         for ((number, _), ty) in constraints.iter().enumerate().filter(|(_, text)| is_returned(text)).zip(types) {
             let is_tied = |constraint: &str| constraint.split('|').any(|choice| choice.parse() == Ok(number));
             let tied = inputs.iter().find(|(constraint, _)| is_tied(constraint));
-            outputs.push(tied.map_or_else(|| self.out.constant(Op::Undef, ty, &[]), |&(_, input)| input));
+            outputs.push(tied.map_or_else(|| self.out.shared_value(Op::Undef, ty, &[]), |&(_, input)| input));
         }
         match self.out.kind(ty) {
             Type::Void => {}

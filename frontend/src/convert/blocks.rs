@@ -1,9 +1,10 @@
 //! Control flow: branches, phis, unroll hints, and the order of blocks.
 
+use clinker_assembler::Section;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{LoopControl, Op};
 
-use super::builder::{Builder, Section};
+use super::builder::Builder;
 use super::cursor::Cursor;
 use super::types::Type;
 use super::value::parse_literal;

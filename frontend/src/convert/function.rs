@@ -1,8 +1,8 @@
 //! Functions: their signatures, and the dispatch of each line of a body.
 
+use clinker_assembler::Section;
 use spirv::{Decoration, FunctionControl, FunctionParameterAttribute, LinkageType, Op, StorageClass};
 
-use super::builder::Section;
 use super::call::is_lowered;
 use super::cursor::{Cursor, unescape};
 use super::kernel::Kernel;
@@ -98,7 +98,9 @@ impl<'a> Converter<'a> {
 
         let mut code = Section::default();
         let signature = self.out.ty(Type::Other(Op::TypeFunction, signature));
-        code.push(Op::Function, &[result, id, FunctionControl::NONE.bits(), signature]);
+        let mut control = FunctionControl::NONE;
+        control.set(FunctionControl::DONT_INLINE, self.text.has_attribute(at, "noinline"));
+        code.push(Op::Function, &[result, id, control.bits(), signature]);
         code.append(&parameters);
         if let Some(lines) = &definition.body {
             self.convert_lines(lines)?;

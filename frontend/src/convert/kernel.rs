@@ -1,9 +1,9 @@
 //! Entry points, with their attributes and the argument information of `clGetKernelArgInfo`.
 
+use clinker_assembler::string;
 use rustc_hash::FxHashSet;
 use spirv::{ExecutionMode, ExecutionModel, Op};
 
-use super::builder::string;
 use super::cursor::{Cursor, unescape};
 use super::types::Type;
 use super::{Converter, Id, Result};

@@ -1,8 +1,9 @@
 //! LLVM's types and their SPIR-V declarations. Both lay out memory alike, since clang spells out unusual padding.
 
+use clinker_assembler::MOST_OPERANDS;
 use spirv::{AccessQualifier, Capability, Decoration, Dim, Op, StorageClass};
 
-use super::builder::{Builder, MOST_OPERANDS};
+use super::builder::Builder;
 use super::cursor::Cursor;
 use super::{Converter, Id, Result};
 

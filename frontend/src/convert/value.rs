@@ -25,8 +25,8 @@ impl Builder {
     /// The constant whose encoding is the low bits of `encoding`.
     pub fn scalar(&mut self, ty: Id, encoding: u64) -> Id {
         match *self.kind(ty) {
-            Type::Int(bits) | Type::Float(bits) => self.constant(Op::Constant, ty, &literal(bits, encoding)),
-            _ => self.constant(if encoding & 1 == 1 { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[]),
+            Type::Int(bits) | Type::Float(bits) => self.shared_value(Op::Constant, ty, &literal(bits, encoding)),
+            _ => self.shared_value(if encoding & 1 == 1 { Op::ConstantTrue } else { Op::ConstantFalse }, ty, &[]),
         }
     }
 
@@ -34,13 +34,13 @@ impl Builder {
     pub fn splat(&mut self, ty: Id, encoding: u64) -> Id {
         let lane = self.scalar(self.lane(ty), encoding);
         match *self.kind(ty) {
-            Type::Vector(_, count) => self.constant(Op::ConstantComposite, ty, &vec![lane; count as usize]),
+            Type::Vector(_, count) => self.shared_value(Op::ConstantComposite, ty, &vec![lane; count as usize]),
             _ => lane,
         }
     }
 
     pub fn zero(&mut self, ty: Id) -> Id {
-        self.constant(Op::ConstantNull, ty, &[])
+        self.shared_value(Op::ConstantNull, ty, &[])
     }
 }
 
@@ -110,12 +110,12 @@ impl<'a> Converter<'a> {
             }
             (_, "undef" | "poison") => {
                 at.word();
-                self.out.constant(Op::Undef, ty, &[])
+                self.out.shared_value(Op::Undef, ty, &[])
             }
             (_, word) if is_expression(word) => self.nested(|this| this.parse_expression(at))?,
             _ => match *self.out.kind(ty) {
                 Type::Float(bits) => self.out.scalar(ty, float::parse(at, bits)?),
-                Type::Int(bits) => self.out.constant(Op::Constant, ty, &parse_literal(at, bits)?),
+                Type::Int(bits) => self.out.shared_value(Op::Constant, ty, &parse_literal(at, bits)?),
                 Type::Bool => self.out.scalar(ty, parse_integer(at)?),
                 _ => return Err(at.unexpected("a value")),
             },
@@ -180,7 +180,8 @@ impl<'a> Converter<'a> {
     fn composite(&mut self, ty: Id, members: &[Value]) -> Value {
         let ids: Vec<Id> = members.iter().map(|member| member.id).collect();
         let computed = ids.iter().any(|id| self.expression_ids.contains(id));
-        let id = self.out.constant(if computed { Op::SpecConstantComposite } else { Op::ConstantComposite }, ty, &ids);
+        let id =
+            self.out.shared_value(if computed { Op::SpecConstantComposite } else { Op::ConstantComposite }, ty, &ids);
         if computed {
             self.expression_ids.insert(id);
         }
@@ -188,7 +189,7 @@ impl<'a> Converter<'a> {
     }
 
     fn expression(&mut self, op: Op, ty: Id, operands: &[Id]) -> Id {
-        let id = self.out.constant(Op::SpecConstantOp, ty, &[&[op as u32], operands].concat());
+        let id = self.out.shared_value(Op::SpecConstantOp, ty, &[&[op as u32], operands].concat());
         self.expression_ids.insert(id);
         id
     }

@@ -41,7 +41,9 @@ impl Linked {
         let info: ProgramInfo =
             key.load_or_make(|| program.get_or_make(|| link(&units, target)).map(|linked| linked.info().clone()))?;
         for kernel in &info.kernels {
-            if let Some(size) = kernel.required_sub_group_size.filter(|&size| Some(size) != target.sub_group_size) {
+            if let Some(size) =
+                kernel.required_sub_group_size.filter(|&size| Some(size) != target.features.sub_group_size)
+            {
                 return Err(Error::Unsupported(format!("kernel {} requires sub-groups of {size}", kernel.name)));
             }
         }

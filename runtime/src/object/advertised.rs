@@ -92,13 +92,13 @@ const TABLE: &[Row] = {
         row(Feature, "__opencl_c_int64", Nothing).spirv(&[], &[C::Int64]),
         row(Feature, "__opencl_c_generic_address_space", Nothing).spirv(&[], &[C::GenericPointer]),
         row(Feature, "__opencl_c_program_scope_global_variables", Nothing),
-        row(Feature, "__opencl_c_work_group_collective_functions", Device(|target, _| target.sub_group_size.is_some()))
+        row(Feature, "__opencl_c_work_group_collective_functions", Device(|target, _| target.features.sub_group_size.is_some()))
             .spirv(&[], &[C::Groups]),
         row(Feature, "__opencl_c_pipes", Nothing).spirv(&[], &[C::Pipes]),
         row(Feature, "__opencl_c_device_enqueue", Nothing).spirv(&[], &[C::DeviceEnqueue]),
         row(Language, "cl_khr_byte_addressable_store", Nothing),
-        row(Language, "cl_khr_fp16", Device(|target, _| target.half.is_some())).spirv(&[], &[C::Float16]),
-        row(Language, "cl_khr_fp64", Device(|target, _| target.double.is_some())).spirv(&[], &[C::Float64]),
+        row(Language, "cl_khr_fp16", Device(|target, _| target.features.half.is_some())).spirv(&[], &[C::Float16]),
+        row(Language, "cl_khr_fp64", Device(|target, _| target.features.double.is_some())).spirv(&[], &[C::Float64]),
         row(Feature, "__opencl_c_fp64", All(&["cl_khr_fp64"])),
         row(Language, "cl_khr_expect_assume", Nothing).spirv(&[c"SPV_KHR_expect_assume"], &[C::ExpectAssumeKHR]),
         row(Language, "cl_khr_extended_bit_ops", Nothing).spirv(&[c"SPV_KHR_bit_instructions"], &[C::BitInstructions]),
@@ -113,7 +113,7 @@ const TABLE: &[Row] = {
         row(Language, "cl_khr_global_int32_extended_atomics", Nothing),
         row(Language, "cl_khr_local_int32_base_atomics", Nothing),
         row(Language, "cl_khr_local_int32_extended_atomics", Nothing),
-        row(Language, "cl_khr_int64_base_atomics", Device(|target, _| target.int64_atomics && target.local_views))
+        row(Language, "cl_khr_int64_base_atomics", Device(|target, _| target.features.int64_atomics && target.features.local_views))
             .spirv(&[], &[C::Int64Atomics]),
         row(Language, "cl_khr_int64_extended_atomics", All(&["cl_khr_int64_base_atomics"])),
         row(Feature, "__opencl_c_atomic_order_acq_rel", Nothing),
@@ -145,7 +145,7 @@ const TABLE: &[Row] = {
         row(Api, "cl_khr_image2d_from_buffer", IMAGES),
 
         // `cl_khr_subgroups` is left out: it also promises independent forward progress, and Vulkan does not.
-        row(Feature, "__opencl_c_subgroups", Device(|target, _| target.sub_group_size.is_some()))
+        row(Feature, "__opencl_c_subgroups", Device(|target, _| target.features.sub_group_size.is_some()))
             .spirv(&[], &[C::Groups, C::SubgroupDispatch]),
         row(Language, "cl_khr_subgroup_ballot", SUB_GROUPS).spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformBallot]),
         row(Language, "cl_khr_subgroup_clustered_reduce", SUB_GROUPS).spirv(&[], &[C::GroupNonUniformClustered]),

@@ -84,7 +84,7 @@ impl Device {
     }
 
     pub fn sub_group_size(&self) -> Option<u32> {
-        self.target.sub_group_size.filter(|_| self.advertised.has("__opencl_c_subgroups"))
+        self.target.features.sub_group_size.filter(|_| self.advertised.has("__opencl_c_subgroups"))
     }
 }
 

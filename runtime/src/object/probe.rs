@@ -51,13 +51,14 @@ pub(super) fn complete_target(
         return Err("its driver silently ends long loops early; a newer Mesa does not".into());
     }
     let mut target = caps.target.clone();
-    target.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
-    (target.orders_denormals, target.accurate_exp2) = (findings.orders_denormals, findings.accurate_exp2);
-    target.accurate_sqrt = findings.accurate_sqrt && config::get().allows("accurate_sqrt");
-    target.extended_keeps_specials |= findings.extended_keeps_specials;
+    target.features.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
+    (target.features.orders_denormals, target.features.accurate_exp2) =
+        (findings.orders_denormals, findings.accurate_exp2);
+    target.features.accurate_sqrt = findings.accurate_sqrt && config::get().allows("accurate_sqrt");
+    target.features.extended_keeps_specials |= findings.extended_keeps_specials;
     // OpenCL's doubles must keep denormals, unless the user waives that.
-    target.double = target.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
-    target.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.double.is_some();
+    target.features.double = target.features.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
+    target.features.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.features.double.is_some();
     Ok((target, findings.double_denormals))
 }
 
@@ -91,8 +92,9 @@ struct Prober {
 impl Prober {
     fn new(stream: &'static Stream) -> Self {
         let mut hopeful = stream.gpu.caps.target.clone();
-        (hopeful.fused_fma, hopeful.exact_double_divide_sqrt, hopeful.orders_denormals) = (true, true, true);
-        hopeful.extended_keeps_specials = true;
+        (hopeful.features.fused_fma, hopeful.features.exact_double_divide_sqrt, hopeful.features.orders_denormals) =
+            (true, true, true);
+        hopeful.features.extended_keeps_specials = true;
         Self { stream, hopeful }
     }
 
@@ -101,10 +103,10 @@ impl Prober {
         let mut findings = Findings {
             cuts_loops_short: caps.kind == DeviceKind::Cpu && !self.finishes_long_loops()?,
             accurate_sqrt: self.has_accurate_roots()?,
-            extended_keeps_specials: caps.target.extended_keeps_specials || self.keeps_specials()?,
+            extended_keeps_specials: caps.target.features.extended_keeps_specials || self.keeps_specials()?,
             ..self.single_precision()?
         };
-        if caps.target.double.is_some() {
+        if caps.target.features.double.is_some() {
             let rows = self.run(internal::DOUBLE_PROBE, "probe_double", &double_cases(), &[])?;
             let holds = |column: usize, with_denormals: bool, expected: fn(f64, f64, f64) -> f64| {
                 rows.iter().all(|row @ &[a, b, c, ..]| {

@@ -32,7 +32,7 @@ pub(super) fn create_layout(
 ) -> Result<vk::PipelineLayout> {
     let push = [vk::PushConstantRange::default()
         .stage_flags(vk::ShaderStageFlags::COMPUTE)
-        .size(caps.target.push_constant_bytes)];
+        .size(caps.target.features.push_constant_bytes)];
     let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&push).set_layouts(sets);
     // SAFETY: the range is within the device's limit, and the sets are the device's.
     Ok(unsafe { device.create_pipeline_layout(&info, None) }?)

@@ -56,28 +56,28 @@ impl Properties {
             && self.v11.subgroup_supported_operations.contains(needed);
         let push_limit = if config::get().allows("large_push_constants") { 256 } else { 128 };
         let mut target = Target::default();
-        target.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
-        target.max_group_count = self.max_group_count();
+        target.features.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
+        target.features.max_group_count = self.max_group_count();
         target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
         target.rounds_unasked = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
             && self.v12.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
         target.keeps_exits_flat = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
         // Gallivm's stack of execution masks, `LP_MAX_TGSI_NESTING`.
         target.max_nesting = (self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE).then_some(80);
-        target.float_controls2 = features.float_controls2;
-        target.extended_keeps_specials = features.float_controls2;
-        target.storage8 = on(features.v12.storage_buffer8_bit_access);
-        target.storage16 = on(features.v11.storage_buffer16_bit_access);
-        target.local_views = on(features.local_views.workgroup_memory_explicit_layout);
-        target.narrow_local_views = on(features.local_views.workgroup_memory_explicit_layout8_bit_access);
-        target.half = on(features.v12.shader_float16).then_some(half);
-        target.single = single;
-        target.double = on(features.core.shader_float64).then_some(double);
-        target.int64_atomics = on(features.v12.shader_buffer_int64_atomics);
-        target.float32_atomic_add = features.float32_atomic_add;
-        target.vulkan_memory_model = on(features.v12.vulkan_memory_model);
-        target.maximal_reconvergence = features.maximal_reconvergence;
-        target.sub_group_size = sub_groups.then_some(self.v11.subgroup_size);
+        target.features.float_controls2 = features.float_controls2;
+        target.features.extended_keeps_specials = features.float_controls2;
+        target.features.storage8 = on(features.v12.storage_buffer8_bit_access);
+        target.features.storage16 = on(features.v11.storage_buffer16_bit_access);
+        target.features.local_views = on(features.local_views.workgroup_memory_explicit_layout);
+        target.features.narrow_local_views = on(features.local_views.workgroup_memory_explicit_layout8_bit_access);
+        target.features.half = on(features.v12.shader_float16).then_some(half);
+        target.features.single = single;
+        target.features.double = on(features.core.shader_float64).then_some(double);
+        target.features.int64_atomics = on(features.v12.shader_buffer_int64_atomics);
+        target.features.float32_atomic_add = features.float32_atomic_add;
+        target.features.vulkan_memory_model = on(features.v12.vulkan_memory_model);
+        target.features.maximal_reconvergence = features.maximal_reconvergence;
+        target.features.sub_group_size = sub_groups.then_some(self.v11.subgroup_size);
         target
     }
 }

@@ -249,7 +249,7 @@ pub enum SystemValue {
     EnqueueArea,
     /// A number for this launch, which the records that it appends carry.
     LaunchNumber,
-    /// Where 16 aligned bytes may be read, for [`crate::Target::loads_when_idle`].
+    /// Where 16 aligned bytes may be read, for [`crate::Quirk::InactiveLoads`].
     HarmlessAddress,
     /// 0. The driver's optimiser cannot know that.
     Zero,
@@ -310,6 +310,8 @@ pub struct Shader {
     pub unknown_access: Access,
     /// Whether the kernel could tell how its range is divided into work-groups.
     pub sees_work_groups: bool,
-    /// Whether it uses sub-groups, so that its pipeline must have [`crate::Target::sub_group_size`].
+    /// Whether it uses sub-groups, so that its pipeline must have [`crate::Features::sub_group_size`].
     pub uses_sub_groups: bool,
+    /// Whether work-items wait for each other, in the source or in a built-in.
+    pub has_barrier: bool,
 }

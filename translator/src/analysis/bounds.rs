@@ -1,10 +1,9 @@
-//! The greatest value that each integer can have, taken as unsigned.
+//! The range of each integer in a whole function, given what is known of its dispatches.
 
 use index_vec::IndexVec;
 
-use super::cfg::reverse_postorder;
 use crate::abi::MAX_GROUP_ITEMS;
-use crate::ir::{Function, Input, Inst, Op, Value};
+use crate::ir::{Function, Input, Op, Range, Value};
 
 /// What is known of every dispatch of a kernel.
 #[derive(Clone, Copy, Default)]
@@ -29,48 +28,24 @@ impl Dispatches {
 }
 
 /// Covers the values that the function had when this was made. It does not follow block parameters.
-pub struct Bounds(IndexVec<Value, u64>);
+pub struct Bounds(IndexVec<Value, Range>);
 
 impl Bounds {
     pub fn of(func: &Function, dispatches: Dispatches) -> Self {
-        let unknown = |inst: &Inst| if inst.ty.is_int() { inst.ty.mask() } else { u64::MAX };
-        let initial = |inst: &Inst| if let Op::Const(bits) = inst.op { bits } else { unknown(inst) };
-        let mut this = Self(func.values.iter().map(initial).collect());
-        for &value in reverse_postorder(func).iter().flat_map(|&block| &func.blocks[block].insts) {
-            if func[value].ty.is_int() {
-                let found = this.without_wrapping(func, &func[value], dispatches);
-                this.0[value] = found.unwrap_or(u64::MAX).min(this.0[value]);
-            }
+        let mut ranges: IndexVec<Value, Range> =
+            func.values.indices().map(|value| Range::within(func, value, 0)).collect();
+        for value in func.instructions() {
+            let of_dispatches = match func[value].op {
+                Op::Input(input, axis) => dispatches.most(input, axis.into()).filter(|&most| most < ranges[value].most),
+                _ => None,
+            };
+            ranges[value] = of_dispatches.map_or_else(|| Range::of(func, value, |arg| ranges[arg]), Range::up_to);
         }
-        this
+        Self(ranges)
     }
 
-    /// A sum, product or shift whose bound is below that of its type has not itself wrapped around.
+    /// See [`Range::most`].
     pub fn most(&self, value: Value) -> u64 {
-        self.0.get(value).copied().unwrap_or(u64::MAX)
-    }
-
-    fn without_wrapping(&self, func: &Function, inst: &Inst, dispatches: Dispatches) -> Option<u64> {
-        let most = |index: usize| self.most(inst.args[index]);
-        let is_natural = |index: usize| most(index) < func[inst.args[index]].ty.sign_bit();
-        let right = || func.as_constant(inst.args[1]);
-        let count = || right().filter(|&count| count < inst.ty.bits().into());
-        match inst.op {
-            // No id or size reaches 2^31.
-            Op::Input(input, axis) => Some(dispatches.most(input, axis.into()).unwrap_or(u64::MAX).min(i32::MAX as _)),
-            Op::Read(element) => Some(element.ty.mask()),
-            Op::ZExt | Op::Trunc => Some(most(0).min(func[inst.args[0]].ty.mask())),
-            Op::SExt => is_natural(0).then(|| most(0)),
-            Op::Add => most(0).checked_add(most(1)),
-            Op::Mul => most(0).checked_mul(most(1)),
-            Op::Shl => most(0).checked_mul(1 << count()?),
-            Op::LShr => Some(most(0) >> count()?),
-            Op::UDiv => most(0).checked_div(right().unwrap_or(1)),
-            Op::URem => Some(most(0).min(most(1).checked_sub(1)?)),
-            Op::And | Op::UMin => Some(most(0).min(most(1))),
-            Op::UMax => Some(most(0).max(most(1))),
-            Op::Select => Some(most(1).max(most(2))),
-            _ => None,
-        }
+        self.0.get(value).map_or(u64::MAX, |range| range.most)
     }
 }

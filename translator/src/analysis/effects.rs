@@ -4,6 +4,7 @@ use super::origins::{Origin, Origins};
 use crate::abi::{Access, ImageBinding};
 use crate::ir::{AtomicOp, Function, ImageOp, Op, Space};
 
+#[derive(Default)]
 pub struct Effects {
     pub arguments: Vec<Access>,
     pub variables: Access,

@@ -2,8 +2,8 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::cfg::Cfg;
 use crate::ir::Block;
+use crate::ir::cfg::Cfg;
 
 /// A loop is named by its header.
 pub struct Loops {

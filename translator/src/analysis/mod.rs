@@ -2,7 +2,7 @@
 
 pub mod address;
 pub mod bounds;
-pub mod cfg;
+pub mod calls;
 pub mod computed;
 pub mod counted;
 pub mod effects;

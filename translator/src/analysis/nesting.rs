@@ -2,8 +2,8 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::cfg::Cfg;
 use super::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Function, FunctionId, Op};
 
 /// A bound on the nesting of the loops of `func`, given that of each of its callees.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cfg::{Incoming, reverse_postorder};
+use crate::ir::cfg::{Incoming, reverse_postorder};
 use crate::ir::{Function, Op, SlotId, Value, VariableId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

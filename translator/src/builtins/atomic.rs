@@ -53,7 +53,7 @@ impl<'b> Target<'b> {
     /// Gives the old value, of type `ty`.
     pub fn apply(&self, cx: Context<'b>, operation: Operation, ty: Ty, operands: &[Expr<'b>]) -> Result<Expr<'b>> {
         let bits: Vec<Expr> = operands.iter().map(|operand| operand.bits()).collect();
-        let adds_floats = cx.target.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global);
+        let adds_floats = cx.target.features.float32_atomic_add && (ty, self.space) == (Ty::F32, Space::Global);
         self.ordered(cx, ty, || match operation {
             Operation::Plain(op) if ty.bytes() < 4 => self.narrow(op, ty, &bits),
             Operation::Plain(AtomicOp::Store) => Ok(self.relaxed(AtomicOp::Store, Ty::Void, &bits)),
@@ -66,7 +66,8 @@ impl<'b> Target<'b> {
     /// An order is kept by fences around a relaxed atomic; with both, that is also as near to sequential consistency as
     /// Vulkan comes.
     fn ordered(&self, cx: Context<'b>, ty: Ty, relaxed: impl FnOnce() -> Result<Expr<'b>>) -> Result<Expr<'b>> {
-        let has_64_bits = cx.target.int64_atomics && (cx.target.local_views || self.space == Space::Global);
+        let has_64_bits =
+            cx.target.features.int64_atomics && (cx.target.features.local_views || self.space == Space::Global);
         if ty.bits() < 8 || ty.bytes() == 8 && !has_64_bits {
             unsupported!("{}-bit atomics on this device", ty.bits());
         }

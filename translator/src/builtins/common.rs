@@ -18,10 +18,8 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>], ty: Ty) -> Result<
         ("fabs", &[x]) => x.unary(Op::FAbs),
         ("floor", &[x]) => x.unary(Op::Floor),
         ("ceil", &[x]) => x.unary(Op::Ceil),
-        // Lavapipe's Trunc and RoundEven are wrong for doubles.
-        ("trunc", &[x]) if ty == Ty::F64 => copy_sign(x.unary(Op::FAbs).unary(Op::Floor), x),
         ("trunc", &[x]) => x.unary(Op::FTrunc),
-        ("rint", &[x]) => round_to_even(x),
+        ("rint", &[x]) => x.unary(Op::Rint),
         ("fmin" | "min", &[x, y]) => extreme(cx, Op::FMin, x, y),
         ("fmax" | "max", &[x, y]) => extreme(cx, Op::FMax, x, y),
         ("clamp", &[x, low, high]) => x.binary(Op::FMax, low).binary(Op::FMin, high),
@@ -44,20 +42,10 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>], ty: Ty) -> Result<
     }))
 }
 
-pub(super) fn round_to_even(x: Expr<'_>) -> Expr<'_> {
-    if x.ty() != Ty::F64 {
-        return x.unary(Op::Rint);
-    }
-    // Doubles from here on are whole, so adding it rounds.
-    let whole = 2_f64.powi(52);
-    let size = x.unary(Op::FAbs);
-    copy_sign(size.lt(whole).select(size + whole - whole, size), x)
-}
-
 /// A device that compares denormals as zeros may return the wrong one of two, unflushed.
 fn extreme<'b>(cx: Context<'b>, op: Op, x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
     let chosen = x.binary(op, y);
-    if cx.target.orders_denormals || chosen.ty() != Ty::F32 {
+    if cx.target.features.orders_denormals || chosen.ty() != Ty::F32 {
         return chosen;
     }
     let bits = chosen.bits();

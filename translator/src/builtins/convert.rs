@@ -132,7 +132,7 @@ impl Conversion {
 /// Leaves rounding toward zero to the conversion that follows.
 pub fn round_to_whole(x: Expr, rounding: Option<Rounding>) -> Expr {
     match rounding {
-        Some(Rounding::Nearest) => super::common::round_to_even(x),
+        Some(Rounding::Nearest) => x.unary(Op::Rint),
         Some(Rounding::Up) => x.unary(Op::Ceil),
         Some(Rounding::Down) => x.unary(Op::Floor),
         Some(Rounding::TowardZero) | None => x,
@@ -144,7 +144,9 @@ fn float_to_float<'b>(cx: Context<'b>, x: Expr<'b>, to: Ty, rounding: Rounding) 
         (Ty::F16, Ty::F64) => return widen_half(x).cast(Op::FConvert, to),
         (from, _) if from.bits() <= to.bits() => true,
         (Ty::F64, Ty::F32) => rounding == Rounding::Nearest,
-        (Ty::F32, _) => rounding == Rounding::Nearest && cx.target.half.is_some_and(|half| half.round_to_nearest),
+        (Ty::F32, _) => {
+            rounding == Rounding::Nearest && cx.target.features.half.is_some_and(|half| half.round_to_nearest)
+        }
         // Drivers go through 32 bits, which rounds twice.
         _ => false,
     };
@@ -187,7 +189,7 @@ pub fn narrowed_bits(x: Expr, to: Ty, rounding: Rounding) -> Expr {
 
 /// The `float` that the 16 bits of a `half` stand for, denormals kept.
 pub fn float_from_half_bits<'b>(cx: Context<'b>, bits: Expr<'b>) -> Expr<'b> {
-    if cx.target.half.is_some_and(|half| half.preserve_denormals && half.preserve_specials) {
+    if cx.target.features.half.is_some_and(|half| half.preserve_denormals && half.preserve_specials) {
         return widen_half(bits.bitcast(Ty::F16));
     }
     let bits = bits.to(Ty::I32);

@@ -12,9 +12,9 @@ const WITH_POINTER: [&str; 6] = ["fract", "modf", "sincos", "frexp", "remquo", "
 
 pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     match call.name {
-        "__clinker_exact_hardware_f64" => Ok(Some(vec![cx.b.u32(cx.target.exact_double_divide_sqrt.into())])),
-        "__clinker_accurate_exp2" => Ok(Some(vec![cx.b.u32(cx.target.accurate_exp2.into())])),
-        "__clinker_accurate_sqrt" => Ok(Some(vec![cx.b.u32(cx.target.accurate_sqrt.into())])),
+        "__clinker_exact_hardware_f64" => Ok(Some(vec![cx.b.u32(cx.target.features.exact_double_divide_sqrt.into())])),
+        "__clinker_accurate_exp2" => Ok(Some(vec![cx.b.u32(cx.target.features.accurate_exp2.into())])),
+        "__clinker_accurate_sqrt" => Ok(Some(vec![cx.b.u32(cx.target.features.accurate_sqrt.into())])),
         _ if !call.operand_type().is_float() => Ok(None),
         name if WITH_POINTER.contains(&name) => with_pointer(cx, call),
         name => call.lanewise(|args| scalar(cx, name, args)),
@@ -41,7 +41,7 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>]) -> Result<Option<E
     }
     let plain = name.strip_prefix("native_").or(name.strip_prefix("half_")).unwrap_or(name);
     let exact = cx.math.exact_divide_sqrt && ty == Ty::F32 && matches!(name, "divide" | "sqrt");
-    let relaxed = cx.math.relaxed && !exact && (cx.target.accurate_exp2 || !plain.starts_with("exp"));
+    let relaxed = cx.math.relaxed && !exact && (cx.target.features.accurate_exp2 || !plain.starts_with("exp"));
     if ty == Ty::F32
         && (name.starts_with("native_") || relaxed)
         && let Some(result) = native(plain, args)
@@ -49,7 +49,7 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>]) -> Result<Option<E
         return Ok(Some(result));
     }
     let name = match (plain, args) {
-        ("fma", &[x, y, z]) if cx.target.fused_fma => return Ok(Some(x.ternary(Op::Fma, y, z))),
+        ("fma", &[x, y, z]) if cx.target.features.fused_fma => return Ok(Some(x.ternary(Op::Fma, y, z))),
         ("recip", &[x]) => return scalar(cx, "divide", &[x.lit(1.0), x]),
         ("fma", _) => "soft_fma",
         ("divide", _) if exact => "exact_divide",

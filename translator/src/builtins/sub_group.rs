@@ -14,7 +14,7 @@ pub struct SubGroups<'b> {
 
 impl<'b> SubGroups<'b> {
     pub fn of(cx: Context<'b>, call: &Call) -> Result<Self> {
-        let Some(width) = cx.target.sub_group_size else { unsupported!("`{}` on this device", call.name) };
+        let Some(width) = cx.target.features.sub_group_size else { unsupported!("`{}` on this device", call.name) };
         Ok(Self { b: cx.b, width })
     }
 

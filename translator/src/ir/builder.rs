@@ -87,7 +87,7 @@ impl Builder {
 
     /// The address of new private memory.
     pub fn slot(&self, size: u32, align: u32) -> Expr<'_> {
-        let id = self.func_mut().slots.push(Slot { size, align });
+        let id = self.func_mut().slots.push(Slot::new(size, align));
         self.leaf(Op::Slot(id), Ty::I64)
     }
 

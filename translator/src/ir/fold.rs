@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, Expr, Op, Ty, Value, eval};
+use super::{Builder, Expr, Op, Range, Ty, Value, eval};
 
 /// Ill-typed instructions, which invalid input can ask for, are left for the verifier to report.
 pub fn simplify<'b>(b: &'b Builder, op: Op, ty: Ty, args: &[Value]) -> Option<Expr<'b>> {
@@ -52,32 +52,7 @@ fn operand_of(x: Expr, op: Op) -> Option<Expr> {
 
 /// The bits of `x` that may be set.
 fn possible_bits(x: Expr, depth: u32) -> u64 {
-    let all = x.ty().mask();
-    let of = |index| possible_bits(x.arg(index), depth - 1);
-    let count = || x.arg(1).constant().filter(|&count| count < 64);
-    all & match x.op() {
-        Op::Const(bits) => bits,
-        Op::Read(element) => element.ty.mask(),
-        Op::HalfBits => 0xffff,
-        Op::Input(..) => all >> 1,
-        _ if depth == 0 => all,
-        Op::ZExt | Op::Trunc => of(0),
-        Op::And => of(0) & of(1),
-        Op::Or | Op::Xor => of(0) | of(1),
-        Op::Select => of(1) | of(2),
-        Op::Add => up_to(of(0).saturating_add(of(1))),
-        Op::Mul => up_to(of(0).saturating_mul(of(1))),
-        Op::UMax => of(0) | of(1),
-        Op::UDiv | Op::URem => up_to(of(0)),
-        Op::LShr => count().map_or(all, |count| of(0) >> count),
-        Op::Shl => count().map_or(all, |count| of(0) << count),
-        _ => all,
-    }
-}
-
-/// The bits of the numbers from 0 to `most`.
-fn up_to(most: u64) -> u64 {
-    u64::MAX.checked_shr(most.leading_zeros()).unwrap_or(0)
+    Range::within(&x.b.func(), x.id, depth).bits
 }
 
 fn unary(op: Op, ty: Ty, x: Expr) -> Option<Expr> {

@@ -3,8 +3,8 @@
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
+use super::cfg::reverse_postorder;
 use super::{Block, Builder, Expr, FunctionId, Lanes, Op, SlotId, Ty, Value};
-use crate::analysis::cfg::reverse_postorder;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Inst {
@@ -126,6 +126,18 @@ pub struct BlockData {
 pub struct Slot {
     pub size: u32,
     pub align: u32,
+    /// Inlined calls are numbered so that those within another lie within its range. A slot lives only during its own
+    /// call, whose range this is.
+    pub calls: (u32, u32),
+}
+
+impl Slot {
+    /// The range of the function itself.
+    pub const THROUGHOUT: (u32, u32) = (0, u32::MAX);
+
+    pub fn new(size: u32, align: u32) -> Self {
+        Self { size, align, calls: Self::THROUGHOUT }
+    }
 }
 
 /// The function's parameters are those of its entry block, which no edge targets. Passes ignore the blocks that the
@@ -135,6 +147,8 @@ pub struct Function {
     pub values: IndexVec<Value, Inst>,
     pub blocks: IndexVec<Block, BlockData>,
     pub slots: IndexVec<SlotId, Slot>,
+    /// Whether the source asks that it not be inlined.
+    pub noinline: bool,
     leaves: FxHashMap<(Op, Ty), Value>,
 }
 
@@ -144,6 +158,7 @@ impl Default for Function {
             values: IndexVec::new(),
             blocks: index_vec![BlockData::default()],
             slots: IndexVec::new(),
+            noinline: false,
             leaves: FxHashMap::default(),
         }
     }
@@ -270,7 +285,7 @@ impl Function {
             data.terminator.edges_mut().iter_mut().for_each(|edge| edge.to = blocks[edge.to]);
             self.blocks.push(data);
         }
-        self.slots = old.slots;
+        (self.slots, self.noinline) = (old.slots, old.noinline);
     }
 
     /// Whether most values are no longer in any block.

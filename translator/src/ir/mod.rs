@@ -4,6 +4,7 @@
 //! an `i64` whose origin shows in how it was computed (see [`Op::PtrAdd`]); the address space belongs to the access.
 
 mod builder;
+pub mod cfg;
 pub mod eval;
 mod expr;
 mod fold;
@@ -12,6 +13,7 @@ mod op;
 #[cfg(test)]
 pub mod parse;
 mod print;
+mod range;
 pub mod signature;
 pub mod ssa;
 mod variables;
@@ -20,6 +22,7 @@ pub use builder::Builder;
 pub use expr::Expr;
 pub use function::{BlockData, Edge, Function, Inst, Merge, Slot, Terminator, Unroll};
 pub use op::*;
+pub use range::Range;
 pub use variables::{Variable, Variables};
 
 macro_rules! ids {

@@ -15,10 +15,13 @@ pub fn parse(text: &str) -> Function {
         let words: Vec<&str> = spaced.split_whitespace().collect();
         match words[..] {
             _ if line.ends_with(':') => block = parser.header(&words),
-            ["slot", id, "size", size, "align", align] => {
+            ["slot", id, "size", size, "align", align, ref calls @ ..] => {
                 let (id, slots) = (id.parse::<SlotId>().unwrap(), &mut parser.func.slots);
-                slots.resize(id.index() + 1, Slot { size: 0, align: 1 });
-                slots[id] = Slot { size: size.parse().unwrap(), align: align.parse().unwrap() };
+                slots.resize(id.index() + 1, Slot::new(0, 1));
+                slots[id] = Slot::new(size.parse().unwrap(), align.parse().unwrap());
+                if let ["calls", start, end] = calls {
+                    slots[id].calls = (start.parse().unwrap(), end.parse().unwrap());
+                }
             }
             ["jump" | "branch" | "switch" | "return" | "unreachable", ..] => {
                 parser.func.blocks[block].terminator = parser.terminator(&words);

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 
+use super::cfg::structured_order;
 use super::{Access, Block, Edge, Function, FunctionId, Merge, Op, SlotId, Terminator, Unroll, Value, VariableId};
-use crate::analysis::cfg::structured_order;
 
 /// One of the dot-separated words after an operation's name.
 pub trait Attribute: Display {
@@ -150,7 +150,11 @@ impl Display for Function {
             blocks: order.iter().copied().zip(0..).collect(),
         };
         for (id, slot) in self.slots.iter_enumerated().filter(|(_, slot)| slot.size > 0) {
-            writeln!(f, "slot {id} size {} align {}", slot.size, slot.align)?;
+            write!(f, "slot {id} size {} align {}", slot.size, slot.align)?;
+            match slot.calls {
+                super::Slot::THROUGHOUT => writeln!(f)?,
+                (start, end) => writeln!(f, " calls {start} {end}")?,
+            }
         }
         for block in order {
             writeln!(f, "{}:", names.header(block)?)?;

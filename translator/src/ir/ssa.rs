@@ -3,8 +3,8 @@
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
+use super::cfg::Cfg;
 use super::{Block, Function, Op, Ty, Value};
-use crate::analysis::cfg::Cfg;
 
 /// Removes every [`Op::Get`] and [`Op::Set`]. `types` has the type of each variable.
 pub fn promote(func: &mut Function, types: &[Ty]) {
@@ -77,6 +77,12 @@ fn place_params(func: &mut Function, cfg: &Cfg, types: &[Ty]) -> IndexVec<Block,
 
 /// As [`promote`], after edges have changed so that some values no longer dominate their uses.
 pub fn repair(func: &mut Function, mut types: Vec<Ty>) {
+    demote(func, &mut types);
+    promote(func, &types);
+}
+
+/// Puts each value that does not dominate all its uses into a variable, whose type it adds to `types`.
+pub fn demote(func: &mut Function, types: &mut Vec<Ty>) {
     let cfg = Cfg::of(func);
     let homes = cfg.homes(func);
     let mut demoted: FxHashMap<Value, u32> = FxHashMap::default();
@@ -109,5 +115,4 @@ pub fn repair(func: &mut Function, mut types: Vec<Ty>) {
             func.append(home, Op::Set(variable), Ty::Void, &[value]);
         }
     }
-    promote(func, &types);
 }

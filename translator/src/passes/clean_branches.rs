@@ -1,8 +1,10 @@
 //! Merges and skips blocks, and turns small choices and short-circuit conditions into plain values.
+//! Requires: control flow is not yet structured.
+//! Ensures:  no effect moves, and two loops never become one.
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::reverse_postorder;
+use crate::ir::cfg::reverse_postorder;
 use crate::ir::{Block, Builder, Edge, Function, Op, Terminator, Value};
 
 /// The most instructions that are run needlessly to save a branch.

@@ -1,13 +1,14 @@
 //! Merges neighbouring loads, and neighbouring stores, of global and local memory into accesses of up to 16 bytes.
 //! This restores the source's vector accesses, and finds others.
 //! Requires: no calls, copies, fills or generic accesses.
+//! Ensures:  a merged access is naturally aligned, and has two or four words.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
 use crate::analysis::address::split_constant;
-use crate::analysis::cfg::reverse_postorder;
+use crate::ir::cfg::reverse_postorder;
 use crate::ir::{Access, Builder, Expr, Function, Inst, Mutability, Op, Space, Ty, Value};
 
 #[derive(Clone, Copy)]

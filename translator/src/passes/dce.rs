@@ -1,8 +1,10 @@
 //! Removes the instructions and block parameters that no effect or branch depends on.
+//! Requires: no mutable variables.
+//! Ensures:  the blocks, their edges and the function's own parameters stay.
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::{Incoming, reverse_postorder};
+use crate::ir::cfg::{Incoming, reverse_postorder};
 use crate::ir::{Function, Value};
 
 pub fn run(func: &mut Function) {

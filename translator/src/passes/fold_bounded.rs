@@ -1,6 +1,7 @@
 //! Simplifies the quotients and remainders of values that are known to be small, as those of a work-item's id are.
 //! Shader compilers make no use of the work-group's size there, where those for OpenCL do.
 //! Requires: memory lowered.
+//! Ensures:  what was replaced is unused.
 
 use crate::analysis::bounds::{Bounds, Dispatches};
 use crate::ir::{Expr, Function, Op};

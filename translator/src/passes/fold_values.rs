@@ -1,11 +1,12 @@
 //! Folds instructions and constant branches, shares equal computations, and drops block parameters that have one value.
-//! Ensures: what was replaced is unused; `dce` removes it.
+//! Requires: control flow is not yet structured.
+//! Ensures:  what was replaced is unused; `dce` removes it.
 
 use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::address::split_constant;
-use crate::analysis::cfg::Cfg;
 use crate::analysis::computed::Computed;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Builder, Function, Inst, Op, Terminator, Ty, Value, Variables};
 
 /// Tells whether another round may find more.

@@ -1,6 +1,7 @@
 //! Works around a driver that runs code with no work-item active, and then still loads from an address that all share.
 //! `p ? *p : 0` would crash there. Each load takes a harmless address instead when no work-item is active.
 //! Requires: memory lowered, and no pass after this one that moves instructions between blocks.
+//! Ensures:  outside the entry block, each global load has a valid address whether or not a work-item is active.
 
 use crate::abi::SystemValue;
 use crate::ir::{Block, Element, Function, Op, Space, Ty, Value};

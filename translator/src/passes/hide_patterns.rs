@@ -1,88 +1,78 @@
-//! Hides the patterns that some driver's optimiser rewrites wrongly, mostly behind a zero that only the launch supplies.
-//! Every device gets this, since it costs little and other drivers may share the faults.
+//! Hides the patterns that the driver's optimiser rewrites wrongly, mostly behind a zero that only the launch supplies.
+//! Each rule serves one [`Quirk`], which tells the fault.
 //! Requires: memory lowered, and no pass after this one that simplifies.
+//! Ensures:  without those quirks, nothing changes.
 
 use index_vec::{IndexVec, index_vec};
 
+use crate::Quirk::*;
+use crate::Quirks;
 use crate::abi::SystemValue;
 use crate::ir::{Expr, Function, Op, Ty, Value, eval};
 use crate::parameters::Parameters;
 
-pub fn run(func: &mut Function, parameters: &mut Parameters) {
-    let numbers = used_as_numbers(func);
+pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
+    // The driver must still see a rotation's count, and an index that unrolling makes constant.
+    let numbers = quirks.has(NegationInMinMax).then(|| used_as_numbers(func));
     func.rewrite(|b, value, inst| {
         let (old, mut hide) = (b.expr(value), |x| hidden(x, parameters));
-        // NVIDIA's driver takes `-x` for `x` in a nested minimum or maximum. It must still see a rotation's count,
-        // and an index that unrolling makes constant.
-        if let Some(x) = negated(old).filter(|_| numbers[value]) {
+        if let Some(x) = numbers.as_ref().filter(|numbers| numbers[value]).and_then(|_| negated(old)) {
             return Some(hide(x.lit(0)) - x);
         }
-        // NVIDIA's driver takes the low half from a conversion to 32 bits, which saturates.
-        if (inst.op, inst.ty) == (Op::FToU, Ty::I64) {
-            return Some(through_signed(old.arg(0)));
+        match (inst.op, inst.ty) {
+            (Op::FToU, Ty::I64) if quirks.has(FloatToUlong) => return Some(through_signed(old.arg(0))),
+            (Op::FTrunc | Op::Rint, Ty::F64) if quirks.has(DoubleRounding) => {
+                return Some(rounded(inst.op, old.arg(0)));
+            }
+            _ => {}
         }
-        let indices = 0..inst.args.len();
-        let new = indices.clone().any(|index| is_risky_operand(old, old.arg(index))).then(|| {
-            let args = indices.map(|index| old.arg(index)).map(|x| if is_risky_operand(old, x) { hide(x) } else { x });
-            b.emit(inst.op, inst.ty, &args.collect::<Vec<_>>())
+        let (args, is_risky) = ((0..inst.args.len()).map(|index| old.arg(index)), |x| is_risky_operand(quirks, old, x));
+        let new = args.clone().any(is_risky).then(|| {
+            b.emit(inst.op, inst.ty, &args.map(|x| if is_risky(x) { hide(x) } else { x }).collect::<Vec<_>>())
         });
-        match is_risky_result(old) {
+        match is_risky_result(quirks, old) {
             true => Some(hide(new.unwrap_or_else(|| b.emit_ids(inst.op, inst.ty, &inst.args)))),
             false => new,
         }
     });
 }
 
-/// Each rule says what the driver, NVIDIA's unless named, would do with the operand `x` of `user`.
-fn is_risky_operand(user: Expr, x: Expr) -> bool {
+/// Whether the driver must not know the operand `x` of `user`.
+fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
     let (ty, is) = (x.ty(), |bits: u64| x.constant() == Some(bits));
     let is_negative = x.constant().is_some_and(|bits| bits & ty.sign_bit() != 0);
     let has_magnitude = |bits: u64| is(bits) || is(bits | ty.sign_bit());
+    let either = |holds: fn(Expr) -> bool| (0..2).any(|index| holds(user.arg(index)));
     let has_operand = |op| (0..2).any(|index| user.arg(index).op() == op);
     let is_unit = |x: Expr| x.constant().is_some_and(|bits| eval::float_value(x.ty(), bits).abs() == 1.0);
-    match user.op() {
-        // Compute with the choice as with an integer, which has no negative zero.
-        Op::Select if ty.is_float() => is(ty.sign_bit()) || is(0) && (1..3).any(|index| is_unit(user.arg(index))),
-        Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
-        // Saturate a sum or a difference at 32 bits.
-        Op::Select => ty == Ty::I64 && (is(0) || is(u64::MAX)),
-        // Take a long's lowest bit for 1 if any bit is, where only that one counts.
-        Op::Mul if ty == Ty::I64 && keeps_lowest_bit(x, 2) => true,
-        Op::Mul | Op::And if ty == Ty::I64 && is_truth_value(x, 3) => true,
-        // Multiply by a signed word.
-        Op::Mul | Op::Shl => ty == Ty::I64 && x.constant().is_some() && has_factor(user, 1 << 31),
-        // Fail to compile a test of whether a product overflows, such as `UINT_MAX / a < b` or `(ulong)a * b >> 32`.
-        Op::UDiv => is(ty.mask()),
-        Op::Eq | Op::ULt | Op::SLt if is_product(x, 3) && (0..2).any(|index| is_limit(user.arg(index))) => true,
-        // Compare a multiple of a value wrongly with anything that it finds to be constant.
-        Op::SLt if ty == Ty::I64 => may_be_multiple(x),
-        // Miss the carry out of a narrow sum.
-        Op::ULt | Op::SLt | Op::UMin | Op::UMax | Op::SMin | Op::SMax => {
-            matches!(mask(x), Some(0xff | 0xffff)) && x.arg(0).op() == Op::Add
-        }
-        // Extend the sign first, if a computation comes down to a negation.
-        Op::AShr if x.op() == Op::Shl => {
-            !matches!(unmasked(x.arg(0)).op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr)
-        }
-        // Make a rotation of the two shifts.
-        Op::Add | Op::Or | Op::Xor if x.op() == Op::AShr && has_operand(Op::Shl) => true,
-        Op::Sub => x.op() == Op::LShr && has_operand(Op::Shl),
-        // Give 0 for a 16-bit value with its bytes swapped.
-        Op::Add | Op::Or | Op::Xor => {
-            moves_a_byte(x, Op::LShr) && (0..2).any(|index| moves_a_byte(user.arg(index), Op::Shl))
-        }
-        // Count the sign extension of a narrow value.
-        Op::PopCount => true,
-        // Take a magnitude for at least zero, though it is NaN.
-        Op::FLt | Op::FLe => (is(0) || is_negative) && (0..2).any(|index| may_be_magnitude(user.arg(index), 2)),
-        // Saturate, which makes NaN 0.
-        Op::FMax if is(0) => has_operand(Op::FMin) || has_operand(Op::Select),
-        // Mesa: lose the sign of a zero, this one or one that is chosen as the other operand.
-        Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0),
-        // Lavapipe: leave a quotient by zero undefined, and lose the sign of what can only be a zero or an infinity.
-        Op::FMul | Op::FDiv => has_magnitude(0) || has_magnitude(ty.infinity()),
-        Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
-        _ => false,
+    let (op, is_long) = (user.op(), ty == Ty::I64);
+    macro_rules! rules {
+        ($($quirk:ident: $ops:pat => $holds:expr,)*) => { $(matches!(op, $ops) && quirks.has($quirk) && $holds)||* };
+    }
+    rules! {
+        ChosenNegativeZero: Op::Select =>
+            ty.is_float() && (is(ty.sign_bit()) || is(0) && (1..3).any(|index| is_unit(user.arg(index)))),
+        NegatedConversion: Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
+        LongSaturation: Op::Select => is_long && (is(0) || is(u64::MAX)),
+        LongLowestBit: Op::Mul => is_long && keeps_lowest_bit(x, 2),
+        LongTruthValue: Op::Mul | Op::And => is_long && is_truth_value(x, 3),
+        LongTimesSignBit: Op::Mul | Op::Shl => is_long && x.constant().is_some() && has_factor(user, 1 << 31),
+        OverflowTestByQuotient: Op::UDiv => is(ty.mask()),
+        OverflowTestByProduct: Op::Eq | Op::ULt | Op::SLt => is_product(x, 3) && either(is_limit),
+        LongMultipleComparison: Op::SLt => is_long && may_be_multiple(x),
+        NarrowCarry: Op::ULt | Op::SLt | Op::UMin | Op::UMax | Op::SMin | Op::SMax =>
+            matches!(mask(x), Some(0xff | 0xffff)) && x.arg(0).op() == Op::Add,
+        NarrowSignExtension: Op::AShr => x.op() == Op::Shl
+            && !matches!(unmasked(x.arg(0)).op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_) | Op::LShr),
+        SignedRotation: Op::Add | Op::Or | Op::Xor => x.op() == Op::AShr && has_operand(Op::Shl),
+        SubtractedRotation: Op::Sub => x.op() == Op::LShr && has_operand(Op::Shl),
+        SwappedBytes: Op::Add | Op::Or | Op::Xor => moves_a_byte(x, Op::LShr) && either(|x| moves_a_byte(x, Op::Shl)),
+        NarrowPopcount: Op::PopCount => true,
+        NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
+        NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
+        MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0),
+        ZeroOrInfiniteOperand: Op::FMul | Op::FDiv => has_magnitude(0) || has_magnitude(ty.infinity()),
+        ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
 }
 
@@ -154,12 +144,12 @@ fn has_factor(x: Expr, factor: u64) -> bool {
     step.filter(divides).is_some_and(|step| step == factor || has_factor(x.arg(0), factor / step))
 }
 
-fn is_risky_result(x: Expr) -> bool {
+fn is_risky_result(quirks: Quirks, x: Expr) -> bool {
     match (x.op(), x.ty()) {
-        // NVIDIA's driver skips a round trip through `half`, and mixes up long quotients in nested differences.
-        (Op::FConvert, Ty::F16) | (Op::SDiv | Op::UDiv | Op::URem, Ty::I64) => true,
-        // Lavapipe rounds once on the way through `double` to `float`, even with a `floor` or a `fabs` between.
-        (Op::SToF | Op::UToF, Ty::F64) => x.arg(0).ty() == Ty::I64,
+        (Op::FConvert, Ty::F16) => quirks.has(HalfRoundTrip),
+        (Op::SDiv | Op::UDiv | Op::URem, Ty::I64) => quirks.has(LongQuotient),
+        // It does so even with a `floor` or a `fabs` between.
+        (Op::SToF | Op::UToF, Ty::F64) => quirks.has(LongThroughDouble) && x.arg(0).ty() == Ty::I64,
         _ => false,
     }
 }
@@ -213,4 +203,12 @@ fn through_signed(x: Expr) -> Expr {
     let top_bit = 2_f64.powi(63);
     let is_large = x.ge(top_bit);
     is_large.select(x - top_bit, x).cast(Op::FToS, Ty::I64) | is_large.to(Ty::I64) << 63
+}
+
+/// `FTrunc` or `Rint` of a double, without that instruction.
+fn rounded(op: Op, x: Expr) -> Expr {
+    // Doubles from here on are whole, so adding it rounds.
+    let (whole, size) = (2_f64.powi(52), x.unary(Op::FAbs));
+    let size = if op == Op::Rint { size.lt(whole).select(size + whole - whole, size) } else { size.unary(Op::Floor) };
+    (size.bits() & i64::MAX | x.bits() & Ty::F64.sign_bit()).bitcast(Ty::F64)
 }

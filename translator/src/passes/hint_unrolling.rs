@@ -1,19 +1,14 @@
 //! Asks the driver to unroll the short loops whose number of rounds is a constant, as OpenCL compilers do unasked.
-//! Only hints change.
+//! Requires: memory lowered.
+//! Ensures:  only hints change.
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::Cfg;
+use crate::Tuning;
 use crate::analysis::counted::Counted;
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Element, Function, Inst, Op, Space, Unroll, Value};
-
-const MOST_ROUNDS: usize = 16;
-/// In the unrolled loop. More would crowd the instruction cache, and slow the driver's compiler.
-const MOST_INSTRUCTIONS: usize = 2048;
-/// From global memory, in the unrolled loop. The driver starts all of its loads at once, each with registers of its
-/// own: with four times this much, a loop fell to a third of the bandwidth.
-const MOST_LOADED_BYTES: usize = 256;
 
 /// What a loop holds, with the loops inside it.
 #[derive(Clone, Copy, Default)]
@@ -25,27 +20,29 @@ struct Size {
 impl Size {
     fn plus(self, rounds: usize, part: Self) -> Self {
         Self {
-            instructions: (self.instructions + rounds * part.instructions).min(MOST_INSTRUCTIONS + 1),
-            loaded_bytes: (self.loaded_bytes + rounds * part.loaded_bytes).min(MOST_LOADED_BYTES + 1),
+            instructions: self.instructions.saturating_add(rounds.saturating_mul(part.instructions)),
+            loaded_bytes: self.loaded_bytes.saturating_add(rounds.saturating_mul(part.loaded_bytes)),
         }
     }
 
-    fn can_unroll(self, rounds: usize) -> bool {
-        rounds * self.instructions <= MOST_INSTRUCTIONS && rounds * self.loaded_bytes <= MOST_LOADED_BYTES
+    fn can_unroll(self, rounds: usize, tuning: &Tuning) -> bool {
+        let Self { instructions, loaded_bytes } = Self::default().plus(rounds, self);
+        instructions <= tuning.unrolled_instructions as usize && loaded_bytes <= tuning.unrolled_load_bytes as usize
     }
 }
 
-pub fn run(func: &mut Function) {
+pub fn run(func: &mut Function, tuning: &Tuning) {
+    let most_rounds = tuning.unrolled_rounds as usize;
     let cfg = Cfg::of(func);
     let loops = Loops::of(&cfg);
     let mut counts: IndexVec<Block, Option<usize>> = index_vec![None; func.blocks.len()];
     // What is a constant once the loops around it are unrolled.
     let mut known: IndexVec<Value, bool> = func.values.iter().map(|inst| inst.op.is_leaf()).collect();
     for &block in &cfg.order {
-        if loops.is_header(block)
-            && let Some(Counted { counter, rounds }) = Counted::of(func, &cfg, &loops, block, MOST_ROUNDS)
+        if let Some(counted) = Counted::at(func, &cfg, block)
+            && let Some(rounds) = counted.rounds(func, &loops, most_rounds)
         {
-            (known[counter], counts[block]) = (true, Some(rounds));
+            (known[counted.counter], counts[block]) = (true, Some(rounds));
         }
         for &value in &func.blocks[block].insts {
             let Inst { op, args, .. } = &func[value];
@@ -60,10 +57,10 @@ pub fn run(func: &mut Function) {
         let size = remaining.fold(sizes[header], |size, &value| size.plus(1, size_of_op(func[value].op)));
         sizes[header] = size;
         if block == header {
-            let rounds = counts[header].filter(|&rounds| size.can_unroll(rounds));
+            let rounds = counts[header].filter(|&rounds| size.can_unroll(rounds, tuning));
             func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
             // The driver may unroll an inner loop that has no hint.
-            let rounds = rounds.unwrap_or(MOST_ROUNDS);
+            let rounds = rounds.unwrap_or(most_rounds);
             loops.parent[header].into_iter().for_each(|outer| sizes[outer] = sizes[outer].plus(rounds, size));
         }
     }

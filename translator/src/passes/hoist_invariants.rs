@@ -1,18 +1,17 @@
 //! Moves arithmetic that every round of a loop repeats in front of the loop. Shader compilers leave it there to save
 //! registers, where those for OpenCL move it.
 //! Requires: memory lowered.
+//! Ensures:  only pure instructions move, and only out of blocks that every round runs.
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::cfg::Cfg;
+use crate::Tuning;
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Op, Ty, Value};
 
-/// The most values that one loop gets ready-made. Each takes a register throughout.
-const MOST_RESULTS: usize = 32;
-
-pub fn run(func: &mut Function) {
+pub fn run(func: &mut Function, tuning: &Tuning) {
     let cfg = Cfg::of(func);
     let loops = Loops::of(&cfg);
     let mut homes = cfg.homes(func);
@@ -39,8 +38,8 @@ pub fn run(func: &mut Function) {
         }
         let (mut moving, mut results) = (Vec::new(), 0);
         for &value in in_order.iter().rev() {
-            if invariants[&value] > 0 || (results < MOST_RESULTS && is_worth_a_register(func, value)) {
-                results += usize::from(invariants[&value] < uses[value] && is_worth_a_register(func, value));
+            if invariants[&value] > 0 || (results < tuning.hoisted_values && is_worth_a_register(func, value)) {
+                results += u32::from(invariants[&value] < uses[value] && is_worth_a_register(func, value));
                 func[value].args.iter().for_each(|&arg| _ = invariants.entry(arg).and_modify(|moved| *moved += 1));
                 homes[value] = Some(before);
                 moving.push(value);

@@ -1,11 +1,12 @@
 //! Moves a load that a loop repeats in its header, such as its bound, in front of the loop. Drivers cannot tell that
 //! nothing changes it, and do not unroll a loop whose bound they do not know.
 //! Requires: no calls, copies, fills or generic accesses.
+//! Ensures:  no load is made that would not have been.
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Access, Block, Function, Mutability, Op, Space, Terminator, Value};
 
 pub fn run(func: &mut Function) {

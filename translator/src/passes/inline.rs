@@ -1,19 +1,23 @@
-//! Replaces every call by a copy of its callee, leaving out the branches that constant arguments rule out.
-//! Requires: callees have no calls, and take and return the types that their callers expect.
-//! Ensures:  no calls.
+//! Replaces calls by copies of their callees, leaving out the branches that constant arguments rule out.
+//! Requires: callees take and return the types that their callers expect.
+//! Ensures:  no calls but those for which no callee is given, and those that the callees have.
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::analysis::cfg::reverse_postorder;
-use crate::ir::{Block, Builder, Edge, Function, FunctionId, Lanes, Op, SlotId, Terminator, Ty, Value};
+use crate::ir::cfg::reverse_postorder;
+use crate::ir::{Block, Builder, Edge, Function, FunctionId, Lanes, Op, Slot, Terminator, Ty, Value};
 
-pub fn run<'c>(func: &mut Function, callee: impl Fn(FunctionId) -> &'c Function) {
+pub fn run<'c>(func: &mut Function, callee: impl Fn(FunctionId) -> Option<&'c Function>) {
+    let mut next_call = numbered_calls(func);
     let mut results: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     func.rewrite(|b, _, inst| match inst.op {
         Op::Call(id) => {
-            let tuple = b.func_mut().create(Op::Undef, Ty::Tuple, &[]);
-            results.insert(tuple, Copier::new(b, callee(id)).copy_body(&inst.args));
+            let (source, tuple) = (callee(id)?, b.func_mut().create(Op::Undef, Ty::Tuple, &[]));
+            let own_range = u32::from(source.slots.iter().any(|slot| slot.size > 0));
+            let calls = (next_call, next_call + numbered_calls(source).max(own_range));
+            next_call = calls.1;
+            results.insert(tuple, Copier::new(b, source, calls).copy_body(&inst.args));
             Some(b.expr(tuple))
         }
         // A callee that never returns has no results.
@@ -25,7 +29,14 @@ pub fn run<'c>(func: &mut Function, callee: impl Fn(FunctionId) -> &'c Function)
     });
 }
 
+/// The first number that no slot's [`Slot::calls`] has.
+fn numbered_calls(func: &Function) -> u32 {
+    func.slots.iter().filter(|slot| slot.calls != Slot::THROUGHOUT).map(|slot| slot.calls.1).max().unwrap_or(0)
+}
+
 struct Copier<'a> {
+    /// The range of the call.
+    calls: (u32, u32),
     b: &'a Builder,
     source: &'a Function,
     values: IndexVec<Value, Option<Value>>,
@@ -33,8 +44,14 @@ struct Copier<'a> {
 }
 
 impl<'a> Copier<'a> {
-    fn new(b: &'a Builder, source: &'a Function) -> Self {
-        Self { b, source, values: index_vec![None; source.values.len()], blocks: index_vec![None; source.blocks.len()] }
+    fn new(b: &'a Builder, source: &'a Function, calls: (u32, u32)) -> Self {
+        Self {
+            calls,
+            b,
+            source,
+            values: index_vec![None; source.values.len()],
+            blocks: index_vec![None; source.blocks.len()],
+        }
     }
 
     /// Leaves the builder where the callee has returned, and gives its results.
@@ -113,9 +130,16 @@ impl<'a> Copier<'a> {
 
     /// Leaves are copied when they are first used.
     fn value(&mut self, value: Value) -> Value {
-        let slot = |id: SlotId| self.source.slots[id];
         *self.values[value].get_or_insert_with(|| match self.source[value].op {
-            Op::Slot(id) => self.b.slot(slot(id).size, slot(id).align).id,
+            Op::Slot(id) => {
+                let (slot, first) = (self.source.slots[id], self.calls.0);
+                let calls = match slot.calls {
+                    Slot::THROUGHOUT => self.calls,
+                    (start, end) => (first + start, first + end),
+                };
+                let copy = self.b.func_mut().slots.push(Slot { calls, ..slot });
+                self.b.leaf(Op::Slot(copy), Ty::I64).id
+            }
             op => self.b.leaf(op, self.source[value].ty).id,
         })
     }

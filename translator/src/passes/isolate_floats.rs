@@ -3,16 +3,17 @@
 //! The hardware's instructions keep them. They are lost when the driver's optimiser takes `x - x` or `x * 0` for 0, or
 //! `!(x < y)` for `x >= y`. So it is shown each instruction alone, with operands of which it knows nothing.
 //! Requires: memory lowered, and no pass after this one that simplifies.
+//! Ensures:  with float controls that cover an instruction, it does not change.
 
-use crate::Target;
+use crate::Features;
 use crate::abi::SystemValue;
 use crate::ir::{Expr, Function, Op, Ty, eval};
 use crate::parameters::Parameters;
 
-pub fn run(func: &mut Function, target: &Target, parameters: &mut Parameters) {
+pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters) {
     let is_unsafe = |op: Op, ty: Ty| {
-        let preserves = target.float_controls(ty).preserve_specials;
-        ty.is_float() && !(preserves && (op.keeps_specials_by_mode() || target.extended_keeps_specials))
+        let preserves = features.float_controls(ty).preserve_specials;
+        ty.is_float() && !(preserves && (op.keeps_specials_by_mode() || features.extended_keeps_specials))
     };
     func.rewrite(|b, _, inst| {
         let args = inst.args.iter().map(|&arg| b.expr(arg));

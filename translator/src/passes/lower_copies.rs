@@ -1,5 +1,6 @@
 //! Turns copies and fills into loads and stores.
-//! Ensures: no `Copy` or `Fill`.
+//! Requires: a copy's two ranges are equal or disjoint.
+//! Ensures:  no `Copy` or `Fill`.
 
 use crate::ir::{Builder, Expr, Function, Op, Ty};
 

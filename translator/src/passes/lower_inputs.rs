@@ -1,17 +1,18 @@
 //! Computes OpenCL's work-item functions from Vulkan's built-in variables and the parameter block.
-//! Ensures: no `WorkItem`, `EnqueueArea` or `LaunchNumber`.
+//! Requires: no calls.
+//! Ensures:  no `WorkItem`, `EnqueueArea` or `LaunchNumber`.
 
 use crate::abi::{Launch, SystemValue};
 use crate::ir::{Builder, Expr, Function, Input, Op, Scan, Terminator, Ty, WorkItem};
+use crate::job::Job;
 use crate::parameters::Parameters;
-use crate::pipeline::Job;
 
 pub fn run(func: &mut Function, job: &Job, parameters: &mut Parameters) {
     let (launch, required_size) = (job.launch, job.kernel.required_local_size);
     if launch == Launch::Padded {
         skip_padding(func);
     }
-    let ordering_width = job.target.sub_group_size.filter(|_| scans_across_sub_groups(func));
+    let ordering_width = job.target.features.sub_group_size.filter(|_| scans_across_sub_groups(func));
     let mut inputs = Inputs { launch, required_size, ordering_width, parameters };
     func.rewrite(|b, _, inst| match inst.op {
         Op::WorkItem(which, dimension) => Some(inputs.work_item(b, which, dimension)),

@@ -1,13 +1,14 @@
 //! Gives every cycle a single entry, by routing its entries through a new block that chooses between them.
 //! Cycles that nest too deep for a driver, as the states of a machine do, become one loop around such a block.
-//! Ensures: the target of each cycle's back edge dominates its source. Only loops with convergent instructions lie
+//! Requires: no calls, and control flow is not yet structured.
+//! Ensures:  the target of each cycle's back edge dominates its source. Only loops with convergent instructions lie
 //!          more than one level below [`KEPT_NESTING`].
 //! Never copies a block, because work-items must all meet at the same barrier.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::cfg::Cfg;
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Edge, Function, Op, Terminator, Ty, Value, ssa};
 
 /// The levels of loops that stay as they are.

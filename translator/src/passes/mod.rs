@@ -1,4 +1,4 @@
-//! Transformations of one function. None uses another: `pipeline` puts them in order.
+//! Transformations of one function. `inliner`, `simplify` and `pipeline` put them in order.
 
 pub mod bind_images;
 pub mod clean_branches;
@@ -22,6 +22,7 @@ pub mod narrow;
 pub mod overlap_loads;
 pub mod promote_slots;
 pub mod resolve_generic;
+pub mod share_calls;
 pub mod split_offsets;
 pub mod split_switches;
 pub mod structurize;

@@ -1,10 +1,11 @@
 //! Computes in 32 bits what is 64 bits wide but never has its high half used: `size_t` indices that end in an `int`, and
 //! pointers into local and private memory.
 //! Requires: memory lowered.
+//! Ensures:  the function's own parameters keep their types.
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::{Incoming, reverse_postorder};
+use crate::ir::cfg::{Incoming, reverse_postorder};
 use crate::ir::{Block, Function, Inst, Lanes, Op, Ty, Value};
 
 /// Whether the low half of the result depends only on the low halves of the operands.

@@ -2,21 +2,23 @@
 //! only reads global memory. The loop itself does the rounds that are left. A work-item then waits for memory once
 //! where it waited four times.
 //! Requires: no calls, copies, fills or generic accesses.
+//! Ensures:  no load is made that would not have been, and reducible flow stays so.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::cfg::Cfg;
+use crate::Tuning;
+use crate::analysis::counted::Counted;
+use crate::ir::cfg::Cfg;
 use crate::ir::{
     Access, Block, Builder, Edge, Expr, Function, Lanes, Mutability, Op, Space, Terminator, Ty, Unroll, Value,
 };
 
 const ROUNDS: u64 = 4;
-/// In one round. A longer one has other work to hide its waits behind, and more loads would take many registers.
+/// In one round. A longer one has other work to hide its waits behind.
 const MOST_INSTRUCTIONS: usize = 64;
-const MOST_LOADS: usize = 4;
 
 /// `for (...; counter < bound; counter += step) body`, where the header only tests.
-struct CountedLoop {
+struct SimpleLoop {
     before: Block,
     header: Block,
     body: Block,
@@ -24,19 +26,20 @@ struct CountedLoop {
     counter: usize,
     /// `SLt` or `ULt`.
     less: Op,
+    start: Value,
     bound: Value,
     step: Value,
 }
 
-pub fn run(func: &mut Function) {
+pub fn run(func: &mut Function, tuning: &Tuning) {
     let cfg = Cfg::of(func);
     let homes = cfg.homes(func);
-    let found = cfg.order.iter().filter_map(|&header| CountedLoop::at(func, &cfg, header));
-    let is_fixed = |counted: &CountedLoop| {
+    let found = cfg.order.iter().filter_map(|&header| SimpleLoop::at(func, &cfg, header));
+    let is_fixed = |counted: &SimpleLoop| {
         let outside = |value: Value| homes[value].is_none_or(|home| home != counted.header && home != counted.body);
         outside(counted.bound) && outside(counted.step)
     };
-    let chosen: Vec<_> = found.filter(|counted| is_fixed(counted) && counted.gains(func)).collect();
+    let chosen: Vec<_> = found.filter(|counted| is_fixed(counted) && counted.gains(func, tuning)).collect();
     let b = Builder::new(std::mem::take(func));
     chosen.iter().for_each(|counted| counted.unroll(&b));
     *func = b.finish();
@@ -46,39 +49,42 @@ fn is_global_load(op: Op) -> bool {
     matches!(op, Op::Load(Access { space: Space::Global, mutability: Mutability::Plain | Mutability::ReadOnly, .. }))
 }
 
-impl CountedLoop {
+impl SimpleLoop {
     fn at(func: &Function, cfg: &Cfg, header: Block) -> Option<Self> {
-        let (data, &[before, body]) = (&func.blocks[header], &cfg.preds[header][..]) else { return None };
-        let (Terminator::Branch(test, [again, _]), Terminator::Jump(back)) =
-            (&data.terminator, &func.blocks[body].terminator)
+        let Counted { before, latch: body, counter, index, start, next, test, .. } = Counted::at(func, cfg, header)?;
+        let (data, next) = (&func.blocks[header], &func[next]);
+        let is_simple = data.insts == [test]
+            && data.terminator.edges()[0] == body.into()
+            && cfg.preds[body].len() == 1
+            && matches!(func.blocks[body].terminator, Terminator::Jump(_));
+        let (true, less @ (Op::SLt | Op::ULt), &[tested, bound]) = (is_simple, func[test].op, &func[test].args[..])
         else {
             return None;
         };
-        let is_simple =
-            data.insts == [*test] && again.to == body && again.args.is_empty() && cfg.preds[body].len() == 1;
-        let (true, less @ (Op::SLt | Op::ULt), &[tested, bound]) = (is_simple, func[*test].op, &func[*test].args[..])
-        else {
-            return None;
-        };
-        let counter = data.params.iter().position(|&param| param == tested)?;
-        let next = &func[back.args[counter]];
-        let steps = next.op == Op::Add && next.args[0] == tested && matches!(next.ty, Ty::I32 | Ty::I64);
-        steps.then(|| Self { before, header, body, counter, less, bound, step: next.args[1] })
+        let steps = next.op == Op::Add && next.args[0] == counter && matches!(next.ty, Ty::I32 | Ty::I64);
+        (steps && tested == counter).then(|| Self {
+            before,
+            header,
+            body,
+            counter: index,
+            less,
+            start,
+            bound,
+            step: next.args[1],
+        })
     }
 
-    fn gains(&self, func: &Function) -> bool {
+    fn gains(&self, func: &Function, tuning: &Tuning) -> bool {
         let ops = || func.blocks[self.body].insts.iter().map(|&value| func[value].op);
         let lets_loads_pass =
             |op: Op| op.is_pure() || is_global_load(op) || matches!(op.space(), Some(Space::Local | Space::Private));
-        let entry = func.blocks[self.before].terminator.edges().iter().find(|edge| edge.to == self.header);
-        let start = entry.and_then(|edge| func.as_constant(edge.args[self.counter]));
         // The driver unrolls a loop whose rounds it can count.
-        let is_constant = start.and(func.as_constant(self.bound)).and(func.as_constant(self.step)).is_some();
+        let is_constant = [self.start, self.bound, self.step].iter().all(|&value| func.as_constant(value).is_some());
         func.blocks[self.header].unroll.is_none()
             && !is_constant
             && ops().len() <= MOST_INSTRUCTIONS
             && ops().all(lets_loads_pass)
-            && (1..=MOST_LOADS).contains(&ops().filter(|&op| is_global_load(op)).count())
+            && (1..=tuning.overlapped_loads as usize).contains(&ops().filter(|&op| is_global_load(op)).count())
     }
 
     fn unroll(&self, b: &Builder) {

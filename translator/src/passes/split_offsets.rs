@@ -1,6 +1,7 @@
 //! Moves the constant part of each global address to its end, where a GPU adds it for nothing. Accesses at constant
 //! distances then share one address, and so one pair of registers.
 //! Requires: memory lowered.
+//! Ensures:  every address keeps its value.
 
 use crate::analysis::bounds::{Bounds, Dispatches};
 use crate::ir::{Expr, Function, Op, Space, Ty};

@@ -1,17 +1,22 @@
 //! Turns a wide switch into a binary search that ends in narrow ones.
 //!
 //! Mesa tests a switch's arms one by one, each nested in the failure of the one before.
-//! Ensures: no switch has more than `most_arms` arms. Edges keep their targets, so reducible flow stays so.
+//! Requires: switches are on 32 or 64 bits.
+//! Ensures:  no switch is wider than the driver takes. Edges keep their targets, so reducible flow stays so.
 
 use rustc_hash::FxHashSet;
 
-use crate::analysis::cfg::reverse_postorder;
+use crate::ir::cfg::reverse_postorder;
 use crate::ir::{Edge, Function, Op, Terminator, Ty};
+use crate::{Quirk, Quirks};
 
 /// An instruction's length must fit 16 bits.
 const MOST_CASES: usize = 4096;
+/// For a driver that nests them.
+const MOST_NESTED_ARMS: usize = 16;
 
-pub fn run(func: &mut Function, most_arms: usize) {
+pub fn run(func: &mut Function, quirks: Quirks) {
+    let most_arms = if quirks.has(Quirk::NestedExits) { MOST_NESTED_ARMS } else { usize::MAX };
     let mut work = reverse_postorder(func);
     while let Some(block) = work.pop() {
         let Terminator::Switch(on, cases, edges) = &func.blocks[block].terminator else { continue };

@@ -1,11 +1,11 @@
 //! Reads one function: its parameters, blocks and branches. The sibling modules read the other instructions.
 
 use rustc_hash::FxHashMap;
-use spirv::{LoopControl, Op};
+use spirv::{FunctionControl, LoopControl, Op};
 
 use super::binary::{Instruction, literal};
 use super::declarations::Unit;
-use super::link::{Symbol, Symbols};
+use super::symbols::{Symbol, Symbols};
 use crate::abi::ArgumentKind;
 use crate::builtins::Context;
 use crate::error::{Error, Result, invalid, unsupported};
@@ -65,8 +65,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let signature = self.unit.function_type(id)?;
         let mut blocks = Blocks::default();
         let (mut first, mut label, mut params) = (None, None, Vec::new());
-        for inst in self.unit.function(id)?.skip(1) {
+        for inst in self.unit.function(id)? {
             match (inst.op, label) {
+                (Op::Function, _) => {
+                    self.b.func_mut().noinline = inst.word(2)? & FunctionControl::DONT_INLINE.bits() != 0
+                }
                 (Op::FunctionParameter, None) => params.push(self.parameter(inst)?),
                 (Op::Label, _) => {
                     label = Some(inst.word(0)?);

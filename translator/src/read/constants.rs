@@ -5,7 +5,7 @@ use spirv::BuiltIn;
 use super::binary::Instruction;
 use super::body::Reader;
 use super::declarations::{Declared, VariableDeclaration};
-use super::link::{Symbol, Symbols};
+use super::symbols::{Symbol, Symbols};
 use crate::builtins::any_width::Integer;
 use crate::builtins::{Argument, Call};
 use crate::error::{Error, Result, invalid, unsupported};

@@ -3,7 +3,7 @@
 use spirv::{ExecutionMode, Op};
 
 use super::declarations::Unit;
-use super::link::{Symbol, Symbols};
+use super::symbols::{Literal, Symbol, Symbols};
 use super::types::Kind;
 use crate::abi::{Argument, ArgumentKind, KernelInfo};
 use crate::error::{Error, Result, invalid};
@@ -21,12 +21,21 @@ pub fn is_block(unit: &Unit, id: u32) -> Result<bool> {
     Ok(first.is_some_and(|&ty| matches!(unit.types.pointer(ty), Ok((Space::Generic, _)))))
 }
 
-/// What a block has captured.
-#[derive(PartialEq)]
-pub struct Literal {
-    pub bytes: u32,
-    /// The images and samplers among that, with their offsets.
-    pub handles: Vec<(u32, ArgumentKind)>,
+impl Symbols<'_> {
+    /// The block whose function is `symbol`, and its place among the kernels.
+    pub fn block(&self, symbol: Symbol, literal: Literal) -> Result<(u32, KernelInfo)> {
+        let name = self.units[symbol.0].index.describe(symbol.1);
+        let Some(symbol) = self.definition(symbol) else { invalid!("the block `{name}` is not defined") };
+        let key = (symbol, literal);
+        let known = self.blocks.borrow().iter().find(|(other, _)| *other == key).map(|&(_, index)| index);
+        let index = known.unwrap_or(self.kernels.borrow().len() as u32);
+        if known.is_none() {
+            let block = read(self, symbol, &name, Some(&key.1))?;
+            self.kernels.borrow_mut().push(block);
+            self.blocks.borrow_mut().push((key, index));
+        }
+        Ok((index, self.kernels.borrow()[index as usize].0.clone()))
+    }
 }
 
 /// A block has a `literal`, and takes it by value.

@@ -14,6 +14,7 @@ mod link;
 mod memory;
 mod module;
 mod queues;
+mod symbols;
 mod synchronisation;
 mod types;
 

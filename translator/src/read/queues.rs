@@ -4,7 +4,7 @@ use spirv::Op;
 
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
-use super::kernel::Literal;
+use super::symbols::Literal;
 use super::types::Kind;
 use crate::abi::ArgumentKind;
 use crate::analysis::address::split_constant;

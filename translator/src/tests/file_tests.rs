@@ -1,54 +1,47 @@
-//! Each `filetests/NAME.ir` goes through the passes that it names and must then equal `NAME.after`. Each of its `run`
-//! lines is interpreted before and after. `UPDATE_EXPECT=1` rewrites the `.after` files, for review.
+//! The first function of each `filetests/NAME.ir` goes through the passes that the file names, and must then equal
+//! `NAME.after`. Each `; callee` line starts another, which is called by its number from 0. A `; quirks:` line names the
+//! driver's. Each `run` line is interpreted before and after. `UPDATE_EXPECT=1` rewrites the `.after` files, for review.
 
 use std::path::Path;
 
-use crate::Target;
-use crate::analysis::bounds::Dispatches;
+use crate::abi::{KernelInfo, Launch};
 use crate::interpreter::Machine;
 use crate::ir::parse::parse;
 use crate::ir::{Function, Variables};
+use crate::job::Job;
 use crate::passes::*;
+use crate::pipeline::{Kernel, PASSES};
 use crate::verify::{Stage, verify};
+use crate::{Target, Tuning};
 
-fn run_pass(name: &str, func: &mut Function) {
+fn run_pass(name: &str, kernel: &mut Kernel, callees: &[Function]) {
+    let func = &mut kernel.func;
     match name {
         "clean-branches" => _ = clean_branches::run(func),
-        "coalesce" => coalesce::run(func),
-        "dce" => dce::run(func),
-        "fold-bounded" => _ = fold_bounded::run(func, Dispatches::default()),
         "fold-values" => _ = fold_values::run(func, &Variables::default()),
-        "hint-unrolling" => hint_unrolling::run(func),
-        "hoist-invariants" => hoist_invariants::run(func),
-        "hoist-loads" => hoist_loads::run(func),
-        "make-reducible" => make_reducible::run(func),
-        "narrow" => narrow::run(func),
-        "overlap-loads" => overlap_loads::run(func),
         "promote-slots" => _ = promote_slots::run(func),
-        "split-offsets" => _ = split_offsets::run(func, Dispatches::default()),
-        "split-switches" => split_switches::run(func, 3),
-        "structurize" => structurize::run(func, &Target::default()).unwrap(),
-        "widen" => widen::run(func),
-        _ => panic!("no pass `{name}`"),
+        "inline" => inline::run(func, |id| callees.get(id.index())),
+        "share-calls" => *func = share_calls::run(func, |id| &callees[id.index()]).unwrap(),
+        _ => (PASSES.iter().find(|pass| pass.name == name).expect("a pass's name").run)(kernel).unwrap(),
     }
 }
 
 /// `; run: ARGUMENTS -> WORDS` gives the function the address of a buffer, then the arguments. The buffer's words count
 /// up from 1, and must start with `WORDS` afterwards.
-fn check_runs(name: &str, text: &str, func: &Function) {
+fn check_runs(name: &str, text: &str, kernel: &Kernel, callees: &[Function]) {
     let numbers = |list: &str| list.split_whitespace().map(|number| number.parse().unwrap()).collect::<Vec<u64>>();
     let runs: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("; run:")?.split_once("->")).collect();
     assert!(!runs.is_empty(), "{name} has no run line");
     for (args, expected) in runs {
         let mut machine = Machine {
-            callees: &|_| unreachable!("file tests have one function"),
+            callees: &|id| &callees[id.index()],
             variables: &Variables::default(),
-            system_values: &[],
+            system_values: &kernel.parameters.system_values,
             group_count: 1,
             group_size: 1,
             buffers: vec![(1..=16_u32).flat_map(u32::to_le_bytes).collect()],
         };
-        machine.run(func, &[vec![1 << 32], numbers(args)].concat());
+        machine.run(&kernel.func, &[vec![1 << 32], numbers(args)].concat());
         let words = machine.buffers[0].as_chunks().0.iter().map(|&word| u64::from(u32::from_le_bytes(word)));
         assert_eq!(words.take(numbers(expected).len()).collect::<Vec<_>>(), numbers(expected), "{name} with{args}");
     }
@@ -62,14 +55,20 @@ fn file_tests() {
     assert!(!files.is_empty());
     for path in files {
         let (name, text) = (path.display().to_string(), std::fs::read_to_string(&path).unwrap());
-        let mut func = parse(&text);
-        check_runs(&name, &text, &func);
-        for pass in text.lines().find_map(|line| line.strip_prefix("; passes:")).unwrap().split_whitespace() {
-            run_pass(pass, &mut func);
-            verify(&func, Stage::Inlined).unwrap_or_else(|fault| panic!("{name} after {pass}: {fault}"));
-            check_runs(&name, &text, &func);
+        let named = |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().split_whitespace();
+        let quirks = named("; quirks:").map(|name| name.parse().unwrap()).collect();
+        let target = Target { quirks, tuning: Tuning::MANY_REGISTERS, ..Target::default() };
+        let (info, variables) = (KernelInfo::default(), Variables::default());
+        let job = Job { kernel: &info, launch: Launch::Plain, variables: &variables, target: &target };
+        let mut callees: Vec<Function> = text.split("\n; callee").map(parse).collect();
+        let mut kernel = Kernel::new(callees.remove(0), &job);
+        check_runs(&name, &text, &kernel, &callees);
+        for pass in named("; passes:") {
+            run_pass(pass, &mut kernel, &callees);
+            verify(&kernel.func, Stage::Inlined).unwrap_or_else(|fault| panic!("{name} after {pass}: {fault}"));
+            check_runs(&name, &text, &kernel, &callees);
         }
-        expect_test::expect_file![path.with_extension("after")].assert_eq(&func.to_string());
+        expect_test::expect_file![path.with_extension("after")].assert_eq(&kernel.func.to_string());
     }
 }
 

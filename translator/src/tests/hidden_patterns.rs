@@ -3,7 +3,14 @@
 use super::module;
 use crate::abi::{Launch, SystemValue};
 use crate::ir::Op;
-use crate::{Program, Target};
+use crate::{Program, Quirk, Target};
+
+fn target() -> Target {
+    let mut target = Target::default();
+    target.quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
+    target.features.single.preserve_specials = true;
+    target
+}
 
 #[test]
 fn only_a_negation_that_serves_as_an_index_or_a_count_is_seen() {
@@ -16,7 +23,7 @@ fn only_a_negation_that_serves_as_an_index_or_a_count_is_seen() {
                   kernel void compares(global int *p, int n) { p[max(-n, 2)] = 1; }
                   kernel void stores_too(global int *p, int n) { p[-n] = 3 + -n; }";
     let modules = [module("the source", source, "")];
-    let program = Program::link(&modules, &Target::default()).unwrap();
+    let program = Program::link(&modules, &target()).unwrap();
     let hides = |kernel| {
         let mut has_zero = false;
         let translated = program.translate_observed(kernel, Launch::Plain, &mut |_, _, parameters| {
@@ -31,7 +38,7 @@ fn only_a_negation_that_serves_as_an_index_or_a_count_is_seen() {
 fn nothing_is_hidden_twice_and_a_loops_end_not_at_all() {
     let source = "kernel void compares(global long *p, long a, long b) { *p = a / 24 < b; }
                   kernel void counts(global int *p) { for (int i = 0; i * i < 16; i++) p[i] = 1; }";
-    let program = Program::link(&[module("the source", source, "")], &Target::default()).unwrap();
+    let program = Program::link(&[module("the source", source, "")], &target()).unwrap();
     let hidings = |kernel| {
         let mut count = 0;
         let translated = program.translate_observed(kernel, Launch::Plain, &mut |_, func, _| {

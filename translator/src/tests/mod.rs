@@ -1,8 +1,10 @@
 //! Tests that need the translator's insides.
 
+mod calls;
 mod file_tests;
 mod hidden_patterns;
 mod passes_keep_meaning;
+mod quirks;
 mod rounding_mode;
 
 use clinker_frontend::{Compiler, Features, Options};

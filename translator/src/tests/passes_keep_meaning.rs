@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::abi::Launch;
 use crate::ir::parse::parse;
-use crate::{FloatControls, Program, Target};
+use crate::{Features, FloatControls, Program, Quirk, Quirks, Target, Tuning};
 
 const REPOSITORY_TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests");
 
@@ -13,10 +13,15 @@ fn check(name: &str, source: &str) {
     let options = source.lines().next().and_then(|line| line.strip_prefix("// options:")).expect("a line of options");
     let module = super::module(name, source, options);
     let floats = Some(FloatControls::default());
-    let modest = Target { half: floats, double: floats, max_group_count: [4, 1, 1], ..Target::default() };
-    let capable = Target { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
-    let capable = Target { keeps_exits_flat: true, ..capable };
-    for (target, launch) in [(capable, Launch::Plain), (modest, Launch::General)] {
+    let modest = Features { half: floats, double: floats, max_group_count: [4, 1, 1], ..Features::default() };
+    let capable = Features { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
+    // The interpreter has no sub-groups, which the one workaround needs.
+    let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
+    let sharing = Tuning { inlined_size: 0, copied_size: 0, ..Tuning::default() };
+    for (target, launch) in [
+        (Target { features: capable, quirks: Quirks::default(), tuning: Tuning::MANY_REGISTERS }, Launch::Plain),
+        (Target { features: modest, quirks, tuning: sharing }, Launch::General),
+    ] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
         let expected = program.interpret_case(0);
         assert!(expected[960 * 4..].iter().all(|&byte| byte == 0), "{name} fails its own check");

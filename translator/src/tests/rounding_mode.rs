@@ -4,7 +4,7 @@ use spirv::ExecutionMode;
 
 use super::module;
 use crate::abi::Launch;
-use crate::{FloatControls, Program, Target};
+use crate::{Features, FloatControls, Program, Quirk, Target};
 
 #[test]
 fn a_driver_that_rounds_unasked_is_asked_only_for_wide_conversions() {
@@ -14,7 +14,9 @@ fn a_driver_that_rounds_unasked_is_asked_only_for_wide_conversions() {
     let modules = [module("the source", source, "")];
     let single = FloatControls { round_to_nearest: true, ..FloatControls::default() };
     for (rounds_unasked, expected) in [(false, [true; 3]), (true, [false, true, true])] {
-        let target = Target { rounds_unasked, single, double: Some(single), ..Target::default() };
+        let features = Features { single, double: Some(single), ..Features::default() };
+        let quirks = rounds_unasked.then_some(Quirk::SlowRoundingMode).into_iter().collect();
+        let target = Target { features, quirks, ..Target::default() };
         let program = Program::link(&modules, &target).unwrap();
         let asks = |kernel| {
             let words = program.translate(kernel, Launch::Plain).unwrap().words;

@@ -3,6 +3,7 @@
 use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
 use super::Writer;
+use crate::Quirk;
 use crate::ir::{Function, Inst, Op, Ty, Value};
 
 /// What Vulkan allows an instruction without a decoration.
@@ -95,9 +96,9 @@ fn logic_depth(func: &Function, value: Value, most: u32) -> u32 {
 impl Writer<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[u32]) -> Option<u32> {
         let from = self.func[*inst.args.first()?].ty;
-        let is_lopsided = matches!(inst.op, Op::And | Op::Or | Op::Xor)
+        let is_lopsided = self.job.target.quirks.has(Quirk::SlowLogicOrder)
+            && matches!(inst.op, Op::And | Op::Or | Op::Xor)
             && (1..logic_depth(self.func, inst.args[1], 2)).contains(&logic_depth(self.func, inst.args[0], 2));
-        // NVIDIA's driver makes one instruction of `a & (b ^ c) | b & c`, but two if the shallower side comes first.
         let args = if is_lopsided { &[args[1], args[0]] } else { args };
         let module = &mut self.module;
         let ty = module.scalar(inst.ty);
@@ -136,9 +137,9 @@ impl Writer<'_> {
         };
         // OpenCL lets `mad` round once or twice, but never lets its sum be reassociated.
         let is_exact = matches!(inst.op, Op::FAdd | Op::FSub | Op::FMul | Op::Fma | Op::Mad);
-        // NVIDIA's driver reassociates an unmarked instruction with its operands, though they are marked.
+        // Vulkan lets a driver reassociate an unmarked instruction with its operands, and NVIDIA's does.
         let has_factor = matches!(inst.op, Op::FNeg | Op::FDiv);
-        // Mesa skips a rounding between two conversions unless one is marked, and one of them is always from a float.
+        // It may skip a rounding between two conversions unless one is marked, and one of them is always from a float.
         let is_marked = is_exact || has_factor || matches!(inst.op, Op::FConvert | Op::FToS | Op::FToU);
         // Two decorations of an instruction's arithmetic may not meet.
         if !self.preserve_specials(inst, id, if is_marked { FPFastMathMode::NONE } else { REARRANGING }) && is_marked {
@@ -151,7 +152,9 @@ impl Writer<'_> {
     /// lets us, and tells whether it did.
     pub(super) fn preserve_specials(&mut self, inst: &Inst, id: u32, allowed: FPFastMathMode) -> bool {
         let target = self.job.target;
-        let can = inst.ty.is_float() && target.float_controls2 && target.float_controls(inst.ty).preserve_specials;
+        let can = inst.ty.is_float()
+            && target.features.float_controls2
+            && target.features.float_controls(inst.ty).preserve_specials;
         if !can || inst.op.keeps_specials_by_mode() {
             return false;
         }

@@ -5,7 +5,7 @@ use spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op as Spv, 
 use super::Writer;
 use crate::abi::{ArgumentKind, ImageShape, ImageUsage, Shader};
 use crate::ir::{Colour, ImageOp, Inst, Op, Ty};
-use crate::pipeline::Job;
+use crate::job::Job;
 
 #[derive(Clone, Copy)]
 struct Descriptor {
@@ -73,7 +73,7 @@ impl Writer<'_> {
                 Spv::ImageWrite
             }
         };
-        if descriptor.shared && self.job.target.vulkan_memory_model {
+        if descriptor.shared && self.job.target.features.vulkan_memory_model {
             operands.push(ImageOperands::NON_PRIVATE_TEXEL.bits());
         }
         if op == ImageOp::Write {
@@ -125,7 +125,7 @@ impl Writer<'_> {
         if shared {
             // One image may have a descriptor for each colour.
             module.decorate(variable, Decoration::Aliased, &[]);
-            if !self.job.target.vulkan_memory_model {
+            if !self.job.target.features.vulkan_memory_model {
                 module.decorate(variable, Decoration::Coherent, &[]);
             }
         } else if stored {

@@ -4,9 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, StorageClass};
 
 use super::Writer;
+use crate::Quirk;
 use crate::abi::{ArgumentKind, LOCAL_ARENA_SPEC_ID, Shader};
 use crate::ir::{Element, Function, Inst, Mutability, Op, SlotId, Space, Ty};
-use crate::pipeline::Job;
+use crate::job::Job;
 
 pub struct Memory {
     /// The variable of each private array, and of each view of the arena.
@@ -81,10 +82,10 @@ impl Writer<'_> {
         }
     }
 
-    /// NVIDIA's driver stores zero when it sees two swapped bytes being cut to 16 bits. It does not see through a field.
     fn narrowed(&mut self, mut word: u32, to: Ty) -> u32 {
         let module = &mut self.module;
-        if to == Ty::I16 {
+        // The driver does not see through a field.
+        if to == Ty::I16 && self.job.target.quirks.has(Quirk::ShortStore) {
             let (ty, field) = (module.scalar(Ty::I32), [word, module.u32(0), module.u32(16)]);
             word = module.compute(Spv::BitFieldUExtract, ty, &field);
         }
@@ -118,7 +119,7 @@ impl Writer<'_> {
             flags |= MemoryAccess::ALIGNED;
             operands.push(element.ty.bytes() * u32::from(element.lanes));
         }
-        if self.job.target.vulkan_memory_model && self.is_ordered(element) {
+        if self.job.target.features.vulkan_memory_model && self.is_ordered(element) {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
             if volatile {
                 flags |= flush;
@@ -155,7 +156,8 @@ impl Writer<'_> {
     fn global_block(&mut self, element: Element, ty: u32) -> u32 {
         let decoration = match element.mutability {
             Mutability::ReadOnly => Some(Decoration::NonWritable),
-            _ => (!self.job.target.vulkan_memory_model && self.is_ordered(element)).then_some(Decoration::Coherent),
+            _ => (!self.job.target.features.vulkan_memory_model && self.is_ordered(element))
+                .then_some(Decoration::Coherent),
         };
         let module = &mut self.module;
         match element.ty {

@@ -7,19 +7,18 @@ mod memory;
 mod module;
 mod synchronisation;
 
+use clinker_assembler::string;
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 use spirv::{AddressingModel, Capability, ExecutionMode, ExecutionModel, LoopControl, MemoryModel, Op};
 
-use self::module::{Module, push, string};
+use self::module::Module;
 use crate::abi::{ENTRY_POINT, Shader};
-use crate::analysis::cfg::structured_order;
 use crate::error::{Error, Result};
+use crate::ir::cfg::structured_order;
 use crate::ir::{self, Block, Function, Merge, Terminator, Ty, Unroll, Value};
-use crate::pipeline::Job;
-
-/// An instruction's length must fit 16 bits.
-const MOST_EDGES: usize = 16_383;
+use crate::job::Job;
+use crate::target::Quirk;
 
 struct Writer<'a> {
     func: &'a Function,
@@ -32,12 +31,13 @@ struct Writer<'a> {
     inputs: inputs::Inputs,
     memory: memory::Memory,
     images: images::Images,
+    has_barrier: bool,
 }
 
 /// Fills in the shader's code. The rest of `shader` is final.
 pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
     let mut module = Module::default();
-    let (glsl, main) = (module.id(), module.id());
+    let (glsl, main) = (module.instruction_set("GLSL.std.450"), module.id());
     let mut writer = Writer {
         func,
         job,
@@ -47,11 +47,13 @@ pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
         inputs: inputs::Inputs::new(&mut module, func, shader),
         memory: memory::Memory::new(func, job, shader),
         images: images::Images::new(job, shader),
+        has_barrier: false,
         module,
     };
     writer.body()?;
+    shader.has_barrier = writer.has_barrier;
     shader.uses_sub_groups = writer.module.has(Capability::GroupNonUniform);
-    shader.words = writer.finish(main);
+    shader.words = writer.finish(main)?;
     Ok(())
 }
 
@@ -87,15 +89,6 @@ impl Writer<'_> {
             let edges = func.blocks[block].terminator.edges();
             edges.iter().for_each(|edge| incoming.entry(edge.to).or_default().push((block, &edge.args)));
         }
-        if incoming
-            .values()
-            .map(Vec::len)
-            .chain(order.iter().map(|&block| func.blocks[block].terminator.edges().len()))
-            .max()
-            > Some(MOST_EDGES)
-        {
-            return Err(Error::Limit(format!("a switch or loop has more than {MOST_EDGES} ways through it")));
-        }
         // A back edge's values are written after the phi that takes them, so phis are completed at the end.
         let mut unfinished: Vec<(usize, Value)> = Vec::new();
         for block in order {
@@ -106,7 +99,7 @@ impl Writer<'_> {
             for (index, &param) in data.params.iter().enumerate() {
                 let edges = incoming.get(&block).map_or(&[][..], Vec::as_slice);
                 let operands: Vec<u32> = edges.iter().flat_map(|&(from, _)| [0, self.labels[from]]).collect();
-                let (ty, first) = (self.module.scalar(func[param].ty), self.module.code.len() + 3);
+                let (ty, first) = (self.module.scalar(func[param].ty), self.module.code.words.len() + 3);
                 self.ids[param] = self.module.compute(Op::Phi, ty, &operands);
                 unfinished.extend((first..).step_by(2).zip(edges.iter().map(|(_, args)| args[index])));
             }
@@ -124,7 +117,7 @@ impl Writer<'_> {
             self.merge(block);
             self.terminator(&data.terminator);
         }
-        unfinished.into_iter().for_each(|(at, value)| self.module.code[at] = self.id(value));
+        unfinished.into_iter().for_each(|(at, value)| self.module.code.words[at] = self.id(value));
         Ok(())
     }
 
@@ -170,10 +163,11 @@ impl Writer<'_> {
     fn execution_modes(&mut self) -> Vec<Vec<u32>> {
         let (module, target) = (&mut self.module, self.job.target);
         let mut modes = Vec::new();
-        let half = target.half.filter(|_| module.has(Capability::Float16));
-        let double = target.double.filter(|_| module.has(Capability::Float64));
-        let mut single = target.single;
-        single.round_to_nearest &= !target.rounds_unasked || converts_from_64_bits(self.func);
+        let half = target.features.half.filter(|_| module.has(Capability::Float16));
+        let double = target.features.double.filter(|_| module.has(Capability::Float64));
+        let mut single = target.features.single;
+        single.round_to_nearest &=
+            !self.job.target.quirks.has(Quirk::SlowRoundingMode) || converts_from_64_bits(self.func);
         for (bits, controls) in [(16, half), (32, Some(single)), (64, double)] {
             let Some(controls) = controls else { continue };
             for (wanted, capability, mode) in [
@@ -191,34 +185,31 @@ impl Writer<'_> {
                 }
             }
         }
-        if target.maximal_reconvergence && module.has(Capability::GroupNonUniform) {
+        if target.features.maximal_reconvergence && module.has(Capability::GroupNonUniform) {
             module.extension("SPV_KHR_maximal_reconvergence");
             modes.push(vec![ExecutionMode::MaximallyReconvergesKHR as u32]);
         }
         modes
     }
 
-    fn finish(mut self, main: u32) -> Vec<u32> {
+    fn finish(mut self, main: u32) -> Result<Vec<u32>> {
         let modes = self.execution_modes();
         let module = &mut self.module;
         let mut capabilities = vec![Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses];
         let mut memory_model = MemoryModel::GLSL450;
-        if self.job.target.vulkan_memory_model {
+        if self.job.target.features.vulkan_memory_model {
             capabilities.extend([Capability::VulkanMemoryModel, Capability::VulkanMemoryModelDeviceScope]);
             memory_model = MemoryModel::Vulkan;
         }
         capabilities.into_iter().for_each(|capability| module.require(capability));
-        let mut preamble = Vec::new();
-        push(&mut preamble, Op::ExtInstImport, &[vec![self.glsl], string(b"GLSL.std.450")].concat());
-        push(&mut preamble, Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, memory_model as u32]);
         let entry =
             [vec![ExecutionModel::GLCompute as u32, main], string(ENTRY_POINT.to_bytes()), module.interface.clone()];
-        push(&mut preamble, Op::EntryPoint, &entry.concat());
-        modes.into_iter().for_each(|mode| push(&mut preamble, Op::ExecutionMode, &[vec![main], mode].concat()));
-        let void = module.scalar(Ty::Void);
-        let mut opening = Vec::new();
-        push(&mut opening, Op::Function, &[void, main, 0, module.shared_type(Op::TypeFunction, &[void])]);
-        push(&mut opening, Op::Label, &[self.labels[Function::ENTRY]]);
-        self.module.assemble(&preamble, &opening)
+        module.entry_points.push(Op::EntryPoint, &entry.concat());
+        for mode in modes {
+            module.execution_modes.push_parts(Op::ExecutionMode, &[main], &mode);
+        }
+        let assembler = self.module.end_function(main, self.labels[Function::ENTRY]);
+        let words = assembler.finish([1, 5], AddressingModel::PhysicalStorageBuffer64, memory_model);
+        words.map_err(|error| Error::Limit(error.to_string()))
     }
 }

@@ -60,12 +60,15 @@ impl Writer<'_> {
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, barrier.global);
         semantics.set(MemorySemantics::IMAGE_MEMORY, barrier.global && self.images.any_shared());
-        semantics
-            .set(MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE, self.job.target.vulkan_memory_model);
+        semantics.set(
+            MemorySemantics::MAKE_AVAILABLE | MemorySemantics::MAKE_VISIBLE,
+            self.job.target.features.vulkan_memory_model,
+        );
         let (memory, semantics) = (self.scope(barrier.memory), self.module.u32(semantics.bits()));
         if barrier.execution == Scope::WorkItem {
             self.module.statement(Spv::MemoryBarrier, &[memory, semantics]);
         } else {
+            self.has_barrier = true;
             let execution = self.scope(barrier.execution);
             self.module.statement(Spv::ControlBarrier, &[execution, memory, semantics]);
         }

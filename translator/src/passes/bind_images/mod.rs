@@ -8,11 +8,11 @@ mod texels;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::{Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue};
-use crate::analysis::cfg::{Incoming, reverse_postorder};
 use crate::error::{Result, invalid, unsupported};
+use crate::ir::cfg::{Incoming, reverse_postorder};
 use crate::ir::{ARGUMENT_HANDLE, Builder, Colour, Expr, Function, ImageOp, Inst, Op, Ty, Value};
+use crate::job::Job;
 use crate::parameters::{self, Parameters};
-use crate::pipeline::Job;
 
 /// An image argument.
 #[derive(Clone, Copy)]

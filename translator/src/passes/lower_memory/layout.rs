@@ -5,13 +5,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
+use super::lives::{self, Life, hull};
 use crate::analysis::origins::{Origin, Origins};
 use crate::ir::{Function, Op, Slot, SlotId, Space, Ty, Value, VariableId, Variables};
 
 /// A narrow array up to this many elements gets a word for each, which saves shifts and masks.
 const WIDENED_ARRAY_LIMIT: u64 = 64;
 
-/// The slots that one pointer may point into share an array.
+/// Up to this much in all, and below this size each, arrays keep their own memory. A driver puts one into registers if
+/// unrolling makes all its indices constant, and could not if another shared it.
+const UNSHARED_BYTES: u64 = 1024;
+const LEAST_SHARED_BYTES: u64 = 128;
+
+/// The slots that one pointer may point into, one after the other.
+struct Group {
+    /// Each with its offset.
+    slots: Vec<(SlotId, u64)>,
+    accesses: Vec<Value>,
+    size: u64,
+    align: u64,
+    /// As [`Array::uniform`].
+    uniform: Option<Ty>,
+    life: Life,
+}
+
+/// It holds one group, or several whose lives do not overlap.
 pub struct Array {
     /// The private address of its first byte.
     pub base: u64,
@@ -24,7 +42,7 @@ impl Array {
     pub fn storage(&self) -> Slot {
         let stride = self.uniform.map_or(4, Ty::bytes);
         let size = self.size.div_ceil(stride.into()).max(1) * u64::from(stride.max(4));
-        Slot { size: size.try_into().unwrap_or(u32::MAX), align: stride.max(4) }
+        Slot::new(size.try_into().unwrap_or(u32::MAX), stride.max(4))
     }
 }
 
@@ -74,37 +92,69 @@ impl Layout {
     }
 
     fn place_slots(&mut self, func: &Function, used: &BTreeSet<usize>) {
-        let (mut groups, accesses) = group_slots(func);
-        let mut members: BTreeMap<usize, Vec<SlotId>> = BTreeMap::new();
-        used.iter().for_each(|&slot| members.entry(groups.find(slot)).or_default().push(SlotId::new(slot)));
-        let mut types: BTreeMap<usize, Option<Ty>> = BTreeMap::new();
-        for &(value, member) in &accesses {
-            let inst = &func[value];
-            let ty = inst.args.get(1).map_or(inst.ty, |&stored| func[stored].ty);
-            let aligned = matches!(inst.op, Op::Load(access) | Op::Store(access) if access.align >= ty.bytes());
-            let agreed = types.entry(groups.find(member)).or_insert(Some(ty));
-            *agreed = agreed.filter(|&agreed| agreed == ty && aligned);
-            members.entry(groups.find(member)).or_default();
-        }
-        let mut array_of_group = BTreeMap::new();
         let mut end: u64 = 0;
-        for (group, slots) in members {
-            let base = end.next_multiple_of(16);
-            end = base;
-            for slot in slots {
-                self.slot_addresses[slot] = end.next_multiple_of(func.slots[slot].align.max(8).into());
-                end = self.slot_addresses[slot] + u64::from(func.slots[slot].size);
+        for sharers in share(groups(func, used)) {
+            let base = end.next_multiple_of(sharers.iter().map(|group| group.align).fold(16, u64::max));
+            let size = sharers.iter().map(|group| group.size).max().unwrap_or(0);
+            end = base + size;
+            for &(slot, offset) in sharers.iter().flat_map(|group| &group.slots) {
+                self.slot_addresses[slot] = base + offset;
             }
-            if let Some(uniform) = types.get(&group) {
-                let size = end - base;
-                let uniform =
-                    uniform.filter(|ty| ty.bytes() >= 4 || size <= WIDENED_ARRAY_LIMIT * u64::from(ty.bytes()));
-                array_of_group.insert(group, self.arrays.push(Array { base, size, uniform }));
+            if !sharers[0].accesses.is_empty() {
+                let uniform = sharers[0].uniform.filter(|&ty| {
+                    let is_short = ty.bytes() >= 4 || size <= WIDENED_ARRAY_LIMIT * u64::from(ty.bytes());
+                    is_short && sharers.iter().all(|group| group.uniform == Some(ty))
+                });
+                let array = self.arrays.push(Array { base, size, uniform });
+                self.array_of.extend(sharers.iter().flat_map(|group| &group.accesses).map(|&access| (access, array)));
             }
         }
-        self.array_of =
-            accesses.into_iter().map(|(value, member)| (value, array_of_group[&groups.find(member)])).collect();
     }
+}
+
+fn groups(func: &Function, used: &BTreeSet<usize>) -> Vec<Group> {
+    let (mut sets, accesses) = group_slots(func);
+    let mut members: BTreeMap<usize, (Vec<SlotId>, Vec<Value>)> = BTreeMap::new();
+    used.iter().for_each(|&slot| members.entry(sets.find(slot)).or_default().0.push(SlotId::new(slot)));
+    accesses.into_iter().for_each(|(value, member)| members.entry(sets.find(member)).or_default().1.push(value));
+    let positions = lives::positions(func);
+    let aligned_type = |&value: &Value| {
+        let inst = &func[value];
+        let ty = inst.args.get(1).map_or(inst.ty, |&stored| func[stored].ty);
+        matches!(inst.op, Op::Load(access) | Op::Store(access) if access.align >= ty.bytes()).then_some(ty)
+    };
+    let group = |(slots, accesses): (Vec<SlotId>, Vec<Value>)| {
+        let life = Life {
+            calls: hull(slots.iter().map(|&slot| func.slots[slot].calls).map(|(start, end)| start..end)),
+            positions: hull(accesses.iter().map(|&value| positions[value]..positions[value] + 1)),
+        };
+        let uniform = accesses.iter().map(aligned_type).reduce(|x, y| x.filter(|_| x == y)).flatten();
+        let mut group = Group { slots: Vec::new(), accesses, size: 0, align: 8, uniform, life };
+        for slot in slots {
+            let Slot { size, align, .. } = func.slots[slot];
+            let offset = group.size.next_multiple_of(align.max(8).into());
+            group.slots.push((slot, offset));
+            (group.size, group.align) = (offset + u64::from(size), group.align.max(align.into()));
+        }
+        group
+    };
+    members.into_values().map(group).collect()
+}
+
+/// Deals the groups out to arrays.
+fn share(groups: Vec<Group>) -> Vec<Vec<Group>> {
+    let is_crowded = groups.iter().map(|group| group.size).sum::<u64>() > UNSHARED_BYTES;
+    let may_share = |group: &Group| is_crowded && group.size >= LEAST_SHARED_BYTES && !group.accesses.is_empty();
+    let (mut large, small): (Vec<_>, Vec<_>) = groups.into_iter().partition(may_share);
+    large.sort_by_key(|group| std::cmp::Reverse(group.size));
+    let mut arrays: Vec<Vec<Group>> = Vec::new();
+    for group in large {
+        match arrays.iter_mut().find(|array| !array.iter().any(|other| other.life.overlaps(&group.life))) {
+            Some(array) => array.push(group),
+            None => arrays.push(vec![group]),
+        }
+    }
+    small.into_iter().map(|group| vec![group]).chain(arrays).collect()
 }
 
 /// Union-find over slots. The last element stands for pointers of unknown origin.

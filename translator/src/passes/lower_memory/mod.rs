@@ -6,6 +6,7 @@
 //! Ensures:  no loads, stores or pointer operations; the slots are the private arrays.
 
 mod layout;
+mod lives;
 
 use rustc_hash::FxHashMap;
 
@@ -167,9 +168,11 @@ impl Lowering<'_> {
         match (place.access.space, ty.bytes()) {
             (Space::Local, 4) => Some(Ty::I32),
             (Space::Local, 8) => None,
-            (Space::Local, _) => (target.local_views && target.narrow_local_views).then_some(ty.as_int()),
-            (_, 1) => target.storage8.then_some(Ty::I8),
-            (_, 2) => target.storage16.then_some(Ty::I16),
+            (Space::Local, _) => {
+                (target.features.local_views && target.features.narrow_local_views).then_some(ty.as_int())
+            }
+            (_, 1) => target.features.storage8.then_some(Ty::I8),
+            (_, 2) => target.features.storage16.then_some(Ty::I16),
             _ => Some(ty),
         }
     }
@@ -193,7 +196,7 @@ impl Lowering<'_> {
     }
 
     fn has_vectors(&self, place: Place) -> bool {
-        place.access.space == Space::Global || place.access.space == Space::Local && self.target.local_views
+        place.access.space == Space::Global || place.access.space == Space::Local && self.target.features.local_views
     }
 
     fn read_words<'b>(&self, place: Place<'b>, count: u32) -> Vec<Expr<'b>> {

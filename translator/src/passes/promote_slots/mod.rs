@@ -1,5 +1,6 @@
 //! Turns private memory that is only accessed at constant offsets into SSA values, whatever types it is accessed as.
 //! Requires: constant offsets folded; no vector accesses.
+//! Ensures:  a promoted slot has size 0, and nothing accesses it.
 
 mod cells;
 
@@ -7,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 
 use self::cells::{Cells, Use, pieces};
 use crate::analysis::address::split_constant;
-use crate::analysis::cfg::reverse_postorder;
+use crate::ir::cfg::reverse_postorder;
 use crate::ir::{Access, Builder, Expr, Function, Inst, Op, SlotId, Ty, Value, ssa};
 
 /// The largest slot that is split, and the largest that is split although it is copied or filled as a whole.

@@ -21,13 +21,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::plan::Plan;
 use self::unrolling::Unrolling;
-use crate::Target;
 use crate::error::{Error, Result};
 use crate::ir::{Block, BlockData, Builder, Edge, Expr, Function, Merge, Op, Terminator, Ty, Value, ssa};
 use crate::limits::LOOP_NESTING;
+use crate::{Quirk, Quirks};
 
 /// Past this depth blocks follow each other under guards rather than nest, which bounds our recursion.
 const NESTING_LIMIT: u32 = 24;
+/// The depth of lavapipe's stack of execution masks, `LP_MAX_TGSI_NESTING`.
+const DRIVERS_LIMIT: u32 = 80;
 /// Left for the branches that a driver makes of single instructions, such as an access to a private array.
 const DRIVERS_OWN_LEVELS: u32 = 8;
 
@@ -36,12 +38,12 @@ const NEXT: u32 = 0;
 /// What a work-item awaits once it has returned. No edge leads there.
 const END: Block = Function::ENTRY;
 
-pub fn run(func: &mut Function, target: &Target) -> Result<()> {
+pub fn run(func: &mut Function, quirks: Quirks) -> Result<()> {
     let plan = Plan::of(func);
     if func.blocks.indices().any(|block| plan.loops.around(block).nth(LOOP_NESTING).is_some()) {
         return Err(Error::Limit(format!("loops with barriers nest more than {LOOP_NESTING} deep")));
     }
-    let unrolling = target.max_nesting.map(|most| Unrolling::of(func, most.saturating_sub(DRIVERS_OWN_LEVELS)));
+    let unrolling = quirks.has(Quirk::NestingLimit).then(|| Unrolling::of(func, DRIVERS_LIMIT - DRIVERS_OWN_LEVELS));
     let mut old = std::mem::replace(&mut func.blocks, Function::default().blocks);
     func.blocks[Function::ENTRY].params = std::mem::take(&mut old[Function::ENTRY].params);
     let b = Builder::new(std::mem::take(func));
@@ -49,7 +51,7 @@ pub fn run(func: &mut Function, target: &Target) -> Result<()> {
         b: &b,
         plan: &plan,
         old: &old,
-        exits_nest: !target.keeps_exits_flat,
+        exits_nest: quirks.has(Quirk::NestedExits),
         unrolling: unrolling.as_ref(),
         returns: 0,
         deepest: 0,

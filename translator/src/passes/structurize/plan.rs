@@ -3,8 +3,8 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::{Blocks, Cfg};
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::{Blocks, Cfg};
 use crate::ir::{Block, Function, Terminator};
 
 pub struct Plan {

@@ -5,9 +5,9 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::cfg::Cfg;
 use crate::analysis::counted::Counted;
 use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Function, Unroll};
 
 /// The most rounds that a driver unrolls without a hint.
@@ -40,9 +40,9 @@ impl Unrolling {
             }
         }
         let rounds = func.blocks.indices().map(|block| {
-            match loops.is_header(block).then(|| Counted::of(func, &cfg, &loops, block, COUNTED_ROUNDS)).flatten() {
+            match Counted::at(func, &cfg, block).and_then(|counted| counted.rounds(func, &loops, COUNTED_ROUNDS)) {
                 Some(_) if exits[block] == 1 => Rounds::Exactly,
-                Some(counted) => Rounds::AtMost(counted.rounds),
+                Some(rounds) => Rounds::AtMost(rounds),
                 None => Rounds::Unknown,
             }
         });

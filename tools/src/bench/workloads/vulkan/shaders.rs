@@ -1,6 +1,7 @@
 //! Shaders in SPIR-V, written out so that no compiler of Clinker's is in the measurement. Each work-group has one
 //! invocation, and the push constant is the address of two words.
 
+use clinker_assembler::{Assembler, string};
 use spirv::{
     AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryAccess, MemoryModel, Op, Scope,
     StorageClass,
@@ -77,22 +78,22 @@ pub fn resident() -> Vec<u32> {
 }
 
 fn assemble(variables: &[u32], declarations: Instructions, body: Instructions) -> Vec<u32> {
-    const SPIRV_1_5: u32 = 0x0001_0500;
     let [main, void, signature, pair, to_pair, to_word, block, to_block, to_field, pushed, field, words] =
         ids(SECOND + 1);
     let (push_constant, global) = (StorageClass::PushConstant as u32, StorageClass::PhysicalStorageBuffer as u32);
-    let entry = [&[ExecutionModel::GLCompute as u32, main, u32::from_le_bytes(*b"run\0"), pushed], variables].concat();
+    let mut module = Assembler::default();
+    while module.id() < BOUND {}
+    module.require(Capability::Shader);
+    module.require(Capability::PhysicalStorageBufferAddresses);
+    let entry = [&[ExecutionModel::GLCompute as u32, main][..], &string(b"run"), &[pushed], variables].concat();
+    module.entry_points.push(Op::EntryPoint, &entry);
+    module.execution_modes.push(Op::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, 1, 1, 1]);
+    module.decorate(block, Decoration::Block, &[]);
+    module.decorate_member(block, 0, Decoration::Offset, &[0]);
+    module.decorate(pair, Decoration::Block, &[]);
+    module.decorate_member(pair, 0, Decoration::Offset, &[0]);
+    module.decorate_member(pair, 1, Decoration::Offset, &[4]);
     let opening: Instructions = &[
-        (Op::Capability, &[Capability::Shader as u32]),
-        (Op::Capability, &[Capability::PhysicalStorageBufferAddresses as u32]),
-        (Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::GLSL450 as u32]),
-        (Op::EntryPoint, &entry),
-        (Op::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, 1, 1, 1]),
-        (Op::Decorate, &[block, Decoration::Block as u32]),
-        (Op::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0]),
-        (Op::Decorate, &[pair, Decoration::Block as u32]),
-        (Op::MemberDecorate, &[pair, 0, Decoration::Offset as u32, 0]),
-        (Op::MemberDecorate, &[pair, 1, Decoration::Offset as u32, 4]),
         (Op::TypeVoid, &[void]),
         (Op::TypeFunction, &[signature, void]),
         (Op::TypeInt, &[WORD, 32, 0]),
@@ -114,10 +115,12 @@ fn assemble(variables: &[u32], declarations: Instructions, body: Instructions) -
         (Op::AccessChain, &[to_word, FIRST, words, ZERO]),
         (Op::AccessChain, &[to_word, SECOND, words, ONE]),
     ];
-    let mut code = vec![spirv::MAGIC_NUMBER, SPIRV_1_5, 0, BOUND, 0];
-    for (op, operands) in [opening, declarations, start, body, &[(Op::Return, &[]), (Op::FunctionEnd, &[])]].concat() {
-        code.push((operands.len() as u32 + 1) << 16 | op as u32);
-        code.extend(operands);
+    for (op, operands) in [opening, declarations].concat() {
+        module.globals.push(op, operands);
     }
-    code
+    for (op, operands) in [start, body, &[(Op::Return, &[]), (Op::FunctionEnd, &[])]].concat() {
+        module.definitions.push(op, operands);
+    }
+    let words = module.finish([1, 5], AddressingModel::PhysicalStorageBuffer64, MemoryModel::GLSL450);
+    words.expect("every instruction here is short")
 }

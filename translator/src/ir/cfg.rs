@@ -3,7 +3,7 @@
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
-use crate::ir::{Block, Function, Merge, Value};
+use super::{Block, Function, Merge, Value};
 
 pub type Blocks = SmallVec<[Block; 2]>;
 

@@ -1,16 +1,14 @@
-//! What the translator may assume of the device and of the program's arithmetic.
-
-use serde::{Deserialize, Serialize};
+//! What a device can do.
 
 use crate::ir::Ty;
 
-/// The optional Vulkan features that are enabled on the device.
+/// The optional Vulkan features that are enabled on the device, and what probes have found it to do well.
 ///
 /// The default is the least device that Clinker accepts: Vulkan 1.2 with buffer device addresses and 64-bit
 /// integers. 8- and 16-bit integers are computed in 32 bits, so they need no arithmetic feature.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub struct Target {
+pub struct Features {
     /// `maxPushConstantsSize`. Less than Vulkan's minimum counts as that minimum.
     pub push_constant_bytes: u32,
     /// `maxComputeWorkGroupCount`, or any other bound that every dispatch keeps. 0 stands for none.
@@ -55,19 +53,9 @@ pub struct Target {
     /// The size of a sub-group in compute pipelines, if they have the basic, ballot, arithmetic, shuffle and
     /// clustered operations and `shaderSubgroupExtendedTypes`.
     pub sub_group_size: Option<u32>,
-    /// The driver loads from an address that a sub-group shares even where no work-item is active, as lavapipe does.
-    /// It must have ballots, and sub-groups of at most 32.
-    pub loads_when_idle: bool,
-    /// 32-bit arithmetic rounds to nearest without the execution mode, which the driver takes as a demand for correctly
-    /// rounded division too, as NVIDIA's does. The other widths must be able to have the mode alone.
-    pub rounds_unasked: bool,
-    /// The driver compiles returns, breaks and switches to jumps, as NVIDIA's does. Others may nest what follows each.
-    pub keeps_exits_flat: bool,
-    /// The nesting of branches past which the driver gives wrong results, as lavapipe does.
-    pub max_nesting: Option<u32>,
 }
 
-impl Target {
+impl Features {
     pub(crate) fn float_controls(&self, ty: Ty) -> FloatControls {
         match ty {
             Ty::F16 => self.half.unwrap_or_default(),
@@ -78,7 +66,7 @@ impl Target {
 }
 
 /// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct FloatControls {
     /// `shaderSignedZeroInfNanPreserveFloat*`.
@@ -87,16 +75,4 @@ pub struct FloatControls {
     pub round_to_nearest: bool,
     /// `shaderDenormPreserveFloat*`, where `denormBehaviorIndependence` lets this width differ from 32 bits.
     pub preserve_denormals: bool,
-}
-
-/// The build options that loosen or tighten floating-point arithmetic.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct MathOptions {
-    /// `-cl-mad-enable`: any multiplication and addition may fuse.
-    pub mad_enable: bool,
-    /// `-cl-unsafe-math-optimizations` or `-cl-fast-relaxed-math`: the hardware's approximations serve.
-    pub relaxed: bool,
-    /// `-cl-fp32-correctly-rounded-divide-sqrt`.
-    pub exact_divide_sqrt: bool,
 }

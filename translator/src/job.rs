@@ -1,0 +1,12 @@
+//! What the translation of one kernel depends on.
+
+use crate::Target;
+use crate::abi::{KernelInfo, Launch};
+use crate::ir::Variables;
+
+pub struct Job<'a> {
+    pub kernel: &'a KernelInfo,
+    pub launch: Launch,
+    pub variables: &'a Variables,
+    pub target: &'a Target,
+}

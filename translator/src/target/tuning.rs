@@ -1,0 +1,61 @@
+//! The budgets of the passes that trade registers or code size for speed. No result depends on them.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tuning {
+    /// The most values that one loop gets ready-made. Each takes a register throughout.
+    pub hoisted_values: u32,
+    /// The most rounds of a loop that is unrolled unasked.
+    pub unrolled_rounds: u32,
+    /// The most instructions that it then has. More would crowd the instruction cache, and slow the driver's compiler.
+    pub unrolled_instructions: u32,
+    /// The most global memory that it then loads. The driver starts all loads at once, each with registers of its own:
+    /// on NVIDIA, with four times its budget, a loop fell to a third of the bandwidth.
+    pub unrolled_load_bytes: u32,
+    /// The most global loads in one round of a loop that does four rounds at once.
+    pub overlapped_loads: u32,
+    /// The most that inlining may make of one function, in instructions, before calls share their callees.
+    pub inlined_size: u32,
+    /// Where calls share their callees: the most that all copies of one function may take for it to be inlined still.
+    pub copied_size: u32,
+}
+
+impl Tuning {
+    /// For some 64 registers per work-item, as phones and small boards have.
+    pub const FEW_REGISTERS: Self = Self {
+        hoisted_values: 8,
+        unrolled_instructions: 1024,
+        unrolled_load_bytes: 64,
+        overlapped_loads: 2,
+        ..Self::MANY_REGISTERS
+    };
+
+    /// For up to 256 registers per work-item. Measured on NVIDIA.
+    pub const MANY_REGISTERS: Self = Self {
+        hoisted_values: 32,
+        unrolled_rounds: 16,
+        unrolled_instructions: 2048,
+        unrolled_load_bytes: 256,
+        overlapped_loads: 4,
+        inlined_size: 1 << 20,
+        copied_size: 2048,
+    };
+
+    /// Each budget with the name under which users set it.
+    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 7] {
+        [
+            ("hoisted-values", &mut self.hoisted_values),
+            ("unrolled-rounds", &mut self.unrolled_rounds),
+            ("unrolled-instructions", &mut self.unrolled_instructions),
+            ("unrolled-load-bytes", &mut self.unrolled_load_bytes),
+            ("overlapped-loads", &mut self.overlapped_loads),
+            ("inlined-size", &mut self.inlined_size),
+            ("copied-size", &mut self.copied_size),
+        ]
+    }
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self::FEW_REGISTERS
+    }
+}

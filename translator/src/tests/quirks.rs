@@ -1,0 +1,48 @@
+//! Each workaround changes the shader of its example, and only for a driver that has the quirk.
+
+use super::module;
+use crate::abi::{Launch, SystemValue};
+use crate::{Features, FloatControls, Program, Quirk, Target};
+
+/// The runtime works around these, and its tests cover them.
+const IN_THE_RUNTIME: [Quirk; 2] = [Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
+
+fn source(example: &str) -> String {
+    let returns: String = (0..100).map(|at| format!("if (i == p[{at}]) {{ p[{at}] = j; return; }} ")).collect();
+    format!(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        #define EARLY_RETURNS(n) ({{ {returns} 0; }})
+        #define UNROLLED_SEARCH(n) ({{ _Pragma(\"unroll\") for (j = 0; j < n; j++) if (p[j] == i) break; j; }})
+        kernel void k(global void *out, global int *p, int i, int j, uint u, uint v, ulong x, ulong y, float f, double d) {{
+            __auto_type result = {example};
+            *(global __typeof__(result + 0) *)out = result;
+            if (sizeof result == 2) ((global short *)out)[4] = result;
+        }}"
+    )
+}
+
+#[test]
+fn each_workaround_changes_its_example_and_no_other_driver_pays() {
+    let controls = FloatControls { preserve_specials: true, round_to_nearest: true, preserve_denormals: false };
+    let features = Features {
+        half: Some(controls),
+        single: controls,
+        double: Some(controls),
+        extended_keeps_specials: true,
+        orders_denormals: true,
+        storage16: true,
+        ..Features::default()
+    };
+    let mut idle = Vec::new();
+    for quirk in Quirk::all().filter(|quirk| !IN_THE_RUNTIME.contains(quirk)) {
+        let modules = [module(quirk.example(), &source(quirk.example()), "-w")];
+        let [plain, mended] = [None, Some(quirk)].map(|quirk| {
+            let target =
+                Target { features: features.clone(), quirks: quirk.into_iter().collect(), ..Target::default() };
+            Program::link(&modules, &target).unwrap().translate(0, Launch::Plain).unwrap()
+        });
+        assert!(!plain.system_values.iter().any(|value| value.0 == SystemValue::Zero), "{quirk} is always on");
+        idle.extend((plain.words == mended.words).then_some(quirk));
+    }
+    assert_eq!(idle, []);
+}
