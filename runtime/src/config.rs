@@ -5,32 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-/// The optional Vulkan features that `CLINKER_MASK_FEATURES` can hide.
-const MASKABLE: &[&str] = &[
-    "accurate_sqrt",
-    "calibrated_timestamps",
-    "external_descriptors",
-    "float_controls",
-    "float_controls2",
-    "float32_atomic_add",
-    "fp16",
-    "fp64",
-    "fused_fma",
-    "host_import",
-    "int64_atomics",
-    "large_dispatches",
-    "large_push_constants",
-    "linear_filtering",
-    "local_views",
-    "maximal_reconvergence",
-    "memory_model",
-    "narrow_local_views",
-    "placed_maps",
-    "push_descriptors",
-    "storage16",
-    "storage8",
-    "sub_groups",
-];
+use clinker_translator::{Quirk, Tuning};
 
 pub struct Config {
     pub log: bool,
@@ -49,15 +24,15 @@ pub struct Config {
     pub barrier_everywhere: bool,
     pub command_log: Option<PathBuf>,
     pub trace: Option<PathBuf>,
-    masked: Vec<String>,
+    /// Names from the table in `vk/features.rs`, or `all`.
+    pub masked: Vec<String>,
+    /// Workarounds to switch on or off, in order.
+    pub quirks: Vec<(Quirk, bool)>,
+    pub tuning: Vec<(String, u32)>,
 }
 
 impl Config {
     fn read() -> Self {
-        let masked = list("CLINKER_MASK_FEATURES");
-        for name in masked.iter().filter(|name| *name != "all" && !MASKABLE.contains(&name.as_str())) {
-            complain("CLINKER_MASK_FEATURES", name, &format!("all, or some of {}", MASKABLE.join(", ")));
-        }
         let cache_folder = path("CLINKER_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("clinker")));
         Self {
             log: switch("CLINKER_LOG", false),
@@ -75,14 +50,10 @@ impl Config {
             barrier_everywhere: switch("CLINKER_BARRIER_EVERYWHERE", false),
             command_log: path("CLINKER_COMMAND_LOG"),
             trace: path("CLINKER_TRACE"),
-            masked,
+            masked: list("CLINKER_MASK_FEATURES"),
+ quirks: quirks("CLINKER_QUIRKS"),
+ tuning: budgets("CLINKER_TUNING"),
         }
-    }
-
-    /// Whether the optional Vulkan `feature` may be used where the device has it.
-    pub fn allows(&self, feature: &str) -> bool {
-        debug_assert!(MASKABLE.contains(&feature));
-        !self.masked.iter().any(|name| name == feature || name == "all")
     }
 }
 
@@ -103,7 +74,7 @@ pub fn say(message: impl Display) {
     let _ = writeln!(std::io::stderr(), "clinker: {message}");
 }
 
-fn complain(variable: &str, value: &str, expected: &str) {
+pub fn complain(variable: &str, value: &str, expected: &str) {
     say(format_args!("ignoring `{value}` in {variable}: expected {expected}"));
 }
 
@@ -135,4 +106,30 @@ fn switch(variable: &str, default: bool) -> bool {
 fn number(variable: &str, default: u64) -> u64 {
     let Some(value) = text(variable) else { return default };
     value.parse().inspect_err(|_| complain(variable, &value, "a whole number")).unwrap_or(default)
+}
+
+fn quirks(variable: &str) -> Vec<(Quirk, bool)> {
+    let mut switches = Vec::new();
+    for item in list(variable) {
+        let (name, is_on) = item.strip_prefix('-').map_or((item.trim_start_matches('+'), true), |name| (name, false));
+        match name.parse() {
+            Ok(quirk) => switches.push((quirk, is_on)),
+            Err(_) if item == "-all" => switches.extend(Quirk::all().map(|quirk| (quirk, false))),
+            Err(_) => complain(variable, &item, "`-all`, or a quirk's name with or without a `-`"),
+        }
+    }
+    switches
+}
+
+fn budgets(variable: &str) -> Vec<(String, u32)> {
+    let names = Tuning::default().budgets().map(|(name, _)| name);
+    let budget = |item: String| {
+        let (name, value) = item.split_once('=').unwrap_or_default();
+        let value = value.trim().parse().ok().filter(|_| names.contains(&name.trim()));
+        if value.is_none() {
+            complain(variable, &item, &format!("NAME=NUMBER, with a name among {}", names.join(", ")));
+        }
+        Some((name.trim().to_owned(), value?))
+    };
+    list(variable).into_iter().filter_map(budget).collect()
 }

@@ -76,3 +76,9 @@ macro_rules! ensure {
 }
 
 pub(crate) use {ensure, error};
+
+impl From<crate::os::OutOfMemory> for ClError {
+    fn from(error: crate::os::OutOfMemory) -> Self {
+        crate::vk::Error::from(error).into()
+    }
+}

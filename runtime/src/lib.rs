@@ -16,6 +16,8 @@ mod ffi;
 #[allow(unsafe_code)]
 mod graphics;
 mod object;
+#[allow(unsafe_code)]
+mod os;
 mod queue;
 mod ranges;
 mod stream;

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, OnceLock, mpsc};
+use std::sync::{LazyLock, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -11,6 +11,11 @@ use parking_lot::Mutex;
 pub fn now() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     START.elapsed().as_nanos() as u64 + 1
+}
+
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    *CORES
 }
 
 /// A value made on first use by a function that may fail. After a failure the next use tries again.
@@ -73,27 +78,16 @@ fn run(job: Job) {
 pub struct Worker {
     name: &'static str,
     jobs: Lazy<mpsc::Sender<Job>>,
-    /// Each unfinished job has a reference.
-    token: LazyLock<Arc<()>>,
 }
 
 impl Worker {
     pub const fn new(name: &'static str) -> Self {
-        Self { name, jobs: Lazy::new(), token: LazyLock::new(Arc::default) }
-    }
-
-    pub fn is_busy(&self) -> bool {
-        Arc::strong_count(&self.token) > 1
+        Self { name, jobs: Lazy::new() }
     }
 
     /// Queues `job`. If the system has no thread to give, the job runs here instead of being lost.
     pub fn post(&self, job: impl FnOnce() + Send + 'static) {
         UNFINISHED_JOBS.fetch_add(1, SeqCst);
-        let token = Arc::clone(&self.token);
-        let job = move || {
-            job();
-            drop(token);
-        };
         let started = self.jobs.get_or_make(|| {
             let (sender, receiver) = mpsc::channel::<Job>();
             let serve = move || receiver.into_iter().for_each(run);
@@ -104,4 +98,11 @@ impl Worker {
             Err(_) => run(Box::new(job)),
         }
     }
+}
+
+/// Whether a call may block until a device has done something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Allowed,
+    Forbidden,
 }

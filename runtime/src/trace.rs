@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{config, sync, vk};
+use crate::{config, sync};
 
 /// Events are written out when they take this many bytes, when one comes this many nanoseconds after the last write,
 /// and at exit.
@@ -29,7 +29,7 @@ struct Trace {
     process: u32,
     pending: Vec<u8>,
     flushed_at: u64,
-    /// The devices that have a track, by an address that tells them apart.
+    /// The streams that have a track, by an address that tells them apart.
     devices: Vec<usize>,
 }
 
@@ -37,7 +37,7 @@ static TRACE: LazyLock<Option<Mutex<Trace>>> = LazyLock::new(|| {
     let created = create(config::get().trace.as_ref()?.as_ref());
     let file = created.inspect_err(|error| config::say(format_args!("CLINKER_TRACE: {error}"))).ok()?;
     let trace = Trace { file, process: std::process::id(), pending: header(), flushed_at: 0, devices: Vec::new() };
-    vk::before_exit(flush);
+    crate::os::exit::register(flush);
     Some(Mutex::new(trace))
 });
 
@@ -102,7 +102,7 @@ impl Trace {
 }
 
 extern "C" fn flush() {
-    let trace = TRACE.as_ref().filter(|_| !vk::is_forked());
+    let trace = TRACE.as_ref().filter(|_| !crate::os::fork::is_forked());
     trace.and_then(|trace| trace.try_lock_for(Duration::from_secs(1))).iter_mut().for_each(|trace| trace.flush());
 }
 
@@ -130,16 +130,16 @@ pub fn on_this_thread(category: &str, name: &str, interval: [u64; 2]) {
     TRACE.iter().for_each(|trace| trace.lock().add_interval((HOST, thread), category, name, interval));
 }
 
+/// `key` tells one stream of the `device` from the others.
 #[cold]
-pub fn on_device(device: &'static vk::Gpu, category: &str, name: &str, interval: [u64; 2]) {
+pub fn on_device((key, device): (usize, &str), category: &str, name: &str, interval: [u64; 2]) {
     let Some(mut trace) = TRACE.as_ref().map(Mutex::lock) else { return };
-    let key = std::ptr::from_ref(device).addr();
     // Perfetto takes a thread's number to be unique across processes.
     let track = |index: usize| u32::MAX / 2 - index as u32;
     let index = trace.devices.iter().position(|&known| known == key).unwrap_or_else(|| {
         let index = trace.devices.len();
         trace.devices.push(key);
-        trace.add(&label("thread_name", DEVICES, track(index), &device.caps.name));
+        trace.add(&label("thread_name", DEVICES, track(index), device));
         index
     });
     trace.add_interval((DEVICES, track(index)), category, name, interval);

@@ -7,7 +7,8 @@ use super::external;
 use super::prelude::*;
 use crate::ffi::properties::Properties;
 use crate::object::{Buffer, Context, Image, Pipe};
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 /// A buffer, or the one behind a pipe.
 ///

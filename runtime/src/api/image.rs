@@ -7,7 +7,8 @@ use super::prelude::*;
 use crate::ffi::properties::Properties;
 use crate::object::image::{Format, Geometry, Request, shape_of};
 use crate::object::{Context, Image, MemoryObject, check_flags};
-use crate::vk::{HostSpan, ImageCapabilities};
+use crate::os::{HostSpan};
+use crate::vk::{ImageCapabilities};
 
 /// # Safety
 /// The arguments are those of `clCreateImageWithProperties`.

@@ -39,7 +39,7 @@ pub(super) fn map_end(
     mapping: Mapping<Block>,
 ) -> Result<Command> {
     let direction = direction.filter(|_| image.mappings.may_update(image.host));
-    let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Image(image.clone())])) };
+    let Some(direction) = direction else { return Command::keep(site, MemoryObject::Image(image.clone())) };
     let layout = Layout { offset: 0, ..image.layout(mapping.part) };
     Ok(Command::map_end(site, direction, Area::of_image(site, image, mapping.part)?, mapping.host, layout))
 }

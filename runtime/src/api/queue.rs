@@ -109,7 +109,8 @@ entry_points!(
         device: cl_device_id,
         list: *const cl_queue_properties,
     ) -> Created {
-        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
+        let (context, device) = (handle::shared::<Context>(context)?, handle::borrow(device)?);
+        let site = context.site(device)?;
         let list = lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE)?;
         let bits = lists::property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
         let bytes = lists::property(&list, CL_QUEUE_SIZE.into());
@@ -118,14 +119,15 @@ entry_points!(
             DeviceQueue::new(&site, bits, bytes, list).map(handle::publish)
         } else {
             ensure!(bytes.is_none(), CL_INVALID_VALUE, "a host queue has no size");
-            Ok(handle::publish(Queue::new(site, bits, list)))
+            Queue::new(&context, device, bits, list).map(handle::publish)
         }
     }
 
     fn clCreateCommandQueue(context: cl_context, device: cl_device_id, bits: cl_command_queue_properties) -> Created {
-        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
+        let (context, device) = (handle::shared::<Context>(context)?, handle::borrow(device)?);
+        context.slot_of(device)?;
         check_properties(bits, 0)?;
-        Ok(handle::publish(Queue::new(site, bits, Vec::new())))
+        Queue::new(&context, device, bits, Vec::new()).map(handle::publish)
     }
 
     fn clSetCommandQueueProperty(

@@ -8,7 +8,8 @@ use crate::ffi::Opaque;
 use crate::object::{Context, Mapping, Site};
 use crate::queue::{Event, Queue};
 use crate::stream::Direction;
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 type FreeCallback = Option<unsafe extern "system" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 

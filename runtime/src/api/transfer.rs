@@ -9,7 +9,8 @@ use crate::command::{Area, Command, Region, rectangle};
 use crate::object::{Buffer, Intent, Mapping, MemoryObject, Pipe, Site, check_host_access};
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 /// `flags` are those of the memory object.
 ///
@@ -63,7 +64,7 @@ pub(super) unsafe fn layout(
 /// One end of a map, which moves the mapped bytes in `direction` if it has one.
 fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping<u64>) -> Result<Command> {
     let direction = direction.filter(|_| buffer.mappings.may_update(buffer.host));
-    let Some(direction) = direction else { return Ok(Command::Keep(vec![MemoryObject::Buffer(buffer.clone())])) };
+    let Some(direction) = direction else { return Command::keep(site, MemoryObject::Buffer(buffer.clone())) };
     let region = Region::linear(site, buffer.clone(), mapping.part, mapping.host.len())?;
     Ok(Command::map_end(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Region;
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::object::{Image, Intent, MemoryObject, Site};
 use crate::stream::{Place, Recorder};
@@ -44,13 +45,13 @@ impl Area {
         }
     }
 
-    pub(super) fn claim(&self, site: &Site, writes: bool, may_wait: bool) -> Result<bool> {
+    pub(super) fn claim(&self, site: &Site, writes: bool, wait: Wait) -> Result<bool> {
         match self {
-            Self::Bytes(region) => region.claim(site, writes, may_wait),
-            Self::Texels { image, .. } if !writes => image.claim(site, Intent::Read, may_wait),
+            Self::Bytes(region) => region.claim(site, writes, wait),
+            Self::Texels { image, .. } if !writes => image.claim(site, Intent::Read, wait),
             Self::Texels { image, block, .. } => {
                 let all = *block == image.geometry.whole();
-                image.claim(site, if all { Intent::Overwrite } else { Intent::Modify }, may_wait)
+                image.claim(site, if all { Intent::Overwrite } else { Intent::Modify }, wait)
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::object::{Intent, MemoryObject, Site};
 use crate::stream::{Place, Recorder, Stage, Use};
@@ -15,17 +16,19 @@ pub enum External {
 
 impl External {
     /// The other program writes and reads the copy on the site's device.
-    pub(super) fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
+    pub(super) fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
         let Self::Memory { objects, acquires, .. } = self else { return Ok(true) };
         let intent = if *acquires { Intent::Overwrite } else { Intent::Read };
-        super::all_claimed(objects.iter().map(|object| object.claim(site, intent, may_wait)))
+        super::all_claimed(objects.iter().map(|object| object.claim(site, intent, wait)))
     }
 
     pub(super) fn encode(&self, recorder: &mut Recorder<'_>) {
         match self {
             Self::Semaphores { all, signals } => {
                 let encoder = recorder.prepare(Stage::Transfer, &[], 0);
-                all.iter().for_each(|semaphore| encoder.synchronise(semaphore, *signals));
+                for semaphore in all {
+ if *signals { encoder.signal(semaphore) } else { encoder.wait(semaphore) }
+}
                 // The other program may use the semaphore as soon as the call returns.
                 recorder.close_batch();
             }

@@ -9,7 +9,8 @@ use crate::error::{Result, ensure};
 use crate::graphics::Handover;
 use crate::object::{MemoryObject, Route, Site};
 use crate::stream::{Direction, Layout};
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 impl Command {
     /// Each of `objects` has a link.

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::Area;
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::object::Site;
-use crate::stream::{Direction, Layout, Place, Recorder, Scratch, Stream, Transfer, copy_on_host};
-use crate::vk::{HostSpan, Memory};
+use crate::ranges::Span;
+use crate::stream::{Direction, Layout, Place, Recorder, Scratch, Stream, Transfer, Use, copy_on_host};
+use crate::os::{HostSpan};
+use crate::vk::{Memory};
 
 #[derive(Clone)]
 pub struct HostCopy {
@@ -26,7 +29,7 @@ enum Route {
     Pinned(Arc<Memory>, u64),
     /// Through the staging ring, as part of a batch.
     Staged,
-    /// By the host's threads, once the stream has drained.
+    /// By the host's threads, once the commands before it have retired.
     Bulk,
 }
 
@@ -53,7 +56,7 @@ impl HostCopy {
         let on_device = || {
             site.shared_memory(host)
                 .filter(|shared| !maps && elsewhere(shared))
-                .or_else(|| site.stream.find_pinned(host))
+                .or_else(|| site.stream.all.find_pinned(host))
         };
         let route = if area.place().mapped().is_some_and(is_host) {
             Route::InPlace
@@ -68,8 +71,8 @@ impl HostCopy {
         Self { direction, area, host, host_layout, route }
     }
 
-    pub(super) fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
-        self.area.claim(site, self.direction == Direction::ToDevice, may_wait)
+    pub(super) fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
+        self.area.claim(site, self.direction == Direction::ToDevice, wait)
     }
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
@@ -84,15 +87,32 @@ impl HostCopy {
             && !matches!(&self.area, Area::Bytes(region) if region.buffer.host.is_some())
     }
 
-    /// Does the copy on the host, if it is bulk or the idle device need not be involved. Returns whether it did.
-    pub fn run_on_host(&self, site: &Site) -> Result<bool> {
-        let Self { direction, area, host, host_layout, route } = self;
-        let transfer = Transfer { direction: *direction, place: area.place(), host: *host, host_layout: *host_layout };
-        let fast_view = *direction == Direction::ToDevice || site.device.caps().unified_memory;
-        match (route, transfer.place.mapped().filter(|_| fast_view)) {
+    fn transfer(&self) -> Transfer<'_> {
+        Transfer { direction: self.direction, place: self.area.place(), host: self.host, host_layout: self.host_layout }
+    }
+
+    /// A map in place lets the host write, whichever its direction.
+    fn device_use(&self) -> Use {
+        let used = self.transfer().device_use();
+        Use { writes: used.writes || matches!(self.route, Route::InPlace), ..used }
+    }
+
+    pub(super) fn host_addresses(&self) -> Span {
+        self.host.addresses()
+    }
+
+    /// Does the copy on the host, if it is bulk or the device need not be involved. Returns whether it did.
+    pub fn run_on_host(&self, site: &Site, is_due: impl FnOnce() -> bool) -> Result<bool> {
+        let transfer = self.transfer();
+        let fast_view = self.direction == Direction::ToDevice || site.device.caps().unified_memory;
+        let is_free = || is_due() && site.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
+        match (&self.route, transfer.place.mapped().filter(|_| fast_view)) {
             (Route::Bulk, _) => site.stream.transfer(transfer)?,
-            (Route::InPlace, _) if site.stream.is_idle() => {}
-            (Route::Staged, Some(mapped)) if site.stream.is_idle() => transfer.copy_directly(mapped),
+            (Route::InPlace, _) => return Ok(is_free()),
+            (Route::Staged, Some(mapped)) => match is_free() {
+ true => transfer.copy_directly(mapped),
+ false => return Ok(false),
+},
             _ => return Ok(false),
         }
         Ok(true)
@@ -121,17 +141,17 @@ impl HostCopy {
             (_, staging) => staging.as_ref().map(|scratch| (&*scratch.memory, scratch.layout())),
         };
         let staged = staging.as_ref().map(|scratch| scratch.host);
-        match self.direction {
-            Direction::ToDevice => {
-                staged.into_iter().for_each(|staged| copy_on_host(host, staged, host_layout.regions_to(packed)));
-                other.into_iter().for_each(|source| recorder.exchange(self.direction, self.area.place(), source));
-            }
-            Direction::ToHost => {
-                other.into_iter().for_each(|target| recorder.exchange(self.direction, self.area.place(), target));
-                recorder.writes_host(host.addresses());
-                if let Some(staged) = staged {
-                    recorder.then_on_host(move || copy_on_host(staged, host, packed.regions_to(host_layout)));
-                }
+        if let (Direction::ToDevice, Some(staged)) = (self.direction, staged) {
+            copy_on_host(host, staged, host_layout.regions_to(packed));
+        }
+        match other {
+            Some(other) => recorder.exchange(self.direction, self.area.place(), other),
+            None => recorder.follow_uses(&[self.device_use()]),
+        }
+        if self.direction == Direction::ToHost {
+            recorder.writes_host(host.addresses());
+            if let Some(staged) = staged {
+                recorder.then_on_host(move || copy_on_host(staged, host, packed.regions_to(host_layout)));
             }
         }
     }

@@ -25,18 +25,21 @@ use recording::Run;
 use region::DeviceCopy;
 pub use region::{Region, rectangle};
 
+use crate::sync::Wait;
 use crate::error::{Result, ensure};
 use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapshot};
-use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Work};
-use crate::vk::HostSpan;
+use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Use, Work};
+use crate::os::{HostSpan};
+
 
 /// The large kinds are boxed: a command is moved several times on its way, which costs more than an allocation.
 #[derive(Clone)]
 pub enum Command {
     /// Does nothing, but completes after the commands before it.
     Marker,
-    /// A marker that keeps memory objects alive: a map, an unmap or a migration that moves nothing.
-    Keep(Vec<MemoryObject>),
+    /// A marker that keeps memory objects alive: a map, an unmap or a migration that moves nothing. The host may then
+    /// use the memory that it names.
+    Keep(Vec<MemoryObject>, Option<Use>),
     Dispatch(Box<Snapshot>),
     Copy(Box<DeviceCopy>),
     Fill(Box<Fill>),
@@ -45,7 +48,7 @@ pub enum Command {
     /// A read, a write, a map or an unmap.
     HostCopy(Box<HostCopy>),
     Migrate(Vec<MemoryObject>, Intent),
-    /// Work on host memory alone, once the stream has drained.
+    /// Work on host memory alone, once the commands before it have retired.
     OnHost(Arc<dyn Fn() -> Result<()> + Send + Sync>),
     External(External),
     /// Recorded commands of a command buffer.
@@ -104,6 +107,13 @@ impl Command {
         Self::HostCopy(HostCopy::new(site, direction, area, host, layout, true).into())
     }
 
+    /// One end of a map that moves nothing.
+    pub fn keep(site: &Site, object: MemoryObject) -> Result<Self> {
+        let in_place = site.context.devices.len() == 1 && site.device.caps().unified_memory;
+        let area = in_place.then(|| Area::whole(site, &object)).transpose()?;
+        Ok(Self::Keep(vec![object], area.map(|area| Use::write(area.place().addresses()))))
+    }
+
     pub fn fill(site: &Site, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {
         Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, |fill| Self::Fill(fill.into())))
     }
@@ -111,35 +121,35 @@ impl Command {
     pub fn migrate(site: &Site, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
         objects.iter().try_for_each(|object| object.allocate(site))?;
         // Memory objects have no home on the host to move to.
-        Ok(if to_host { Self::Keep(objects) } else { Self::Migrate(objects, intent) })
+        Ok(if to_host { Self::Keep(objects, None) } else { Self::Migrate(objects, intent) })
     }
 
     /// Brings the command's memory objects to the site's device. Returns false if that needs a wait and may not have one.
     #[inline]
-    pub fn claim(&self, site: &Site, may_wait: bool) -> Result<bool> {
+    pub fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
         if site.context.devices.len() == 1 {
             return Ok(true);
         }
         let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
-            Self::Marker | Self::Keep(_) | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
-            Self::External(external) => external.claim(site, may_wait),
-            Self::Play(run) => all_claimed(run.commands().map(|command| command.claim(site, may_wait))),
+            Self::Marker | Self::Keep(..) | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
+            Self::External(external) => external.claim(site, wait),
+            Self::Play(run) => all_claimed(run.commands().map(|command| command.claim(site, wait))),
             Self::Dispatch(launch) => {
                 let buffers =
-                    launch.buffers.iter().map(|bound| bound.buffer.claim(site, intent(bound.writes), may_wait));
+                    launch.buffers.iter().map(|bound| bound.buffer.claim(site, intent(bound.writes), wait));
                 let images = launch.images.iter().flat_map(|bound| &bound.images);
-                all_claimed(buffers.chain(images.map(|bound| bound.image.claim(site, intent(bound.writes), may_wait))))
+                all_claimed(buffers.chain(images.map(|bound| bound.image.claim(site, intent(bound.writes), wait))))
             }
-            Self::Copy(copy) => Ok(copy.from.claim(site, false, may_wait)? && copy.to.claim(site, true, may_wait)?),
-            Self::Fill(fill) => fill.target.claim(site, true, may_wait),
-            Self::HostCopy(copy) => copy.claim(site, may_wait),
+            Self::Copy(copy) => Ok(copy.from.claim(site, false, wait)? && copy.to.claim(site, true, wait)?),
+            Self::Fill(fill) => fill.target.claim(site, true, wait),
+            Self::HostCopy(copy) => copy.claim(site, wait),
             Self::CopyImage(copy) => {
-                Ok(copy.from.claim(site, false, may_wait)? && copy.to.claim(site, true, may_wait)?)
+                Ok(copy.from.claim(site, false, wait)? && copy.to.claim(site, true, wait)?)
             }
-            Self::FillImage(fill) => fill.target.claim(site, true, may_wait),
+            Self::FillImage(fill) => fill.target.claim(site, true, wait),
             Self::Migrate(objects, intent) => {
-                all_claimed(objects.iter().map(|object| object.claim(site, *intent, may_wait)))
+                all_claimed(objects.iter().map(|object| object.claim(site, *intent, wait)))
             }
         }
     }
@@ -161,21 +171,23 @@ impl Command {
     }
 
     /// Whether the host does the command itself after waiting for the device, so that it must not hold up an enqueue.
-    pub fn drains_stream(&self) -> bool {
+    pub fn occupies_host(&self) -> bool {
         self.enqueues() || matches!(self, Self::OnHost(_)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
     }
 
     /// Does the command without the device, if that is possible now. Returns whether it did.
-    /// A launch that has descendants calls `on_own_end` before it starts them.
+    /// `is_due` tells whether the commands that it must follow have retired. A launch that has descendants calls
+    /// `on_own_end` before it starts them.
     #[inline]
-    pub fn run_on_host(&self, site: &Site, on_own_end: impl FnOnce()) -> Result<bool> {
+    pub fn run_on_host(&self, site: &Site, is_due: impl FnOnce() -> bool, on_own_end: impl FnOnce()) -> Result<bool> {
         match self {
             Self::Dispatch(launch) if let Some(inheritance) = &launch.inheritance => {
                 family::run(site, launch, inheritance, on_own_end).map(|()| true)
             }
-            Self::HostCopy(copy) => copy.run_on_host(site),
+            Self::HostCopy(copy) => copy.run_on_host(site, is_due),
             Self::OnHost(work) => work().map(|()| true),
-            Self::Marker | Self::Keep(_) | Self::Migrate(..) => Ok(site.stream.is_idle()),
+            Self::Keep(_, used) => Ok(is_due() && site.stream.all.is_untouched(used.as_slice(), &(0..0))),
+            Self::Marker | Self::Migrate(..) => Ok(is_due() && site.stream.all.is_untouched(&[], &(0..0))),
             _ => Ok(false),
         }
     }
@@ -199,17 +211,20 @@ impl Command {
 
     /// Locks the stream with all that [`Self::encode`] needs. Gives nothing if that takes a wait and may not have one.
     #[inline(always)]
-    pub fn begin<'s>(&self, stream: &'s Stream, may_wait: bool) -> Result<Option<(Recorder<'s>, Loans)>> {
+    pub fn begin<'s>(&self, stream: &'s Stream, wait: Wait) -> Result<Option<(Recorder<'s>, Loans)>> {
         loop {
             let mut recorder = stream.record()?;
             if let Some(loans) = self.borrow(&mut recorder)? {
                 return Ok(Some((recorder, loans)));
             }
             drop(recorder);
-            if !may_wait {
+            if wait == Wait::Forbidden {
                 return Ok(None);
             }
             stream.finish()?;
+            if let Self::HostCopy(copy) = self {
+                stream.all.wait_until_untouched(&[], &copy.host_addresses())?;
+            }
         }
     }
 
@@ -239,7 +254,8 @@ impl Command {
     #[inline]
     pub fn encode(&self, recorder: &mut Recorder<'_>, loans: Loans) {
         match self {
-            Self::Marker | Self::Keep(_) | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::Marker | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::Keep(_, used) => recorder.follow_uses(used.as_slice()),
             Self::External(external) => external.encode(recorder),
             Self::Play(run) => recorder.play(&run.tapes, run.work),
             Self::Tally(work) => recorder.tally_step(*work),
@@ -271,7 +287,7 @@ impl Command {
             Self::CopyImage(copy) => copy.leave_with(recorder),
             Self::FillImage(fill) => fill.leave_with(recorder),
             Self::HostCopy(copy) => copy.leave_with(recorder),
-            Self::Keep(objects) | Self::Migrate(objects, _) => {
+            Self::Keep(objects, _) | Self::Migrate(objects, _) => {
                 objects.into_iter().for_each(|object| recorder.keep(object.into_any()))
             }
         }

@@ -35,7 +35,7 @@ struct Part {
 
 /// Segments that are submitted together.
 pub struct Run {
-    pub(super) tapes: Vec<Arc<Tape>>,
+    pub(super) tapes: Arc<[Arc<Tape>]>,
     pub(super) work: Work,
     segments: Vec<Arc<Segment>>,
 }
@@ -117,13 +117,14 @@ impl Recording {
         let (mut steps, mut rest) = (Vec::new(), &parts[..]);
         while let [head, ..] = rest {
             let work = Work { signature: 0, steps: 0 };
-            let (mut run, mut weight) = (Run { tapes: Vec::new(), work, segments: Vec::new() }, 0u64);
+            let (mut run, mut weight) = (Run { tapes: Arc::default(), work, segments: Vec::new() }, 0u64);
+let mut tapes = Vec::new();
             for Part { segment, after_barrier, .. } in rest {
                 let Some(tape) = segment.tape.as_ref().filter(|_| weight < MAX_WEIGHT) else { break };
-                if *after_barrier && !run.tapes.is_empty() {
-                    run.tapes.push(stream.barrier_tape()?.clone());
+                if *after_barrier && !tapes.is_empty() {
+                    tapes.push(stream.barrier_tape()?.clone());
                 }
-                run.tapes.push(tape.clone());
+                tapes.push(tape.clone());
                 run.segments.push(segment.clone());
                 let steps = segment.commands.len() as u64;
                 let signature = run.work.signature.wrapping_add(Work::term(tape.signature, steps));
@@ -133,7 +134,7 @@ impl Recording {
             rest = &rest[run.segments.len().max(1)..];
             match run.segments.is_empty() {
                 true => steps.extend_from_slice(&head.segment.commands),
-                false => steps.push(Command::Play(Arc::new(run))),
+                false => steps.push(Command::Play(Arc::new(Run { tapes: tapes.into(), ..run }))),
             }
         }
         let replay = match steps.len() {

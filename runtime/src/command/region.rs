@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::sync::Wait;
 use crate::error::{Result, ensure, error};
 use crate::object::{Buffer, Intent, InternalKernel, Site};
 use crate::stream::{Extent, Layout, Recorder, Use};
@@ -61,13 +62,13 @@ impl Region {
         self.layout.packed_len() == 0
     }
 
-    pub(super) fn claim(&self, site: &Site, writes: bool, may_wait: bool) -> Result<bool> {
+    pub(super) fn claim(&self, site: &Site, writes: bool, wait: Wait) -> Result<bool> {
         let intent = match writes {
             false => Intent::Read,
             true if self.layout.is_contiguous() => Intent::Overwrite,
             true => Intent::Modify,
         };
-        self.buffer.storage.claim(site, self.layout.span(), intent, may_wait)
+        self.buffer.storage.claim(site, self.layout.span(), intent, wait)
     }
 
     pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {

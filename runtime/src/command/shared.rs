@@ -6,7 +6,8 @@ use super::{Area, Command, Region, fill};
 use crate::error::{Result, ensure};
 use crate::object::{Allocation, Buffer, Site};
 use crate::stream::{Direction, Layout};
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 fn region(site: &Site, allocation: &Allocation, bytes: HostSpan) -> Result<Region> {
     let buffer = Buffer::of_allocation(&site.context, allocation);

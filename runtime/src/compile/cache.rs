@@ -114,7 +114,7 @@ impl Key {
 #[cfg(unix)]
 fn is_trusted(file: &fs::Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    [0, rustix::process::geteuid().as_raw()].contains(&file.uid()) && file.mode() & 0o002 == 0
+    [0, crate::os::effective_user()].contains(&file.uid()) && file.mode() & 0o002 == 0
 }
 
 /// The default folder lies in the user's profile, whose access list it inherits.

@@ -4,6 +4,7 @@ mod binary;
 pub mod cache;
 mod grid;
 mod linked;
+pub mod pool;
 mod source;
 
 pub use binary::{Binary, BinaryKind, Unit};

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::error::{ClError, Result, error};
 use crate::object::Notify;
 use crate::sys::{CL_SUCCESS, cl_int};
-use crate::{config, trace, vk};
+use crate::{config, trace};
 
 /// A call of an entry point.
 pub struct Call {
@@ -24,7 +24,7 @@ pub struct Call {
 /// Runs an entry point's body. A panic becomes an error, and each error's reason goes to the log and the listener.
 #[inline]
 pub fn guard<T>(call: &Call, body: impl FnOnce() -> Result<T>) -> Result<T, cl_int> {
-    if vk::is_forked() {
+    if crate::os::fork::is_forked() {
         return Err(answer_in_fork(call));
     }
     let outcome = catch_unwind(AssertUnwindSafe(|| trace::span("call", || call.name, body)));

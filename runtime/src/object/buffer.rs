@@ -7,10 +7,12 @@ use super::mappings::Mappings;
 use super::memory_object;
 use super::storage::{Intent, Storage};
 use super::{Allocation, Context, Device, Header, Import, Link, Site, Tag};
+use crate::sync::Wait;
 use crate::error::{Result, ensure};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 /// The fields drop in order: the application may free its memory in a destructor, and the context outlives that.
 #[repr(C)]
@@ -58,7 +60,7 @@ impl Buffer {
                 let memory = storage.memory(&site)?;
                 if let Some(host) = host {
                     allocation.iter().try_for_each(|allocation| allocation.bring_to_host(&site, host))?;
-                    storage.claim(&site, 0..len, Intent::Overwrite, true)?;
+                    storage.claim(&site, 0..len, Intent::Overwrite, Wait::Allowed)?;
                     site.stream.initialise(Transfer::linear(Direction::ToDevice, memory, 0, host))?;
                 }
             }
@@ -164,8 +166,8 @@ impl Buffer {
     }
 
     /// Claims all of the buffer in its storage.
-    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
-        self.storage.claim(site, self.origin..self.origin + self.len, intent, may_wait)
+    pub fn claim(&self, site: &Site, intent: Intent, wait: Wait) -> Result<bool> {
+        self.storage.claim(site, self.origin..self.origin + self.len, intent, wait)
     }
 
     /// The host memory that a map of this range returns.

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::internal;
 use crate::compile::Linked;
 use crate::error::Result;
-use crate::stream::Stream;
+use crate::stream::Streams;
 use crate::sync::Lazy;
 use crate::vk::Adapter;
 
@@ -22,8 +22,7 @@ pub(super) struct Hardware {
 /// One Vulkan device, which opens on first use.
 pub(super) struct Connection {
     adapter: &'static Adapter,
-    /// One for each of its queues.
-    streams: Box<[Lazy<&'static Stream>]>,
+    streams: Lazy<&'static Streams>,
     transfer_kernels: Lazy<Linked>,
 }
 
@@ -38,7 +37,7 @@ impl Hardware {
     /// One that is not known to be lost.
     pub fn connection(&self) -> &'static Connection {
         let last = *self.current.lock();
-        let is_lost = last.streams.iter().filter_map(Lazy::get).any(|stream| stream.is_lost());
+        let is_lost = last.streams_in_use().is_some_and(Streams::is_lost);
         let mut current = self.current.lock();
         if is_lost && std::ptr::eq(*current, last) {
             *current = Connection::new(self.adapter);
@@ -50,8 +49,8 @@ impl Hardware {
     pub fn close_all() {
         for Self { adapter, current } in ALL_HARDWARE.lock().iter() {
             let mut current = current.lock();
-            if let Some(stream) = current.stream_in_use(0) {
-                stream.close();
+            if let Some(streams) = current.streams_in_use() {
+                streams.close();
                 *current = Connection::new(adapter);
             }
         }
@@ -60,17 +59,15 @@ impl Hardware {
 
 impl Connection {
     fn new(adapter: &'static Adapter) -> &'static Self {
-        let streams = (0..adapter.caps.queue_count).map(|_| Lazy::new()).collect();
-        Box::leak(Box::new(Self { adapter, streams, transfer_kernels: Lazy::new() }))
+        Box::leak(Box::new(Self { adapter, streams: Lazy::new(), transfer_kernels: Lazy::new() }))
     }
 
-    pub fn stream(&self, queue: u32) -> Result<&'static Stream> {
-        let first = *self.streams[0].get_or_make(|| Stream::open(self.adapter))?;
-        Ok(*self.streams[queue as usize].get_or_make(|| Stream::open(&self.adapter.joining(first.gpu, queue)))?)
+    pub fn streams(&self) -> Result<&'static Streams> {
+        Ok(self.streams.get_or_make(|| Streams::open(self.adapter))?)
     }
 
-    pub fn stream_in_use(&self, queue: u32) -> Option<&'static Stream> {
-        self.streams[queue as usize].get().copied()
+    pub fn streams_in_use(&self) -> Option<&'static Streams> {
+        self.streams.get().copied()
     }
 
     /// `target` is the same in every call.

@@ -1,6 +1,7 @@
 //! Contexts.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::callbacks::{self, Destructors};
 use super::connection::Connection;
@@ -8,9 +9,10 @@ use super::device_queue::DeviceQueues;
 use super::pointers::Pointers;
 use super::{Device, Graphics, Header, InternalKernel, Tag};
 use crate::error::{ClError, Result, ensure, error};
-use crate::stream::Stream;
+use crate::stream::{Lease, Stream, Streams};
+use crate::sync::Lazy;
 use crate::sys::cl_context_properties;
-use crate::{config, vk};
+use crate::config;
 
 /// The application's callback for errors.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
@@ -20,7 +22,10 @@ pub struct Context {
     pub header: Header,
     pub devices: Vec<&'static Device>,
     /// By the device's slot.
-    connections: Vec<&'static Connection>,
+    pub(super) connections: Vec<&'static Connection>,
+    /// The stream on each device for the context's own work, and for its first queue.
+    homes: Vec<Lazy<Arc<Lease>>>,
+    has_several_queues: AtomicBool,
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub notify: Option<Notify>,
@@ -30,7 +35,7 @@ pub struct Context {
     pub destructors: Destructors,
 }
 
-/// One device of a context: where commands run.
+/// Where commands run: one device of a context, and one of its streams.
 #[derive(Clone)]
 pub struct Site {
     pub context: Arc<Context>,
@@ -49,7 +54,7 @@ impl Context {
     ) -> Arc<Self> {
         let firsts = listed.iter().enumerate().filter(|&(at, device)| !listed[..at].contains(device));
         let devices: Vec<_> = firsts.map(|(_, device)| *device).collect();
-        vk::fork::keep_open();
+        crate::os::fork::keep_open();
         // Sub-devices of one device reach each other's memory, so they must not straddle a loss.
         let mut connections: Vec<&Connection> = Vec::new();
         for device in &devices {
@@ -58,6 +63,8 @@ impl Context {
         }
         Arc::new(Self {
             header: Header::new(Tag::Context),
+            homes: devices.iter().map(|_| Lazy::new()).collect(),
+ has_several_queues: AtomicBool::new(false),
             devices,
             connections,
             properties,
@@ -69,19 +76,42 @@ impl Context {
         })
     }
 
-    pub fn site(self: &Arc<Self>, device: &'static Device) -> Result<Site> {
+    pub fn slot_of(&self, device: &Device) -> Result<usize> {
         let slot = self.devices.iter().position(|member| *member == device);
-        let slot = slot.ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not in the context"))?;
+        slot.ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not in the context"))
+    }
+
+    /// For work that belongs to no queue.
+    pub fn site(self: &Arc<Self>, device: &'static Device) -> Result<Site> {
+        let slot = self.slot_of(device)?;
         Ok(Site { context: self.clone(), device, stream: self.stream(slot)?, slot })
     }
 
-    pub(super) fn stream(&self, slot: usize) -> Result<&'static Stream> {
-        self.connections[slot].stream(self.devices[slot].queue())
+    /// For a new queue, which keeps the lease.
+    pub fn site_for_queue(self: &Arc<Self>, device: &'static Device) -> Result<(Site, Arc<Lease>)> {
+        let slot = self.slot_of(device)?;
+        let mut lease = self.home(slot)?.clone();
+        if Arc::strong_count(&lease) > 2 {
+            self.has_several_queues.store(true, Relaxed);
+            lease = Arc::new(lease.0.all.lease(device.queues())?);
+        }
+        Ok((Site { context: self.clone(), device, stream: lease.0, slot }, lease))
     }
 
-    /// The device's stream, if anything has used it.
-    pub(super) fn stream_in_use(&self, slot: usize) -> Option<&'static Stream> {
-        self.connections[slot].stream_in_use(self.devices[slot].queue())
+    fn home(&self, slot: usize) -> Result<&Arc<Lease>> {
+        self.homes[slot].get_or_make(|| Ok(Arc::new(self.connections[slot].streams()?.lease(self.devices[slot].queues())?)))
+    }
+
+    /// With several queues, the one that will need the work may not be the one that is busy.
+    pub(super) fn stream(&self, slot: usize) -> Result<&'static Stream> {
+        let home = self.home(slot)?.0;
+        let is_in_the_way = self.has_several_queues.load(Relaxed) && !home.is_idle();
+        Ok(is_in_the_way.then(|| home.all.idle_stream(self.devices[slot].queues())).flatten().unwrap_or(home))
+    }
+
+    /// The device's streams, if anything has used it.
+    pub(super) fn streams_in_use(&self, slot: usize) -> Option<&'static Streams> {
+        self.connections[slot].streams_in_use()
     }
 
     pub fn check_image_support(&self) -> Result<()> {
@@ -102,18 +132,12 @@ impl Context {
     /// Waits, before a new object, while released ones hold too much memory. The caller holds no lock.
     #[inline]
     pub(super) fn make_room(&self) {
-        for (slot, device) in self.devices.iter().enumerate() {
-            if let Some(stream) = self.stream_in_use(slot) {
-                stream.make_room(&device.worker);
-            }
-        }
+        (0..self.devices.len()).filter_map(|slot| self.streams_in_use(slot)).for_each(Streams::make_room);
     }
 
     /// Has the commands so far retire, and let go of their objects, without further calls.
     pub fn watch_devices(&self) {
-        for stream in (0..self.devices.len()).filter_map(|slot| self.stream_in_use(slot)) {
-            stream.watch(stream.last_ticket());
-        }
+        (0..self.devices.len()).filter_map(|slot| self.streams_in_use(slot)).for_each(Streams::watch);
     }
 }
 

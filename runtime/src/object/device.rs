@@ -8,7 +8,6 @@ use super::pointers::SvmSupport;
 use super::{Advertised, Header, Tag, probe};
 use crate::config;
 use crate::error::Result;
-use crate::sync::Worker;
 use crate::sys::*;
 use crate::vk::{Adapter, Capabilities, DeviceKind, ImageCapabilities};
 
@@ -21,8 +20,6 @@ pub struct Device {
     pub advertised: Advertised,
     pub svm: SvmSupport,
     pub partition: Partition,
-    /// Issues the commands that must wait for the device before they can be issued.
-    pub worker: Worker,
     pub(super) hardware: &'static Hardware,
 }
 
@@ -34,14 +31,13 @@ impl Device {
     pub(super) fn new(adapter: Adapter) -> Result<Self, String> {
         let hardware = Hardware::new(adapter);
         let (adapter, connection) = (hardware.adapter, hardware.connection());
-        let open = || connection.stream(0);
+        let open = || Ok(connection.streams()?.stream(0)?);
         let (target, double_denormals) = probe::complete_target(&adapter.caps, open)?;
         Ok(Self {
             header: Header::new(Tag::Device),
             advertised: Advertised::new(&target, &adapter.caps),
             svm: SvmSupport::probe(&adapter.caps, open),
             partition: Partition::whole(&adapter.caps),
-            worker: Worker::new("clinker-issue"),
             target,
             double_denormals,
             hardware,
@@ -55,7 +51,6 @@ impl Device {
             target: self.target.clone(),
             advertised: Advertised::new(&self.target, self.caps()),
             partition,
-            worker: Worker::new("clinker-issue"),
             ..*self
         }
     }
@@ -70,9 +65,10 @@ impl Device {
         self.caps().images.as_ref().filter(|_| self.advertised.for_compiler.images)
     }
 
-    /// The queue of the Vulkan device that it runs on.
-    pub(super) fn queue(&self) -> u32 {
-        self.partition.share.queues.start
+    /// The queues of the Vulkan device that it runs on.
+    pub(super) fn queues(&self) -> std::ops::Range<usize> {
+        let queues = self.partition.parent().map_or(0..self.caps().queue_count, |_| self.partition.share.queues.clone());
+        queues.start as usize..queues.end as usize
     }
 
     pub fn device_type(&self) -> cl_device_type {

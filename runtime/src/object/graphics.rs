@@ -17,7 +17,8 @@ use crate::error::{ClError, Result, ensure};
 use crate::graphics::d3d10;
 use crate::graphics::{Contents, Handover, gl};
 use crate::sys::*;
-use crate::vk::{HostSpan, Memory};
+use crate::os::{HostSpan};
+use crate::vk::{Memory};
 
 /// What a context shares with.
 pub enum Graphics {
@@ -110,7 +111,7 @@ impl Resource {
         };
         let mut attempt = || {
             let (buffer, site) = (Buffer::checked(context, flags, shared.len(), None)?, context.site(device)?);
-            let (memory, export) = site.stream.allocate(|gpu| Memory::exported(gpu, buffer.len))?;
+            let (memory, export) = site.stream.all.allocate(|gpu| Memory::exported(gpu, buffer.len))?;
             shared.import(export)?;
             buffer.storage.provide(&site, memory);
             config::log(format_args!("sharing {:?} with OpenGL through device memory", shared.object));

@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use super::Site;
 use super::pointers::Loan;
 use crate::error::{Result, error};
-use crate::vk::HostSpan;
+use crate::os::{HostSpan};
+
 
 /// One map, of the `part` of its object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{Buffer, Device, Image, Intent, Site};
+use crate::sync::Wait;
 use crate::error::{ClError, Result, ensure, error};
 use crate::sync::Lazy;
 use crate::sys::*;
-use crate::vk::{HostBlock, HostSpan, Memory};
+use crate::os::{HostBlock, HostSpan};
+use crate::vk::{Memory};
 
 const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -66,7 +68,7 @@ impl Shadow {
     /// `len` is the same in every call. `pin` asks for memory that the device can reach.
     pub fn span(&self, site: &Site, len: u64, pin: bool) -> Result<HostSpan> {
         let memory = self.0.get_or_make(|| {
-            match (pin && len <= MAX_PINNED_SHADOW_BYTES).then(|| site.stream.allocate_pinned(len)) {
+            match (pin && len <= MAX_PINNED_SHADOW_BYTES).then(|| site.stream.all.allocate_pinned(len)) {
                 Some(Ok(memory)) => Ok(ShadowMemory::Pinned(memory)),
                 _ => HostBlock::new(len).map(ShadowMemory::Heap),
             }
@@ -114,10 +116,10 @@ impl MemoryObject {
     }
 
     /// Claims all of the object, as [`super::storage::Storage::claim`] does a range.
-    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
+    pub fn claim(&self, site: &Site, intent: Intent, wait: Wait) -> Result<bool> {
         match self {
-            Self::Buffer(buffer) => buffer.claim(site, intent, may_wait),
-            Self::Image(image) => image.claim(site, intent, may_wait),
+            Self::Buffer(buffer) => buffer.claim(site, intent, wait),
+            Self::Image(image) => image.claim(site, intent, wait),
         }
     }
 

@@ -23,7 +23,7 @@ pub enum Scheme {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Share {
     pub compute_units: u32,
-    /// It runs on the first. The others are for its own sub-devices.
+    /// The Vulkan queues that it may deal out to sub-devices.
     pub(super) queues: Range<u32>,
 }
 
@@ -90,7 +90,8 @@ impl Share {
 
 impl Partition {
     pub(super) fn whole(caps: &Capabilities) -> Self {
-        let share = Share { compute_units: caps.compute_units, queues: 0..caps.queue_count };
+        let queues = 0..if crate::config::get().sub_devices { caps.queue_count } else { 1 };
+        let share = Share { compute_units: caps.compute_units, queues };
         Self { share, origin: None, children: Mutex::default() }
     }
 

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use clinker_translator::abi::pipe::{CAPACITY, HEADER_BYTES, INDEX_MASK, MAX_PACKETS, PACKET_BYTES};
 
 use super::{Buffer, Context, Header, Intent, Tag};
+use crate::sync::Wait;
 use crate::error::{Result, ensure, error};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
-use crate::vk::HostBlock;
+use crate::os::{HostBlock};
+
 
 #[repr(C)]
 pub struct Pipe {
@@ -52,7 +54,7 @@ impl Pipe {
             start.span().write(offset.into(), &value.to_le_bytes());
         }
         let memory = buffer.storage.memory(&site)?;
-        buffer.claim(&site, Intent::Overwrite, true)?;
+        buffer.claim(&site, Intent::Overwrite, Wait::Allowed)?;
         site.stream.initialise(Transfer::linear(Direction::ToDevice, memory, 0, start.span()))?;
         let (header, buffer) = (Header::new(Tag::Pipe), Arc::new(buffer));
         Ok(Arc::new(Self { header, packet_bytes, capacity, properties, buffer }))

@@ -18,7 +18,7 @@ impl Platform {
     pub fn new() -> Self {
         Self {
             header: Header::new(Tag::Platform),
-            devices: LazyLock::new(|| vk::fork::list(find_devices, Hardware::close_all)),
+            devices: LazyLock::new(|| crate::os::fork::list(find_devices, close_devices)),
         }
     }
 
@@ -36,6 +36,11 @@ impl Platform {
     pub fn extensions(&self) -> impl Iterator<Item = (&'static str, u32)> {
         super::advertised::on_every_device()
     }
+}
+
+fn close_devices() {
+ Hardware::close_all();
+ vk::close();
 }
 
 fn find_devices() -> Vec<Device> {

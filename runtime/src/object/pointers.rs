@@ -17,7 +17,8 @@ use crate::error::{Result, ensure, error};
 use crate::ranges::{Coverage, Span};
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sys::*;
-use crate::vk::{self, Capabilities, DeviceKind, HostBlock, HostSpan, Memory, Sharing};
+use crate::os::{HostBlock, HostSpan};
+use crate::vk::{self, Capabilities, DeviceKind, Memory, Sharing};
 
 /// How a device makes each kind of shared virtual memory, if it can.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -229,14 +230,14 @@ impl Context {
                 let sharing =
                     if needed == CL_DEVICE_SVM_COARSE_GRAIN_BUFFER { device.svm.coarse } else { device.svm.fine };
                 let (stream, sharing) = (self.stream(0)?, sharing.expect("the capability was checked"));
-                let memory = Arc::new(stream.allocate(|gpu| Memory::shared(gpu, len, sharing))?);
+                let memory = Arc::new(stream.all.allocate(|gpu| Memory::shared(gpu, len, sharing))?);
                 (vec![memory; self.devices.len()], None)
             }
             _ => self.import_everywhere(len).map(|(copies, block)| (copies, Some(block)))?,
         };
         let (host, shadowed) = (copies[0].shared_span().expect("the memory is shared"), copies[0].host().is_none());
         if !shadowed {
-            (0..self.devices.len()).try_for_each(|slot| self.stream(slot).map(Stream::share_with_host))?;
+            (0..self.devices.len()).try_for_each(|slot| self.stream(slot).map(|stream| stream.all.share_with_host()))?;
         }
         let storage = Arc::new(Storage::of_copies(copies, block));
         let allocation =

@@ -13,7 +13,8 @@ use crate::compile::cache::Key;
 use crate::config;
 use crate::error::Result;
 use crate::stream::{Stream, Use};
-use crate::vk::{Capabilities, DeviceKind, HostBlock, Memory, Placement};
+use crate::os::{HostBlock};
+use crate::vk::{Capabilities, DeviceKind, Feature, Memory, Placement};
 
 /// Old versions of lavapipe silently end every loop after 65,535 rounds.
 const LOOP_ROUNDS: u32 = 70_000;
@@ -51,10 +52,10 @@ pub(super) fn complete_target(
         return Err("its driver silently ends long loops early; a newer Mesa does not".into());
     }
     let mut target = caps.target.clone();
-    target.features.fused_fma = findings.fused_fma && config::get().allows("fused_fma");
+    target.features.fused_fma = findings.fused_fma && caps.features.has(Feature::FusedFma);
     (target.features.orders_denormals, target.features.accurate_exp2) =
         (findings.orders_denormals, findings.accurate_exp2);
-    target.features.accurate_sqrt = findings.accurate_sqrt && config::get().allows("accurate_sqrt");
+    target.features.accurate_sqrt = findings.accurate_sqrt && caps.features.has(Feature::AccurateSqrt);
     target.features.extended_keeps_specials |= findings.extended_keeps_specials;
     // OpenCL's doubles must keep denormals, unless the user waives that.
     target.features.double = target.features.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
@@ -74,7 +75,7 @@ pub(super) fn reaches_the_heap(stream: &'static Stream) -> Result<bool> {
     kernel.record(&mut recorder, items, &[addresses.start, 1], &[Use::write(addresses)]);
     recorder.show_to_host();
     recorder.keep(block.clone());
-    stream.wait(recorder.end(false))?;
+    stream.wait(recorder.end())?;
     Ok(block.span().to_vec() == words(loop_step))
 }
 
@@ -204,7 +205,7 @@ impl Prober {
         }
         recorder.show_to_host();
         recorder.keep(memory.clone());
-        self.stream.wait(recorder.end(false))?;
+        self.stream.wait(recorder.end())?;
         Ok(host.to_vec().chunks(size_of::<Row>()).map(bytemuck::pod_read_unaligned).collect())
     }
 }

@@ -14,7 +14,8 @@ use crate::error::{ClError, Result, ensure, error};
 use crate::stream::{Direction, Stream, Transfer};
 use crate::sync::Lazy;
 use crate::sys::*;
-use crate::vk::{HostBlock, Memory, Placement};
+use crate::os::{HostBlock};
+use crate::vk::{Memory, Placement};
 
 pub enum Origin {
     Source(Vec<u8>),

@@ -7,11 +7,13 @@ use rangemap::RangeSet;
 
 use super::memory_object::Shadow;
 use super::{Context, Import, Site};
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::ranges::Span;
 use crate::stream::{Direction, Layout, Transfer};
 use crate::sync::Lazy;
-use crate::vk::{self, Gpu, HostBlock, HostSpan, Memory, Placement};
+use crate::os::{HostBlock, HostSpan};
+use crate::vk::{self, Gpu, Memory, Placement};
 
 /// On a discrete GPU, buffers up to this size go where the host can write them without a submission. That window
 /// into device memory may be small.
@@ -85,14 +87,14 @@ impl Storage {
     /// The copy on the site's device, which is allocated on first use.
     #[inline]
     pub fn memory(&self, site: &Site) -> Result<&Arc<Memory>> {
-        self.copies[site.slot].get_or_make(|| Ok(Arc::new(site.stream.allocate(|gpu| allocate(gpu, self.len))?)))
+        self.copies[site.slot].get_or_make(|| Ok(Arc::new(site.stream.all.allocate(|gpu| allocate(gpu, self.len))?)))
     }
 
     /// Follows the application's last use. Unless it `is_held`, only commands that keep a copy itself are left.
     pub fn note_release(&self, context: &Context, is_held: bool) {
         for (slot, copy) in self.copies.iter().enumerate() {
             if let Some(memory) = copy.get().filter(|memory| is_held || Arc::strong_count(memory) > 1)
-                && let Some(stream) = context.stream_in_use(slot)
+                && let Some(stream) = context.streams_in_use(slot)
             {
                 stream.note_release(memory, self.len);
             }
@@ -111,12 +113,12 @@ impl Storage {
     }
 
     /// Brings the site's copy of `span` up to date for a command that is about to be issued. Returns false if that
-    /// would mean waiting and `may_wait` forbids it.
-    pub fn claim(&self, site: &Site, span: Span, intent: Intent, may_wait: bool) -> Result<bool> {
+    /// would mean waiting and `wait` forbids it.
+    pub fn claim(&self, site: &Site, span: Span, intent: Intent, wait: Wait) -> Result<bool> {
         let Some(stale) = self.stale.as_ref().filter(|_| !span.is_empty()) else { return Ok(true) };
-        let Some(mut stale) = (if may_wait { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
+        let Some(mut stale) = (if wait == Wait::Allowed { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
         if intent != Intent::Overwrite && stale[site.slot].overlaps(&span) {
-            if !may_wait {
+            if wait == Wait::Forbidden {
                 return Ok(false);
             }
             for source in (0..stale.len()).filter(|&slot| slot != site.slot) {
@@ -143,11 +145,10 @@ impl Storage {
         // Sub-devices of one device reach each other's memory.
         if owner.root() == site.device.root() {
             let (to, layout) = (self.memory(site)?, Layout::linear(span.start, span.end - span.start));
-            theirs.finish()?;
             let mut recorder = site.stream.record()?;
             recorder.copy((from, layout), (to, layout));
             [from, to].into_iter().for_each(|memory| recorder.keep(memory.clone()));
-            return Ok(site.stream.wait(recorder.end(false))?);
+            return Ok(site.stream.wait(recorder.end())?);
         }
         let block = HostBlock::new((span.end - span.start).min(MIGRATION_STEP))?;
         for offset in span.clone().step_by(MIGRATION_STEP as usize) {

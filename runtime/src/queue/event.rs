@@ -113,17 +113,24 @@ impl Event {
         Some((self.queue.as_ref()?.site.stream, state.ticket.filter(|_| self.status() > CL_COMPLETE)?))
     }
 
+    pub(super) fn in_flight(&self) -> Option<(&'static Stream, u64)> {
+        self.pending(&self.state.lock())
+    }
+
     /// Has the event end without further calls, if anything waits for that.
     fn watch_if_awaited(&self, state: parking_lot::MutexGuard<'_, State>) {
         let pending = self.pending(&state).filter(|_| !state.dependants.is_empty() || !state.callbacks.is_empty());
         drop(state);
-        pending.into_iter().for_each(|(stream, ticket)| stream.watch(ticket));
+        if let Some((stream, ticket)) = pending {
+ stream.watch(ticket);
+}
     }
 
     /// Releases `node` now or when this event no longer holds it.
     pub(super) fn hold(&self, node: Arc<Node>, ready: &mut Ready) {
         let (mut state, device) = (self.state.lock(), node.queue().site.device);
         if self.status() < CL_COMPLETE || self.is_behind(device) {
+            node.follow(self.pending(&state));
             node.release(self.status() < CL_COMPLETE, ready);
         } else if self.runs_on(device) {
             state.followers.push(node);
@@ -158,7 +165,11 @@ impl Event {
                     state.ticket = Some(ticket);
                     self.status.store(CL_SUBMITTED, Release);
                     self.changed.notify_all();
-                    state.followers.drain(..).for_each(|node| node.release(false, ready));
+                    let pending = self.pending(&state);
+                    for node in state.followers.drain(..) {
+                        node.follow(pending);
+                        node.release(false, ready);
+                    }
                     let due = state.take_callbacks(CL_SUBMITTED);
                     self.watch_if_awaited(state);
                     self.post(due);
@@ -249,7 +260,9 @@ impl Event {
 
     /// The current status. Asking makes the command progress, since applications poll without flushing.
     pub fn poll(&self) -> cl_int {
-        self.flush().into_iter().for_each(Stream::poll);
+        if let Some(stream) = self.flush() {
+ stream.poll();
+}
         self.status()
     }
 

@@ -1,7 +1,7 @@
 //! Command queues and events: the dependency graph above the devices' streams.
 //!
-//! A command is *issued* when it is recorded in its device's stream, or has been carried out on the host. The stream
-//! keeps later commands in order behind it, so a command can be issued as soon as everything it waits for has been
+//! A command is *issued* when it is recorded in its queue's stream, or has been carried out on the host. The device's
+//! streams can keep later commands in order behind it, so a command can be issued as soon as everything it waits for has been
 //! issued on the same device or has completed elsewhere. Until then it is *held* on the host.
 
 mod command_buffer;
@@ -23,9 +23,9 @@ pub use semaphore::Semaphore;
 
 use crate::command::Command;
 use crate::error::{ClError, Result, ensure};
-use crate::object::{Header, Site, Tag};
-use crate::stream::QueueKey;
-use crate::sync::Worker;
+use crate::object::{Context, Device, Header, Site, Tag};
+use crate::stream::{Lease, QueueKey, Stream};
+use crate::sync::{Wait, Worker};
 use crate::sys::*;
 
 #[repr(C)]
@@ -38,11 +38,16 @@ pub struct Queue {
     ticket: AtomicU64,
     /// The same, without the writes that have taken their source and show the application nothing more.
     visible_ticket: AtomicU64,
+    /// In an out-of-order queue, a ticket that is no older than any that the next command must follow.
+    awaited_ticket: AtomicU64,
     held: Mutex<Held>,
     /// Why a held command that has no event failed. The next call that waits returns it.
     unreported: Mutex<Option<ClError>>,
-    /// Runs launches that have descendants. One may go on for ever, so it must not hold up the device's other queues.
+    /// Issues the commands that must wait for the device before they can be issued.
+    issuer: Worker,
+    /// Runs launches that have descendants, which may go on for ever.
     family_worker: Worker,
+    _lease: Arc<Lease>,
     pub site: Site,
 }
 
@@ -67,11 +72,12 @@ impl Queue {
     pub const SUPPORTED_PROPERTIES: cl_command_queue_properties =
         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-    pub fn new(site: Site, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Arc<Self> {
+    pub fn new(context: &Arc<Context>, device: &'static Device, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Result<Arc<Self>> {
+        let (site, lease) = context.site_for_queue(device)?;
         let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
-        let (ticket, visible_ticket, held, unreported) = Default::default();
+        let (ticket, visible_ticket, awaited_ticket, held, unreported) = Default::default();
         let family_worker = Worker::new("clinker-blocks");
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             header,
             properties,
             property_list: list,
@@ -79,9 +85,12 @@ impl Queue {
             visible_ticket,
             held,
             unreported,
+            awaited_ticket,
+            issuer: Worker::new("clinker-issue"),
             family_worker,
+            _lease: lease,
             site,
-        })
+        }))
     }
 
     pub fn properties(&self) -> cl_command_queue_properties {
@@ -115,18 +124,25 @@ impl Queue {
         if implied.is_empty() && how.wait_list.iter().all(|event| event.is_behind(site.device)) {
             let quiet = hidden && stream.has_retired(self.visible_ticket.load(Acquire));
             // The common case, which needs no node.
+            self.follow(how.command_type, how.wait_list.iter().filter_map(|event| event.in_flight()))?;
             if let Attempt::Issued(issued) =
-                scheduler::attempt(self, &mut command, event.as_ref(), how.blocking, false)?
+                scheduler::attempt(self, &mut command, event.as_ref(), how.blocking, Wait::Forbidden)?
             {
                 if let Some(ticket) = issued.ticket() {
                     self.note_issued(ticket, !hidden);
                 }
                 drop(held);
-                event.iter().for_each(|event| scheduler::publish(event, issued));
+                if let Some(event) = &event {
+ scheduler::publish(event, issued);
+}
                 match issued.ticket() {
                     // A blocking write need not wait for the device, unless the application could tell.
                     Some(ticket) if how.blocking && !(quiet && how.wait_list.is_empty()) => stream.wait(ticket)?,
-                    _ => stream.tend(),
+                    Some(ticket) if how.blocking => {
+                        stream.flush_if_shared(ticket);
+                        stream.throttle();
+                    }
+                    _ => stream.throttle(),
                 }
                 if how.blocking {
                     self.report_failure()?;
@@ -139,13 +155,46 @@ impl Queue {
         held.add(&event, is_fence, after_all);
         drop(held);
         let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"), how);
-        node.start(how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)), how.blocking);
+        node.start(how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)), if how.blocking { Wait::Allowed } else { Wait::Forbidden });
         if how.blocking {
             let outcome = event.wait_for_own_command();
             self.report_failure().and(outcome)?;
         }
-        stream.tend();
+        stream.throttle();
         Ok(how.wants_event.then_some(event))
+    }
+
+    /// Puts the next command behind `awaited`, which are streams of its device with their tickets.
+    #[inline]
+    fn follow(&self, command_type: cl_command_type, awaited: impl Iterator<Item = (&'static Stream, u64)>) -> Result<()> {
+        if matches!(command_type, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) {
+            self.awaited_ticket.fetch_max(self.ticket.load(Acquire), AcqRel);
+        }
+        for (stream, ticket) in awaited.filter(|&(stream, ticket)| !stream.has_retired(ticket)) {
+            let own = self.site.stream;
+            self.await_ticket(if stream == own { ticket } else { own.follow(stream, ticket)? });
+        }
+        Ok(())
+    }
+
+    fn await_ticket(&self, ticket: u64) {
+        self.awaited_ticket.fetch_max(ticket, AcqRel);
+        self.note_issued(ticket, true);
+    }
+
+    /// What must have retired before the host may carry out the next command itself.
+    fn ticket_to_follow(&self) -> u64 {
+        let is_in_order = self.properties() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        if is_in_order { &self.ticket } else { &self.awaited_ticket }.load(Acquire)
+    }
+
+    fn has_caught_up(&self) -> bool {
+        let (stream, ticket) = (self.site.stream, self.ticket_to_follow());
+        // Asking the device takes time, and pays only where the command would otherwise wait behind unrelated ones.
+        if !stream.has_retired(ticket) && ticket < stream.last_ticket() {
+            stream.poll();
+        }
+        stream.has_retired(ticket)
     }
 
     #[inline]
@@ -166,7 +215,7 @@ impl Queue {
     /// Held commands need no flush: they are submitted as soon as they are issued.
     pub fn flush(&self) {
         self.site.stream.flush_in_time(self.ticket.load(Acquire), self.key());
-        self.site.stream.tend();
+        self.site.stream.throttle();
     }
 
     /// Has the commands so far run and retire without further calls.

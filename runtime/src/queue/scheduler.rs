@@ -13,6 +13,7 @@ use super::{Event, Queue, Submission};
 use crate::command::Command;
 use crate::error::{Result, error};
 use crate::stream::Stream;
+use crate::sync::Wait;
 use crate::sys::*;
 use crate::{sync, trace};
 
@@ -47,48 +48,53 @@ pub fn attempt(
     slot: &mut Option<Command>,
     event: Option<&Arc<Event>>,
     awaited: bool,
-    may_wait: bool,
+    wait: Wait,
 ) -> Result<Attempt> {
     let (site, stream) = (&queue.site, queue.site.stream);
     if let Some(Command::Sequence { steps, done }) = slot {
-        let outcome = attempt_steps(queue, steps, done, event, may_wait)?;
+        let outcome = attempt_steps(queue, steps, done, event, wait)?;
         slot.take_if(|_| matches!(outcome, Attempt::Issued(_)));
         return Ok(outcome);
     }
     let command = slot.as_ref().expect("a command is issued once");
-    let bulk = command.drains_stream();
-    if (bulk && !may_wait) || !command.claim(site, may_wait)? {
+    let bulk = command.occupies_host();
+    if (bulk && wait == Wait::Forbidden) || !command.claim(site, wait)? {
         return Ok(Attempt::MustWait);
     }
     let label = trace::is_on().then(|| command.label()).flatten();
     let timed = label.is_some() || event.is_some_and(|event| event.is_timed());
     let now = || if timed { sync::now() } else { 0 };
     if bulk {
-        // So that the time of the commands before it does not count as its own.
-        stream.finish()?;
+        stream.wait(queue.ticket_to_follow())?;
     }
-    event.iter().for_each(|event| event.note_submission(now()));
+    if let Some(event) = event {
+event.note_submission(now());
+}
     let start = now();
-    if command.run_on_host(site, || event.iter().for_each(|event| event.note_own_end()))? {
+    if command.run_on_host(site, || queue.has_caught_up(), || event.iter().for_each(|event| event.note_own_end()))? {
         let interval = [start, now()];
-        label.iter().for_each(|(category, name)| trace::on_this_thread(category, name, interval));
+        if let Some((category, name)) = &label {
+trace::on_this_thread(category, name, interval);
+}
         *slot = None;
         return Ok(Attempt::Issued(Issued::Done(interval)));
     }
 
     // A wait for another program holds up its whole batch.
-    stream.keep_promise((!matches!(command, Command::External(_))).then(|| queue.key()));
-    let Some((mut recorder, loans)) = command.begin(stream, may_wait)? else { return Ok(Attempt::MustWait) };
+    stream.submit_deferred((!matches!(command, Command::External(_))).then(|| queue.key()));
+    let Some((mut recorder, loans)) = command.begin(stream, wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, loans);
     let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_) | Command::Play(_)));
-    slot.take().into_iter().for_each(|command| command.leave_with(&mut recorder));
+    if let Some(command) = slot.take() {
+command.leave_with(&mut recorder);
+}
     match (label, event.cloned()) {
-        (Some(label), event) => recorder.observe(Arc::new(Traced { gpu: stream.gpu, label, event }), timer),
+        (Some(label), event) => recorder.observe(Arc::new(Traced { stream, label, event }), timer),
         (None, Some(event)) => recorder.observe(event, timer),
         (None, None) => {}
     }
-    let ticket = recorder.end(eager);
+    let ticket = if eager { recorder.end_eagerly() } else { recorder.end() };
     if prints {
         stream.watch(ticket);
     }
@@ -101,15 +107,20 @@ fn attempt_steps(
     steps: &[Command],
     done: &mut usize,
     event: Option<&Arc<Event>>,
-    may_wait: bool,
+    wait: Wait,
 ) -> Result<Attempt> {
     loop {
         let last = *done + 1 == steps.len();
         let opening = event.filter(|event| *done == 0 && event.is_timed()).map(|event| event.open_with_step());
         let observer = if last { event } else { opening.as_ref() };
-        match attempt(queue, &mut Some(steps[*done].clone()), observer, !last, may_wait)? {
+        match attempt(queue, &mut Some(steps[*done].clone()), observer, !last, wait)? {
             Attempt::Issued(issued) if !last => {
-                opening.iter().for_each(|step| step.mark_issued(issued, &mut Ready::new()))
+                if let Some(ticket) = issued.ticket() {
+                    queue.await_ticket(ticket);
+                }
+                if let Some(step) = opening {
+                    step.mark_issued(issued, &mut Ready::new());
+                }
             }
             outcome => return Ok(outcome),
         }
@@ -131,6 +142,8 @@ pub struct Node {
     /// The dependencies that still hold it, and one more while they are being counted.
     obstacles: AtomicUsize,
     dependency_failed: AtomicBool,
+    /// The streams and tickets of those that have been issued on its device, and had not ended then.
+    follows: Mutex<Vec<(&'static Stream, u64)>>,
     /// Whether the application has the event, or is waiting in the call.
     observed: bool,
 }
@@ -146,6 +159,7 @@ impl Node {
             command,
             obstacles,
             dependency_failed: AtomicBool::new(false),
+            follows: Mutex::default(),
             observed: how.wants_event || how.blocking,
         })
     }
@@ -154,18 +168,22 @@ impl Node {
         self.event.queue.as_ref().expect("a command's event has a queue")
     }
 
-    /// Makes the command wait for `dependencies`. If none holds it and the caller `may_wait`, it is issued here.
-    pub fn start<'a>(self: Arc<Self>, dependencies: impl Iterator<Item = &'a Event>, may_wait: bool) {
+    /// Makes the command wait for `dependencies`. If none holds it and the caller may wait, it is issued here.
+    pub fn start<'a>(self: Arc<Self>, dependencies: impl Iterator<Item = &'a Event>, wait: Wait) {
         let mut ready = Ready::new();
         for dependency in dependencies {
             self.obstacles.fetch_add(1, AcqRel);
             dependency.hold(self.clone(), &mut ready);
         }
         self.release(false, &mut ready);
-        match ready.pop_front_if(|_| may_wait) {
+        match ready.pop_front_if(|_| wait == Wait::Allowed) {
             Some(this) => this.issue_patiently(),
             None => run(ready),
         }
+    }
+
+    pub fn follow(&self, awaited: Option<(&'static Stream, u64)>) {
+        self.follows.lock().extend(awaited);
     }
 
     /// Removes one obstacle. A failure, too, waits for the others, so that later commands stay behind those.
@@ -180,33 +198,41 @@ impl Node {
 
     fn issue_patiently(self: Arc<Self>) {
         let (mut ready, stream) = (Ready::new(), self.queue().site.stream);
-        self.issue(true, &mut ready);
+        self.issue(Wait::Allowed, &mut ready);
         run(ready);
         stream.watch(stream.last_ticket());
     }
 
-    fn issue(self: Arc<Self>, may_wait: bool, ready: &mut Ready) {
+    fn issue(self: Arc<Self>, wait: Wait, ready: &mut Ready) {
         let (queue, mut command) = (self.queue(), self.command.lock().take());
         if self.dependency_failed.load(Acquire) {
             drop(command);
+            // Later commands stay behind its other dependencies. A failure to see to that loses the device's work anyway.
+            let _ = queue.follow(self.event.command_type, std::mem::take(&mut *self.follows.lock()).into_iter());
             return self.event.end(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, ready);
         }
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| attempt(queue, &mut command, Some(&self.event), true, may_wait)));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            queue.follow(self.event.command_type, std::mem::take(&mut *self.follows.lock()).into_iter())?;
+            attempt(queue, &mut command, Some(&self.event), true, wait)
+        }));
         match outcome.unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker"))) {
             Ok(Attempt::Issued(issued)) => {
-                issued.ticket().into_iter().for_each(|ticket| queue.note_issued(ticket, true));
+                if let Some(ticket) = issued.ticket() {
+queue.note_issued(ticket, true);
+}
                 self.event.mark_issued(issued, ready);
             }
             Ok(Attempt::MustWait) => {
-                let worker = if command.as_ref().is_some_and(Command::enqueues) {
-                    &queue.family_worker
-                } else {
-                    &queue.site.device.worker
+                let (worker, issuing) = match command.as_ref().is_some_and(Command::enqueues) {
+                    true => (&queue.family_worker, None),
+                    false => (&queue.issuer, Some(queue.site.stream.all.issuing.clone())),
                 };
                 *self.command.lock() = command;
                 let this = self.clone();
-                worker.post(move || this.issue_patiently());
+                worker.post(move || {
+this.issue_patiently();
+drop(issuing);
+});
             }
             Err(error) => {
                 drop(command);
@@ -225,10 +251,10 @@ pub fn run(mut ready: Ready) {
     let mut streams: Vec<&'static Stream> = Vec::new();
     while let Some(node) = ready.pop_front() {
         let stream = node.queue().site.stream;
-        if !streams.iter().any(|known| std::ptr::eq(*known, stream)) {
+        if !streams.contains(&stream) {
             streams.push(stream);
         }
-        node.issue(false, &mut ready);
+        node.issue(Wait::Forbidden, &mut ready);
     }
     // The application may have flushed or released their queues long ago.
     streams.into_iter().for_each(|stream| stream.watch(stream.last_ticket()));

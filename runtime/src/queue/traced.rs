@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::Event;
-use crate::stream::Observer;
+use crate::stream::{Observer, Stream};
 use crate::{trace, vk};
 
 pub struct Traced {
-    pub gpu: &'static vk::Gpu,
+    pub stream: &'static Stream,
     /// The category and the name.
     pub label: (&'static str, String),
     pub event: Option<Arc<Event>>,
@@ -16,7 +16,8 @@ pub struct Traced {
 impl Observer for Traced {
     fn settle(&self, outcome: vk::Result<Option<[u64; 2]>>) {
         if let Ok(Some(interval)) = outcome {
-            trace::on_device(self.gpu, self.label.0, &self.label.1, interval);
+            let track = (std::ptr::from_ref(self.stream).addr(), &*self.stream.gpu.caps.name);
+trace::on_device(track, self.label.0, &self.label.1, interval);
         }
         self.event.iter().for_each(|event| event.settle(outcome));
     }

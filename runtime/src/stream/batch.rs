@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::MutexGuard;
 
+use super::conflicts::Usage;
 use super::hazards::{Stage, Use};
 use super::layout::Layout;
 use super::ring::{Ring, Scratch};
@@ -35,9 +36,12 @@ pub(super) struct Batch {
     /// Whether the host will look at memory that the batch writes.
     pub read_by_host: bool,
     /// The queue whose flush has left the batch open.
-    pub promised_to: Option<QueueKey>,
+    pub deferred_for: Option<QueueKey>,
     /// The host addresses that are not up to date until the batch retires.
     pub host_writes: RangeSet,
+    pub usage: Usage,
+    /// The batches of other streams that it waits for, by stream and ticket.
+    pub after: Vec<(usize, u64)>,
     pub host_steps: Vec<Box<dyn FnOnce() + Send>>,
     pub resources: Vec<Arc<dyn Any + Send + Sync>>,
     pub observers: Vec<(Arc<dyn Observer>, Stamps)>,
@@ -62,8 +66,10 @@ impl Batch {
             commands: 0,
             weight: 0,
             read_by_host: false,
-            promised_to: None,
+            deferred_for: None,
             host_writes,
+usage: Usage::default(),
+after: Vec::new(),
             host_steps,
             resources,
             observers,
@@ -71,8 +77,9 @@ impl Batch {
     }
 
     pub fn begin(&mut self) -> vk::Result<()> {
-        (self.commands, self.weight, self.read_by_host, self.promised_to) = (0, 0, false, None);
+        (self.commands, self.weight, self.read_by_host, self.deferred_for) = (0, 0, false, None);
         self.host_writes.clear();
+self.after.clear();
         self.encoder.begin()
     }
 }
@@ -80,25 +87,32 @@ impl Batch {
 /// The stream's open batch, locked while one command is added.
 pub struct Recorder<'a> {
     pub(super) stream: &'a Stream,
-    pub(super) state: MutexGuard<'a, State>,
+    pub(super) states: MutexGuard<'a, Vec<State>>,
+    /// The stream's place among them.
+    pub(super) own: usize,
 }
 
 impl Recorder<'_> {
+    #[inline]
+    pub(super) fn state(&mut self) -> &mut State {
+&mut self.states[self.own]
+}
+
+#[inline]
     pub(super) fn batch(&mut self) -> &mut Batch {
-        self.state.open.as_mut().expect("a recorder has an open batch")
+        self.state().open.as_mut().expect("a recorder has an open batch")
     }
 
     /// Orders the next commands after earlier ones that conflict with `uses`, and returns where to record them.
     /// `weight` estimates their work.
     #[inline]
     pub fn prepare(&mut self, stage: Stage, uses: &[Use], weight: u64) -> &mut Encoder {
-        let wait_for = self.state.hazards.add(stage, uses);
-        if let Some(footprint) = &mut self.state.footprint {
-            uses.iter().for_each(|used| footprint.add(used));
-        }
+        self.follow_uses(uses);
+        let wait_for = self.state().hazards.add(stage, uses);
         let everywhere = config::get().barrier_everywhere;
         let weight = if stage == Stage::Compute { weight >> self.stream.size_shift } else { weight };
         let batch = self.batch();
+        batch.usage.add(uses);
         batch.weight = batch.weight.saturating_add(weight);
         if everywhere {
             batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
@@ -111,12 +125,12 @@ impl Recorder<'_> {
     /// Counts the time of a launch or a replay, which its weight does not tell.
     #[inline]
     pub fn charge(&mut self, work: Work) {
-        self.state.pacer.charge(work);
+        self.state().pacer.charge(work);
     }
 
     /// Has a step of `work` measured. The step is charged on its own.
     pub fn tally_step(&mut self, work: Work) {
-        self.state.pacer.tally(work, 1);
+        self.state().pacer.tally(work, 1);
     }
 
     /// Copies the `packed` positions of `source` to consecutive ones of `target` from `position`.
@@ -150,7 +164,7 @@ impl Recorder<'_> {
 
     fn borrow(&mut self, ring: fn(&mut State) -> &mut Ring, len: u64) -> vk::Result<Option<Scratch>> {
         let (ticket, retired) = (self.batch().ticket, self.stream.retired.load(Acquire));
-        let loan = ring(&mut self.state).lend(self.stream.gpu, len, ticket, retired)?;
+        let loan = ring(&mut self.states[self.own]).lend(self.stream.gpu, len, ticket, retired)?;
         // Draining the stream must bring the loan back even if its command is never recorded.
         Ok(loan.inspect(|_| self.stream.recorded.store(ticket, Release)))
     }
@@ -178,16 +192,9 @@ impl Recorder<'_> {
         self.batch().host_writes.insert(addresses);
     }
 
-    /// Whether an unretired command is still to change the host memory at `addresses`.
-    pub fn host_is_stale(&self, addresses: &Span) -> bool {
-        let State { open, in_flight, retiring_host_writes, .. } = &*self.state;
-        retiring_host_writes.overlaps(addresses)
-            || open.iter().chain(in_flight).any(|batch| batch.host_writes.overlaps(addresses))
-    }
-
     /// Starts to time a command, which then overlaps no other.
     pub fn start_timer(&mut self) -> Option<u32> {
-        self.state.hazards.clear();
+        self.state().hazards.clear();
         let encoder = &mut self.batch().encoder;
         encoder.barrier(Stages::DEVICE, Stages::DEVICE);
         encoder.timestamp()
@@ -208,22 +215,34 @@ impl Recorder<'_> {
         self.batch().weight = MAX_WEIGHT;
     }
 
-    /// Ends the command and returns its ticket. An `eager` one is worth starting before the application asks.
+    /// Ends the command and returns its ticket.
     #[inline]
-    pub fn end(mut self, eager: bool) -> u64 {
-        let batch = self.batch();
+    pub fn end(self) -> u64 {
+        self.end_when(|_, _| false)
+    }
+
+    /// The same, for a command that is worth starting before the application asks.
+    #[inline]
+    pub fn end_eagerly(self) -> u64 {
+        // In a long batch, look at the clock only now and then.
+        self.end_when(|commands, until| (commands < 8 || commands.is_multiple_of(8)) && sync::now() >= until)
+    }
+
+    /// `has_gathered` gets the number of commands, and the time until which the batch may wait for more.
+    #[inline]
+    fn end_when(mut self, has_gathered: impl FnOnce(u32, u64) -> bool) -> u64 {
+        let (stream, batch) = (self.stream, self.batch());
         batch.commands += 1;
-        let ticket = batch.ticket;
-        let full = batch.commands >= MAX_COMMANDS
+        let (ticket, commands) = (batch.ticket, batch.commands);
+        let full = commands >= MAX_COMMANDS
             || batch.weight >= MAX_WEIGHT
             || batch.encoder.timestamp_count() + 2 > Encoder::MAX_TIMESTAMPS;
-        // In a long batch, look at the clock only now and then.
-        let look = eager && (batch.commands < 8 || batch.commands.is_multiple_of(8));
-        self.stream.recorded.store(ticket, Release);
-        if self.state.pacer.is_full() {
-            self.stream.submit_and_learn(&mut self.state);
-        } else if full || (look && sync::now() >= self.state.gather_until) {
-            self.stream.submit(&mut self.state);
+        stream.recorded.store(ticket, Release);
+        let state = self.state();
+        if state.pacer.is_full() {
+            stream.submit_and_learn(state);
+        } else if full || has_gathered(commands, state.gather_until) {
+            stream.submit(state);
         }
         ticket
     }

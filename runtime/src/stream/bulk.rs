@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{Layout, Place, Stream, copy_on_host};
+use super::{Layout, Place, Stream, Streams, Use, copy_on_host};
 use crate::ranges::Span;
-use crate::vk::{self, CopyRegion, HostSpan, Memory, Placement};
+use crate::os::{HostSpan};
+use crate::vk::{self, CopyRegion, Memory, Placement};
 
 const SLOT_BYTES: u64 = 4 << 20;
 /// Less than this is not worth the start of a thread.
@@ -49,6 +50,10 @@ impl<'a> Transfer<'a> {
         Self { direction, place, host, host_layout: Layout::linear(0, host.len()) }
     }
 
+    pub fn device_use(&self) -> Use {
+        Use { addresses: self.place.addresses(), writes: self.direction == Direction::ToDevice }
+    }
+
     /// Copies on the host alone. The device must not be using the place, of which `mapped` is the host's view.
     pub fn copy_directly(&self, mapped: (HostSpan, Layout)) {
         let [(from, source), (to, target)] = match self.direction {
@@ -84,10 +89,8 @@ struct Chunks {
 
 impl Chunks {
     fn of(len: u64) -> Self {
-        static CORES: LazyLock<u64> =
-            LazyLock::new(|| std::thread::available_parallelism().map_or(1, |n| n.get() as _));
         let threads =
-            if len < 2 * BYTES_PER_THREAD { 1 } else { (len / BYTES_PER_THREAD).min(*CORES).min(MAX_THREADS) };
+            if len < 2 * BYTES_PER_THREAD { 1 } else { (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS) };
         let step = (len / threads / 4).next_multiple_of(4096).clamp(512 << 10, SLOT_BYTES);
         Self { len, step, threads, next: AtomicU64::new(0) }
     }
@@ -132,25 +135,25 @@ impl Stream {
                 copy_on_host(upload.host, staging.host, upload.host_layout.regions_to(packed));
                 recorder.exchange(Direction::ToDevice, upload.place, (&staging.memory, staging.layout()));
                 recorder.keep(upload.place.owner());
-                recorder.end(false);
+                self.flush_if_shared(recorder.end());
                 return Ok(());
             }
         }
         self.transfer(upload)
     }
 
-    /// Carries out `transfer` after every command so far, and returns when it is complete.
+    /// Carries out `transfer` after the commands so far that use its memory, and returns when it is complete.
     pub fn transfer(&self, transfer: Transfer<'_>) -> vk::Result<()> {
-        // Earlier commands may still be writing the host memory, or using the mapped memory.
-        self.finish()?;
         let fast_view = transfer.direction == Direction::ToDevice || self.gpu.caps.unified_memory;
         if let Some(mapped) = transfer.place.mapped().filter(|_| fast_view) {
+            self.all.wait_until_untouched(&[transfer.device_use()], &transfer.host.addresses())?;
             transfer.copy_directly(mapped);
             return Ok(());
         }
+        self.all.wait_until_untouched(&[], &transfer.host.addresses())?;
         let chunks = Chunks::of(transfer.place.packed_len());
         chunks.share(|| {
-            let spare = self.bulk.lanes.lock().pop();
+            let spare = self.all.bulk.lanes.lock().pop();
             let lane = match spare {
                 Some(lane) => lane,
                 None => Arc::new(Memory::new(self.gpu, 2 * SLOT_BYTES, Placement::Host)?),
@@ -159,7 +162,7 @@ impl Stream {
                 Direction::ToDevice => self.upload(&transfer, &chunks, &lane)?,
                 Direction::ToHost => self.download(&transfer, &chunks, &lane)?,
             }
-            let mut lanes = self.bulk.lanes.lock();
+            let mut lanes = self.all.bulk.lanes.lock();
             if lanes.len() < MAX_THREADS as usize {
                 lanes.push(lane);
             }
@@ -205,11 +208,14 @@ impl Stream {
     fn send(&self, mut recorder: super::Recorder<'_>, lane: &Arc<Memory>, place: Place<'_>) -> u64 {
         recorder.keep(lane.clone());
         recorder.keep(place.owner());
-        let ticket = recorder.end(false);
+        let ticket = recorder.end();
         self.flush(ticket);
         ticket
     }
 
+}
+
+impl Streams {
     /// Allocates host memory that the device can copy to and from without staging.
     pub fn allocate_pinned(&self, len: u64) -> vk::Result<Arc<Memory>> {
         let memory = Arc::new(Memory::new(self.gpu, len, Placement::Host)?);

@@ -1,10 +1,14 @@
 //! Turns device timestamps into times on the host's clock.
 
+use std::collections::VecDeque;
+
 use crate::sync;
 use crate::vk::Gpu;
 
 /// The two clocks drift apart by a few microseconds in this time.
 const RECALIBRATE_AFTER: u64 = 100_000_000;
+
+const REMEMBERED_ENDS: usize = 128;
 
 #[derive(Default)]
 pub struct Clock {
@@ -12,11 +16,22 @@ pub struct Clock {
     anchor: Option<(u64, u64)>,
     /// The end of the last command, which calibration errors must not put after the start of the next.
     floor: u64,
+    /// The same after each of the last timed batches, by ticket, for the streams that wait for them.
+    ends: VecDeque<(u64, u64)>,
 }
 
 impl Clock {
+    pub fn end_of(&self, ticket: u64) -> u64 {
+        self.ends.iter().rfind(|&&(timed, _)| timed <= ticket).map_or(0, |&(_, end)| end)
+    }
+
+    /// Later commands start no earlier than `end`.
+    pub fn follow(&mut self, end: u64) {
+        self.floor = self.floor.max(end);
+    }
+
     /// Converts the timestamps of a batch that ran after `submitted` and has just finished.
-    pub fn convert(&mut self, gpu: &Gpu, submitted: u64, mut stamps: Vec<u64>) -> Vec<u64> {
+    pub fn convert(&mut self, gpu: &Gpu, ticket: u64, submitted: u64, mut stamps: Vec<u64>) -> Vec<u64> {
         let (Some(&first), Some(&last)) = (stamps.first(), stamps.last()) else { return stamps };
         let before = sync::now();
         if self.anchor.is_none_or(|(_, time)| before - time > RECALIBRATE_AFTER) {
@@ -37,6 +52,10 @@ impl Clock {
             self.floor = self.floor.max(*stamp);
             *stamp = self.floor;
         }
+        if self.ends.len() == REMEMBERED_ENDS {
+            self.ends.pop_front();
+        }
+        self.ends.push_back((ticket, self.floor));
         stamps
     }
 }

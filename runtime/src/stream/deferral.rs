@@ -16,35 +16,35 @@ const BACKLOG: u64 = 3;
 pub struct QueueKey(pub usize);
 
 impl Stream {
-    /// Like [`Self::flush`], but behind a backlog it only promises the submission.
+    /// Like [`Self::flush`], but behind a backlog it defers the submission.
     pub fn flush_in_time(&'static self, ticket: u64, queue: QueueKey) {
         if self.submitted.load(Acquire) >= ticket {
             return;
         }
         let awaited = ticket.saturating_sub(BACKLOG);
-        let is_behind = !self.has_retired(awaited) && self.gpu.reached().is_ok_and(|reached| reached < awaited);
-        let mut state = self.state.lock();
+        let is_behind = !self.has_retired(awaited) && self.queue.reached().is_ok_and(|reached| reached < awaited);
+        let mut state = self.lock();
         let Some(batch) = state.open.as_mut().filter(|batch| batch.ticket == ticket) else { return };
         let is_unseen = batch.observers.is_empty() && !batch.read_by_host;
-        if !(is_behind && is_unseen && batch.promised_to.is_none_or(|other| other == queue)) {
+        if !(is_behind && is_unseen && batch.deferred_for.is_none_or(|other| other == queue)) {
             self.submit(&mut state);
-        } else if batch.promised_to.replace(queue).is_none() {
-            self.promised.store(ticket, Release);
+        } else if batch.deferred_for.replace(queue).is_none() {
+            self.deferred.store(ticket, Release);
             drop(state);
             self.flusher.post(move || {
                 // After a failure the submission fails too, and reports it.
-                let _ = self.gpu.sleep_until(awaited);
+                let _ = self.queue.sleep_until(awaited);
                 self.flush(ticket);
             });
         }
     }
 
-    /// Submits a promised batch now, unless the next command is `joining` it from the queue that has the promise.
+    /// Submits a deferred batch now, unless the next command is `joining` it from the queue that has deferred it.
     #[inline]
-    pub fn keep_promise(&self, joining: Option<QueueKey>) {
-        if self.promised.load(Acquire) > self.submitted.load(Acquire) {
-            let mut state = self.state.lock();
-            if state.open.as_ref().and_then(|batch| batch.promised_to).is_some_and(|queue| Some(queue) != joining) {
+    pub fn submit_deferred(&self, joining: Option<QueueKey>) {
+        if self.deferred.load(Acquire) > self.submitted.load(Acquire) {
+            let mut state = self.lock();
+            if state.open.as_ref().and_then(|batch| batch.deferred_for).is_some_and(|queue| Some(queue) != joining) {
                 self.submit(&mut state);
             }
         }

@@ -6,42 +6,46 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Stream;
-use crate::{sync, vk};
+use super::Streams;
+use crate::sync;
 
 /// A kernel or a callback that never ends must not keep the process alive.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-static STREAMS: Mutex<Vec<&'static Stream>> = Mutex::new(Vec::new());
+static DEVICES: Mutex<Vec<&'static Streams>> = Mutex::new(Vec::new());
 
-pub(super) fn drain_at_exit(stream: &'static Stream) {
-    STREAMS.lock().push(stream);
-    vk::before_exit(drain);
+pub(super) fn drain_at_exit(device: &'static Streams) {
+    let mut devices = DEVICES.lock();
+    if !devices.iter().any(|&known| std::ptr::eq(known, device)) {
+        devices.push(device);
+    }
+    crate::os::exit::register(drain);
 }
 
 /// Handlers run newest first, and a driver registers more as it meets new kinds of work. So ours is registered anew
 /// after a submission, ever more rarely.
 pub(super) fn stay_first(ticket: u64) {
     if ticket.is_power_of_two() {
-        vk::before_exit(drain);
+        crate::os::exit::register(drain);
     }
 }
 
 extern "C" fn drain() {
-    if vk::is_forked() {
+    if crate::os::fork::is_forked() {
         return;
     }
-    vk::stop_destroying();
-    let streams = STREAMS.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
-    for &stream in &streams {
-        let (submitted, promised) = (stream.submitted.load(Acquire), stream.promised.load(Acquire));
+    // This handler may be the newer of the two.
+    crate::compile::pool::wait_for_driver();
+    let devices = DEVICES.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
+    for stream in devices.iter().flat_map(|device| device.in_use()) {
+        let (submitted, deferred) = (stream.submitted.load(Acquire), stream.deferred.load(Acquire));
         stream.watch(submitted);
-        if promised > submitted {
+        if deferred > submitted {
             // Not on this thread, which may have been interrupted with the stream locked.
-            stream.flusher.post(move || stream.watch(promised));
+            stream.flusher.post(move || stream.watch(deferred));
         }
     }
-    if !streams.is_empty() {
+    if !devices.is_empty() {
         sync::wait_for_workers(PATIENCE);
     }
 }

@@ -55,6 +55,10 @@ impl Footprint {
             || self.reads.intersects(&other.writes)
     }
 
+    pub(super) fn blocks_any(&self, uses: &[Use]) -> bool {
+uses.iter().any(|used| self.blocks(used))
+}
+
     fn blocks(&self, used: &Use) -> bool {
         self.writes.overlaps(&used.addresses) || (used.writes && self.reads.overlaps(&used.addresses))
     }
@@ -64,7 +68,7 @@ impl Footprint {
         set.insert(if set.span_count() < MAX_SPANS { used.addresses.clone() } else { Use::ANYWHERE });
     }
 
-    fn clear(&mut self) {
+    pub(super) fn clear(&mut self) {
         self.reads.clear();
         self.writes.clear();
     }
@@ -85,7 +89,7 @@ impl Hazards {
         let mut wait_for = Stages::NONE;
         for earlier in [Stage::Compute, Stage::Transfer] {
             let unordered = &mut self.unordered[stage as usize][earlier as usize];
-            if uses.iter().any(|used| unordered.blocks(used)) {
+            if unordered.blocks_any(uses) {
                 wait_for = wait_for.with(earlier.mask());
                 unordered.clear();
             }

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
+use super::Seen;
 use crate::vk::Capabilities;
 
 /// Past this many signatures, all are measured anew.
@@ -147,12 +148,12 @@ impl Pacer {
         }
     }
 
-    /// Learns from the timeline's value `now`. It is `fresh` if the caller has just seen it arrive.
-    pub fn observe(&mut self, reached: u64, now: u64, fresh: bool) {
+    /// Learns from the timeline's value `now`.
+    pub fn observe(&mut self, reached: u64, now: u64, seen: Seen) {
         let last_look = std::mem::replace(&mut self.looked_at, now);
         let Some(first) = self.running.front().filter(|batch| batch.ticket <= reached) else { return };
         let time = now.saturating_sub(first.at.max(self.earliest_start));
-        self.earliest_start = if fresh { now } else { last_look };
+        self.earliest_start = if seen == Seen::OnArrival { now } else { last_look };
         let (mut expected, mut count, mut ticket) = (0u64, 0, 0);
         while let Some(batch) = self.running.pop_front_if(|batch| batch.ticket <= reached) {
             expected = expected.saturating_add(batch.expected);
@@ -217,7 +218,7 @@ mod tests {
         let sizes = (1..).zip(times).map(|(ticket, time)| {
             let count = fill(&mut pacer, launch(1), ticket, now);
             now += count * time;
-            pacer.observe(ticket, now, true);
+            pacer.observe(ticket, now, Seen::OnArrival);
             count
         });
         assert_eq!(sizes.collect::<Vec<_>>(), [8, 1000, 1000, 7, 7, 27]);
@@ -227,8 +228,8 @@ mod tests {
     fn a_late_look_does_not_make_the_next_batch_seem_quick() {
         let mut pacer = Pacer::within(WATCHED);
         assert_eq!([1, 2].map(|ticket| fill(&mut pacer, launch(ticket), ticket, 0)), [2, 2]);
-        pacer.observe(1, 60 * MILLISECOND, false);
-        pacer.observe(2, 61 * MILLISECOND, false);
+        pacer.observe(1, 60 * MILLISECOND, Seen::Later);
+        pacer.observe(2, 61 * MILLISECOND, Seen::Later);
         assert_eq!(fill(&mut pacer, launch(2), 3, 0), 2);
     }
 
@@ -240,7 +241,7 @@ mod tests {
                 assert!(!pacer.fits(replay));
                 pacer.tally(replay, steps);
                 pacer.close(ticket, start);
-                pacer.observe(ticket, end, true);
+                pacer.observe(ticket, end, Seen::OnArrival);
             }
             assert_eq!(pacer.fits(replay), fits);
         }

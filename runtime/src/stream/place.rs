@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Direction, Layout, Recorder, Stage, Use};
 use crate::ranges::Span;
-use crate::vk::{Block, HostSpan, Memory, TexelCopy, Texture};
+use crate::os::{HostSpan};
+use crate::vk::{Block, Memory, TexelCopy, Texture};
 
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
@@ -26,6 +27,14 @@ impl Place<'_> {
         match self {
             Self::Bytes(memory, layout) => Some((memory.host()?, layout)),
             Self::Texels(..) => None,
+        }
+    }
+
+    /// From its first byte to its last.
+    pub fn addresses(self) -> Span {
+        match self {
+            Self::Bytes(memory, layout) => memory.addresses(layout.span()),
+            Self::Texels(texture, block) => texture.addresses(block),
         }
     }
 

@@ -10,13 +10,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::Stream;
-use crate::sync::{self, Worker};
+use super::{Seen, Stream, Streams};
+use crate::sync;
 use crate::vk::{self, Capabilities};
 
 const MAX_BYTES: u64 = 256 << 20;
 /// Any object counts as this much, which bounds their number.
 const MIN_OBJECT_BYTES: u64 = 4096;
+/// In nanoseconds, between two looks where there is no one timeline to sleep on.
+const NAP: u64 = 200_000;
 /// In nanoseconds. A device that finishes nothing for this long may be waiting for the application, through shared
 /// memory or another program's semaphore.
 const PATIENCE: u64 = 2_000_000_000;
@@ -58,7 +60,7 @@ impl Released {
     }
 }
 
-impl Stream {
+impl Streams {
     /// Notes that the application is done with `object`, which has `len` bytes of this device.
     pub fn note_release<T: Any + Send + Sync>(&self, object: &Arc<T>, len: u64) {
         let (mut objects, len) = (self.released.objects.lock(), len.max(MIN_OBJECT_BYTES));
@@ -70,20 +72,22 @@ impl Stream {
         self.released.set_bytes(bytes);
     }
 
-    /// Comes before a new object, with no lock held. `issuer` has the commands that need only the device to go on.
+    /// Comes before a new object, with no lock held.
     #[inline]
-    pub fn make_room(&self, issuer: &Worker) {
+    pub fn make_room(&self) {
         if self.released.excess() > self.released.limit {
             // A failure reaches the application through its events and its next call.
-            let _ = self.wait_for_room(issuer);
+            let _ = self.wait_for_room();
         }
     }
 
     #[cold]
-    fn wait_for_room(&self, issuer: &Worker) -> vk::Result<()> {
+    fn wait_for_room(&self) -> vk::Result<()> {
         let (released, mut deadline) = (&self.released, sync::now() + PATIENCE);
+        let next = |stream: &Stream| stream.retired.load(Acquire) + 1;
         loop {
-            let (is_issuing, retired) = (issuer.is_busy(), self.retired.load(Acquire));
+            let is_issuing = Arc::strong_count(&self.issuing) > 1;
+            let busy: Vec<_> = self.in_use().map(|one| (one, next(one))).filter(|(one, next)| *next <= one.last_ticket()).collect();
             // The newest is spared, so that the device has work while the next object is made.
             let newest = released.sweep();
             if released.excess() <= released.limit / 2 + newest {
@@ -91,33 +95,35 @@ impl Stream {
             }
             self.health()?;
             let patience = deadline.saturating_sub(sync::now());
-            if patience == 0 || (retired >= self.last_ticket() && !is_issuing) {
+            if patience == 0 || (busy.is_empty() && !is_issuing) {
                 released.pinned.store(released.bytes.load(Relaxed), Relaxed);
                 return Ok(());
             }
             let before = released.bytes.load(Relaxed);
-            if retired < self.last_ticket() {
-                self.flush(retired + 1);
-                self.gpu.sleep_at_most(retired + 1, patience)?;
-                self.retire(self.retiring.lock(), self.gpu.reached(), false);
-            } else {
-                std::thread::sleep(Duration::from_micros(200));
-                released.sweep();
+            busy.iter().for_each(|&(stream, ticket)| stream.flush(ticket));
+            match busy[..] {
+                [(only, ticket)] if !is_issuing => only.queue.sleep_at_most(ticket, patience)?,
+                _ => std::thread::sleep(Duration::from_nanos(NAP)),
             }
-            if self.has_retired(retired + 1) || released.bytes.load(Relaxed) < before {
+            busy.iter().for_each(|(stream, _)| stream.retire(self.retiring.lock(), stream.queue.reached(), Seen::Later));
+            released.sweep();
+            if busy.iter().any(|&(stream, ticket)| stream.has_retired(ticket)) || released.bytes.load(Relaxed) < before {
                 deadline = sync::now() + PATIENCE;
             }
         }
     }
+}
 
+impl Stream {
     /// A long sleep would keep what the batches before `ticket` hold until its end.
     pub(super) fn retire_singly_before(&self, ticket: u64) -> vk::Result<()> {
-        if self.released.bytes.load(Relaxed) > self.released.limit {
+        let released = &self.all.released;
+        if released.bytes.load(Relaxed) > released.limit {
             for earlier in self.retired.load(Acquire) + 1..ticket {
-                self.gpu.sleep_until(earlier)?;
+                self.queue.sleep_until(earlier)?;
                 self.poll();
             }
-            self.released.sweep();
+            released.sweep();
         }
         Ok(())
     }

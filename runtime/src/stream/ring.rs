@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Layout;
-use crate::vk::{self, Gpu, HostSpan, Memory, Placement};
+use crate::os::{HostSpan};
+use crate::vk::{self, Gpu, Memory, Placement};
 
 /// A part of a ring.
 #[derive(Clone)]

@@ -45,15 +45,16 @@ impl Stream {
     /// `record` may not borrow from the rings, nor leave work for the host.
     pub fn tape(&'static self, record: impl FnOnce(&mut Recorder<'_>)) -> vk::Result<Tape> {
         let spare = self.tapes.spare.lock().pop();
-        let mut encoder = spare.map_or_else(|| Encoder::new(self.gpu), Ok)?;
+        let mut encoder = spare.map_or_else(|| Encoder::new(self.queue), Ok)?;
         encoder.begin_reusable()?;
         let open = Some(Box::new(Batch::new(encoder)));
-        let state = Mutex::new(State { open, footprint: Some(Footprint::default()), ..State::new(self.gpu) });
-        let notes = self.gpu.withhold_notes(|| record(&mut Recorder { stream: self, state: state.lock() }));
-        let State { open: Some(batch), footprint: Some(footprint), pacer, .. } = state.into_inner() else {
+        let states = Mutex::new(vec![State { open, ..State::new(self.gpu) }]);
+        let notes = self.queue.withhold_notes(|| record(&mut Recorder { stream: self, states: states.lock(), own: 0 }));
+        let Some(State { open: Some(batch), pacer, .. }) = states.into_inner().pop() else {
             unreachable!("only the end of a command closes a batch")
         };
-        let Batch { mut encoder, weight, resources, .. } = *batch;
+        let Batch { mut encoder, weight, resources, mut usage, .. } = *batch;
+let footprint = std::mem::take(usage.sort());
         encoder.end_reusable(notes)?;
         let signature = Work::term(pacer.signature(), weight.leading_zeros().into());
         Ok(Tape { footprint, weight, signature, stream: self, encoder: Some(encoder), _resources: resources })
@@ -61,7 +62,7 @@ impl Stream {
 
     /// Whether tapes that do `work` may be played, which puts all of it into one submission.
     pub fn fits(&self, work: Work) -> bool {
-        self.state.lock().pacer.fits(work)
+        self.lock().pacer.fits(work)
     }
 
     /// A tape that puts all later commands after all earlier ones.
@@ -77,12 +78,14 @@ impl Recorder<'_> {
         self.batch().encoder.prepare_splice()
     }
 
-    /// Runs `tapes`, which the caller keeps alive. They count as using all memory, so the cost is the same for any.
-    pub fn play(&mut self, tapes: &[Arc<Tape>], work: Work) {
+    /// Runs `tapes`. Within the stream they count as using all memory, so the cost is the same for any.
+    pub fn play(&mut self, tapes: &Arc<[Arc<Tape>]>, work: Work) {
+self.follow_conflicts(|other| tapes.iter().any(|tape| tape.footprint.conflicts_with(other)));
         self.charge(work);
-        let follows_work = !self.state.hazards.is_empty() || config::get().barrier_everywhere;
-        self.state.hazards.saturate();
+        let follows_work = !self.state().hazards.is_empty() || config::get().barrier_everywhere;
+        self.state().hazards.saturate();
         let batch = self.batch();
+batch.usage.plays.push(tapes.clone());
         if follows_work {
             batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
         }

@@ -1,16 +1,18 @@
 //! What a device is and can do, probed once into plain data.
 
 use ash::{amd, ext, khr, nv, vk};
-use clinker_translator::Target;
+use clinker_translator::{Quirk, Target};
 use clinker_translator::abi::MAX_GROUP_ITEMS;
 
 use super::ImageCapabilities;
-use super::features::Features;
+use super::drivers::Driver;
+use super::features::{Feature, Features};
 use crate::config;
 
-/// All waves of a work-group with a barrier must fit into Adreno's branch stack at once, or Turnip's compiler exits the
-/// process (`ir3_get_reg_independent_max_waves`). Four waves of 64 fit at the greatest depth.
-const TURNIP_BARRIER_ITEMS: u32 = 256;
+/// All waves of a work-group with a barrier must fit into Adreno's branch stack. Four of 64 fit at the greatest depth.
+const ADRENO_BARRIER_ITEMS: u32 = 256;
+/// Drivers set each one up with the device, which delays every start.
+const MAX_QUEUES: u32 = 4;
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,6 +62,7 @@ pub struct Capabilities {
     pub tick_nanoseconds: f64,
     /// The valid bits of a timestamp; 0 if the queue has none.
     pub timestamp_bits: u32,
+    pub features: Features,
     /// What the driver promises. Probes of the device add to it.
     pub target: Target,
     pub images: Option<ImageCapabilities>,
@@ -68,13 +71,11 @@ pub struct Capabilities {
     pub(super) queue_family: u32,
     /// How many queues of the family are created.
     pub(super) real_queue_count: u32,
-    /// How many [`super::Gpu`]s the device can have. In tests, several take turns on one queue.
+    /// How many [`super::Queue`]s the device can have. In tests, several take turns on one queue.
     pub queue_count: u32,
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
-    /// Whether a pipeline can ask that every sub-group be full.
-    pub(super) full_sub_groups: bool,
     pub(super) memory_types: Vec<vk::MemoryPropertyFlags>,
 }
 
@@ -130,9 +131,13 @@ impl Properties {
         })
     }
 
-    pub fn max_group_count(&self) -> [u32; 3] {
+    pub fn driver(&self) -> Driver {
+        Driver::new(self.v12.driver_id, self.core.driver_version)
+    }
+
+    pub fn max_group_count(&self, features: &Features) -> [u32; 3] {
         // The translator takes every id to be below 2^31.
-        let limit = if config::get().allows("large_dispatches") { i32::MAX as u32 } else { 7 };
+        let limit = if features.has(Feature::LargeDispatches) { i32::MAX as u32 } else { 7 };
         self.core.limits.max_compute_work_group_count.map(|count| count.min(limit))
     }
 }
@@ -142,10 +147,11 @@ impl Capabilities {
         entry: &ash::Entry,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
-        features: &Features,
+        features: Features,
     ) -> Result<Self, &'static str> {
         use vk::MemoryPropertyFlags as Flags;
-        let properties = Properties::query(instance, physical, features);
+        let properties = Properties::query(instance, physical, &features);
+let target = properties.target(&features);
         let Properties { core, v11, v12, pci, sizes, .. } = &properties;
         // SAFETY: the device belongs to the instance.
         let (families, memory) = unsafe {
@@ -176,7 +182,7 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
-        let real_queue_count = if config::get().sub_devices { families[family].queue_count } else { 1 };
+        let real_queue_count = families[family].queue_count.min(if config::get().sub_devices { u32::MAX } else { MAX_QUEUES });
         let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
         let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
@@ -194,44 +200,41 @@ impl Capabilities {
                 pci.pci_function,
             ]),
             compute_units: properties.compute_units(kind) * duplicates,
-            // NVIDIA's own driver for Linux preempts long work instead.
-            has_watchdog: kind != DeviceKind::Cpu
-                && (v12.driver_id != vk::DriverId::NVIDIA_PROPRIETARY || !cfg!(target_os = "linux")),
+has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
             unified_memory: kind != DeviceKind::DiscreteGpu
                 && memory_types.iter().any(|flags| flags.contains(shared))
                 && !config::get().force_discrete,
-            import_alignment: features
-                .host_import
+            import_alignment: features.has(Feature::HostImport)
                 .then_some(properties.import.min_imported_host_pointer_alignment as _),
-            placed_alignment: features.placed_maps.then_some(properties.placed.min_placed_memory_map_alignment),
-            imports_memory: features.imports_memory,
-            shares_semaphores: features.shares_semaphores,
+            placed_alignment: features.has(Feature::PlacedMaps).then_some(properties.placed.min_placed_memory_map_alignment),
+            imports_memory: features.has(Feature::MemoryDescriptors),
+            shares_semaphores: features.has(Feature::SemaphoreDescriptors),
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
             max_group_items,
-            max_barrier_items: match v12.driver_id {
-                vk::DriverId::MESA_TURNIP => max_group_items.min(TURNIP_BARRIER_ITEMS),
-                _ => max_group_items,
+            max_barrier_items: match target.quirks.has(Quirk::LargeBarrierGroups) {
+                true => max_group_items.min(ADRENO_BARRIER_ITEMS),
+                false => max_group_items,
             },
             max_group_size: core.limits.max_compute_work_group_size,
-            max_group_count: properties.max_group_count(),
+            max_group_count: properties.max_group_count(&features),
             simd_width: v11.subgroup_size.max(1),
             tick_nanoseconds: core.limits.timestamp_period.into(),
             timestamp_bits: families[family].timestamp_valid_bits,
-            target: properties.target(features),
-            images: ImageCapabilities::query(instance, physical, features, &core.limits),
+            target,
+            images: ImageCapabilities::query(instance, physical, &features, &core.limits),
             max_allocations: core.limits.max_memory_allocation_count,
-            max_push_descriptors: if features.push_descriptors { properties.push.max_push_descriptors } else { 0 },
+            max_push_descriptors: if features.has(Feature::PushDescriptors) { properties.push.max_push_descriptors } else { 0 },
             queue_family: family as u32,
             real_queue_count,
-            queue_count: if config::get().sub_devices { real_queue_count * duplicates } else { 1 },
-            calibrated_timestamps: features.calibrated_timestamps && has_device_clock(entry, instance, physical),
-            sub_group_size_varies: features.sub_group_size_control
+            queue_count: real_queue_count * duplicates,
+            calibrated_timestamps: features.has(Feature::CalibratedTimestamps) && has_device_clock(entry, instance, physical),
+            sub_group_size_varies: features.has(Feature::SubGroupSizeControl)
                 && sizes.min_subgroup_size != sizes.max_subgroup_size
                 && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
-            full_sub_groups: features.full_sub_groups,
-            memory_types,
+memory_types,
+features,
         })
     }
 }

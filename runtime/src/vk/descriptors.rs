@@ -175,7 +175,7 @@ impl DescriptorLayout {
             // SAFETY: `info` is complete.
             let pool = unsafe { self.gpu.device.create_descriptor_pool(&info, None) }?;
             sets.pools.push(pool);
-            self.gpu.note(format_args!("descriptor-pool"));
+            super::journal::note_for_device("descriptor-pool");
             let layouts = [self.set; SETS_PER_POOL as usize];
             let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
             // SAFETY: the pool is ours alone, and has room for just these sets.
@@ -187,7 +187,7 @@ impl DescriptorLayout {
 
 impl Drop for DescriptorLayout {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         let (device, sets) = (&self.gpu.device, self.sets.take().unwrap_or_default().into_inner());

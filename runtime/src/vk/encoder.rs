@@ -3,7 +3,7 @@
 use ash::vk;
 use smallvec::SmallVec;
 
-use super::{Error, Gpu, Memory, Pipeline, Result, SharedSemaphore};
+use super::{Error, Gpu, Memory, Pipeline, Queue, Result, SharedSemaphore};
 
 /// A set of pipeline stages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,10 +40,11 @@ pub struct CopyRegion {
     pub len: u64,
 }
 
-/// Records between [`Encoder::begin`] and [`Gpu::submit`]. Its owner begins it again, or drops it, only after the
+/// Records between [`Encoder::begin`] and [`Queue::submit`]. Its owner begins it again, or drops it, only after the
 /// device has finished with it, and keeps what the commands name alive until then.
 pub struct Encoder {
     pub(super) gpu: &'static Gpu,
+    pub(super) queue: &'static Queue,
     pool: vk::CommandPool,
     /// The one of `own` that is recording.
     pub(super) commands: vk::CommandBuffer,
@@ -52,6 +53,7 @@ pub struct Encoder {
     /// What a submission is made of.
     pub(super) ended: Vec<vk::CommandBuffer>,
     pub(super) waits: Vec<vk::Semaphore>,
+    pub(super) wait_values: Vec<u64>,
     pub(super) signals: Vec<vk::Semaphore>,
     /// Begun for what follows the next splice.
     after_splice: Option<vk::CommandBuffer>,
@@ -69,19 +71,22 @@ pub struct Encoder {
 impl Encoder {
     pub const MAX_TIMESTAMPS: u32 = 256;
 
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+    pub fn new(queue: &'static Queue) -> Result<Self> {
+let gpu = queue.gpu;
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.caps.queue_family);
         // SAFETY: the family is the device's.
         let pool = unsafe { gpu.device.create_command_pool(&pool, None) }?;
         let (commands, own, in_use, ended, waits, signals, failure, notes, bound, queries) = Default::default();
         Ok(Self {
-            gpu,
+gpu,
+queue,
             pool,
             commands,
             own,
             in_use,
             ended,
-            waits,
+waits,
+wait_values: Vec::new(),
             signals,
             after_splice: None,
             failure,
@@ -121,7 +126,7 @@ impl Encoder {
             return Ok(());
         }
         // A device is not given up for a mark that is merely late.
-        self.gpu.drain();
+        self.queue.drain();
         is_set()?.then_some(()).ok_or(Error::DeviceLost)
     }
 
@@ -134,6 +139,7 @@ impl Encoder {
         (self.in_use, self.timestamps, self.after_splice, self.failure) = (0, 0, None, None);
         self.ended.clear();
         self.waits.clear();
+self.wait_values.clear();
         self.signals.clear();
         // SAFETY: the device has finished with the command buffers, by this type's contract.
         unsafe { self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()) }?;
@@ -181,22 +187,44 @@ impl Encoder {
         let next = self.after_splice.take().expect("a splice is prepared");
         (self.failure, self.commands, self.bound) = (self.end().err(), next, vk::Pipeline::null());
         for other in reusable {
-            self.gpu.journal.iter().for_each(|journal| journal.write_lines(&other.notes));
+            if let Some(journal) = &self.queue.journal {
+ other.notes.lines().for_each(|line| journal.write(format_args!("{line}")));
+}
             self.ended.extend_from_slice(&other.ended);
         }
         self.in_use - 1
     }
 
-    /// Has the submission signal `semaphore` at its end, or wait for it at its start.
-    pub fn synchronise(&mut self, semaphore: &SharedSemaphore, signals: bool) {
-        if signals { &mut self.signals } else { &mut self.waits }.push(semaphore.handle);
+    /// Has the submission signal `semaphore` at its end.
+    pub fn signal(&mut self, semaphore: &SharedSemaphore) {
+        self.signals.push(semaphore.handle);
+    }
+
+    /// Has the submission wait for `semaphore` at its start.
+    pub fn wait(&mut self, semaphore: &SharedSemaphore) {
+        self.waits.push(semaphore.handle);
+        self.wait_values.push(0);
+    }
+
+    /// Has the submission wait, at its start, until the timeline of `other` has reached `value`.
+    pub fn wait_for(&mut self, other: &Queue, value: u64) {
+        if let Some(journal) = &other.journal {
+            self.queue.note(format_args!("wait {} {value}", journal.queue));
+        }
+        match self.waits.iter().position(|&awaited| awaited == other.timeline) {
+            Some(at) => self.wait_values[at] = value.max(self.wait_values[at]),
+            None => {
+                self.waits.push(other.timeline);
+                self.wait_values.push(value);
+            }
+        }
     }
 
     /// Makes later work in the stages `after` wait for earlier work in `before`, and see its writes.
     pub fn barrier(&mut self, before: Stages, after: Stages) {
         let ((source, _, written), (target, reads, writes)) = (before.flags(), after.flags());
         let memory = [vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes)];
-        self.gpu.note(format_args!("barrier {:x} {:x}", source.as_raw(), target.as_raw()));
+        self.queue.note(format_args!("barrier {:x} {:x}", source.as_raw(), target.as_raw()));
         // SAFETY: the command buffer is recording, and the accesses belong to the stages.
         unsafe {
             self.gpu.device.cmd_pipeline_barrier(self.commands, source, target, Default::default(), &memory, &[], &[])
@@ -204,8 +232,8 @@ impl Encoder {
     }
 
     pub fn dispatch(&mut self, pipeline: &Pipeline, push: &[u8], [x, y, z]: [u32; 3]) {
-        let Gpu { device, journal, .. } = self.gpu;
-        if let Some(journal) = journal {
+        let device = &self.gpu.device;
+        if let Some(journal) = &self.queue.journal {
             let bytes: String = push.iter().map(|byte| format!("{byte:02x}")).collect();
             journal.write(format_args!("dispatch {} {bytes}", pipeline.name));
         }
@@ -225,7 +253,7 @@ impl Encoder {
     pub fn copy(&mut self, from: &Memory, to: &Memory, regions: impl Iterator<Item = CopyRegion>) {
         let convert = |CopyRegion { from: source, to: target, len }| {
             assert!(len > 0 && source + len <= from.len() && target + len <= to.len(), "a copy stays in its buffers");
-            self.gpu.note(format_args!("copy {:x} {:x} {len:x}", from.address() + source, to.address() + target));
+            self.queue.note(format_args!("copy {:x} {:x} {len:x}", from.address() + source, to.address() + target));
             vk::BufferCopy { src_offset: from.start + source, dst_offset: to.start + target, size: len }
         };
         let regions: SmallVec<[_; 4]> = regions.map(convert).collect();
@@ -238,7 +266,7 @@ impl Encoder {
 
     pub fn fill(&mut self, memory: &Memory, offset: u64, len: u64, word: u32) {
         assert!(len > 0 && (offset | len).is_multiple_of(4) && offset + len <= memory.len(), "a fill is whole words");
-        self.gpu.note(format_args!("fill {:x} {len:x}", memory.address() + offset));
+        self.queue.note(format_args!("fill {:x} {len:x}", memory.address() + offset));
         // SAFETY: the command buffer is recording, and the range was checked above.
         unsafe { self.gpu.device.cmd_fill_buffer(self.commands, memory.buffer, memory.start + offset, len, word) }
     }
@@ -282,7 +310,7 @@ impl Encoder {
 
 impl Drop for Encoder {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         // SAFETY: the device has finished with all three, by this type's contract.

@@ -87,7 +87,7 @@ impl SharedSemaphore {
 
 impl Drop for SharedSemaphore {
     fn drop(&mut self) {
-        if super::instance::may_destroy() {
+        if !crate::os::exit::has_begun() {
             // SAFETY: the device has finished with it, by this type's contract.
             unsafe { self.gpu.device.destroy_semaphore(self.handle, None) }
         }

@@ -2,8 +2,7 @@
 
 use ash::vk;
 
-use super::features::Features;
-use crate::config;
+use super::features::{Feature, Features};
 
 /// How a texel's lanes are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +121,7 @@ fn stores_without_format(
         unsafe { instance.get_physical_device_format_properties2(physical, format, &mut all) };
     }
     let mut needed = Can::STORAGE_WRITE_WITHOUT_FORMAT;
-    if features.core.shader_storage_image_read_without_format != vk::FALSE {
+    if features.has(Feature::ReadsWithoutFormat) {
         needed |= Can::STORAGE_READ_WITHOUT_FORMAT;
     }
     [found.optimal_tiling_features, found.buffer_features].map(|can| can.contains(needed))
@@ -137,12 +136,12 @@ impl ImageCapabilities {
         limits: &vk::PhysicalDeviceLimits,
     ) -> Option<Self> {
         use vk::FormatFeatureFlags as Can;
-        if features.core.shader_storage_image_write_without_format == vk::FALSE
+        if !features.has(Feature::WritesWithoutFormat)
             || limits.min_texel_buffer_offset_alignment > super::memory::ALIGNMENT
         {
             return None;
         }
-        let may_filter = config::get().allows("linear_filtering");
+        let may_filter = features.has(Feature::LinearFiltering);
         let examine = |encoding: usize, format: vk::Format| {
             if format == vk::Format::UNDEFINED {
                 return Default::default();
@@ -177,7 +176,7 @@ impl ImageCapabilities {
             max_sampled: limits.max_per_stage_descriptor_sampled_images,
             max_stored: limits.max_per_stage_descriptor_storage_images,
             max_descriptors: limits.max_per_stage_resources,
-            reads_stored: features.core.shader_storage_image_read_without_format != vk::FALSE,
+            reads_stored: features.has(Feature::ReadsWithoutFormat),
             abilities,
         })
     }

@@ -3,13 +3,12 @@
 //! Only a fork destroys it: at exit the driver may be gone before the application's last release.
 
 use std::ffi::{CStr, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 use parking_lot::Mutex;
 
 use super::features::Features;
-use super::{Capabilities, Gpu};
+use super::Capabilities;
 use crate::config;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
@@ -21,7 +20,6 @@ struct Instance {
     raw: ash::Instance,
     devices: Vec<vk::PhysicalDevice>,
     /// Null without validation.
-    #[cfg_attr(not(unix), expect(dead_code, reason = "only a fork destroys it"))]
     messenger: vk::DebugUtilsMessengerEXT,
 }
 
@@ -30,18 +28,10 @@ struct Instance {
 pub struct Adapter {
     /// Its place among the physical devices. A handle would not outlive a fork.
     position: usize,
-    pub(super) features: Features,
     pub caps: Capabilities,
-    /// The logical device to use instead of a new one, and the queue of it.
-    pub(super) joins: Option<(&'static Gpu, u32)>,
 }
 
 impl Adapter {
-    /// Opens as another queue of `first`'s logical device, so the two can use each other's memory.
-    pub fn joining(&self, first: &'static Gpu, queue: u32) -> Self {
-        Self { joins: Some((first, queue)), ..self.clone() }
-    }
-
     /// Finds the physical device, in a new instance if a fork has closed the one that listed it.
     pub(super) fn locate(&self) -> super::Result<(&'static ash::Instance, vk::PhysicalDevice)> {
         let gone = super::Error::Driver(vk::Result::ERROR_INITIALIZATION_FAILED);
@@ -65,8 +55,7 @@ fn open() -> Result<&'static Instance, String> {
 }
 
 /// Every logical device has been closed.
-#[cfg(unix)]
-pub(super) fn close() {
+pub fn close() {
     let Some(Instance { entry, raw, messenger, .. }) = INSTANCE.lock().take() else { return };
     // SAFETY: the messenger is the instance's last child, and nothing can find the instance any more.
     unsafe {
@@ -80,7 +69,8 @@ pub(super) fn close() {
 /// Lists the usable devices. The log says why any other was left out.
 pub fn adapters() -> Vec<Adapter> {
     #[cfg(windows)]
-    stay_loaded();
+    crate::os::exit::stay_loaded();
+    super::features::check_masks();
     let Instance { entry, raw: instance, devices, .. } = match open() {
         Ok(instance) => instance,
         Err(reason) if config::get().validate => {
@@ -94,8 +84,8 @@ pub fn adapters() -> Vec<Adapter> {
     };
     let describe = |physical, position| {
         let features = Features::query(instance, physical)?;
-        let caps = Capabilities::query(entry, instance, physical, &features)?;
-        Ok(Adapter { position, features, caps, joins: None })
+        let caps = Capabilities::query(entry, instance, physical, features)?;
+        Ok(Adapter { position, caps })
     };
     let skip = |physical, reason: &&str| {
         // SAFETY: the device belongs to the instance.
@@ -104,42 +94,6 @@ pub fn adapters() -> Vec<Adapter> {
     };
     let usable = |(physical, position)| describe(physical, position).inspect_err(|why| skip(physical, why)).ok();
     devices.iter().copied().zip(0..).filter_map(usable).collect()
-}
-
-/// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux a linker flag sees to that.
-#[cfg(windows)]
-fn stay_loaded() {
-    const PIN_BY_ADDRESS: u32 = 0x1 | 0x4;
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn GetModuleHandleExW(flags: u32, address: *const c_void, module: &mut usize) -> i32;
-    }
-    // SAFETY: the address lies in this library.
-    unsafe { GetModuleHandleExW(PIN_BY_ADDRESS, (&raw const EXITING).cast(), &mut 0) };
-}
-
-static EXITING: AtomicBool = AtomicBool::new(false);
-
-/// From now on, objects are left to the operating system. An application's own exit handlers may release them after
-/// the driver's have run.
-pub fn stop_destroying() {
-    EXITING.store(true, Relaxed);
-}
-
-pub fn may_destroy() -> bool {
-    !EXITING.load(Relaxed)
-}
-
-/// Runs `handler` when the process exits, before the exit handlers of the drivers and layers loaded so far.
-pub fn before_exit(handler: extern "C" fn()) {
-    unsafe extern "C" {
-        // SAFETY: C's function of this signature; the library is never unloaded, so `handler` stays valid.
-        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
-    }
-    // Windows ends the other threads before it calls a library's handlers.
-    if cfg!(unix) {
-        atexit(handler);
-    }
 }
 
 fn create_instance() -> Result<Instance, String> {

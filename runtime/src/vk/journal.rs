@@ -1,9 +1,10 @@
 //! The text log of what was handed to Vulkan, from which a checker can audit the barriers.
 
 use std::cell::RefCell;
-use std::fmt::Arguments;
+use std::fmt::{Arguments, Display};
 use std::fs::File;
 use std::io::Write;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
@@ -20,31 +21,38 @@ pub(super) fn withhold(record: impl FnOnce()) -> String {
     WITHHELD.take().unwrap_or_default()
 }
 
+static FILE: LazyLock<Option<Mutex<File>>> = LazyLock::new(|| {
+    let opened = File::options().create(true).append(true).open(config::get().command_log.as_ref()?);
+    opened.inspect_err(|error| config::say(format_args!("CLINKER_COMMAND_LOG: {error}"))).ok().map(Mutex::new)
+});
+
+fn append(owner: impl Display, line: impl Display) {
+    if let Some(file) = &*FILE {
+        let _ = file.lock().write_all(format!("{owner} {line}\n").as_bytes());
+    }
+}
+
+pub(super) fn note_for_device(line: &str) {
+    append("device", line);
+}
+
+/// The lines of one queue, which start with its number.
 pub(super) struct Journal {
-    file: Mutex<File>,
-    device: u32,
+    pub queue: u32,
     reached: AtomicU64,
 }
 
 impl Journal {
     pub fn open() -> Option<Self> {
-        static DEVICES: AtomicU32 = AtomicU32::new(0);
-        let path = config::get().command_log.as_ref()?;
-        let opened = File::options().create(true).append(true).open(path);
-        let file = opened.inspect_err(|error| config::say(format_args!("CLINKER_COMMAND_LOG: {error}"))).ok()?;
-        Some(Self { file: Mutex::new(file), device: DEVICES.fetch_add(1, Relaxed), reached: AtomicU64::new(0) })
+        static QUEUES: AtomicU32 = AtomicU32::new(0);
+        FILE.as_ref().map(|_| Self { queue: QUEUES.fetch_add(1, Relaxed), reached: AtomicU64::new(0) })
     }
 
     #[cold]
     pub fn write(&self, line: Arguments<'_>) {
-        self.write_lines(&format!("{} {line}\n", self.device));
-    }
-
-    #[cold]
-    pub fn write_lines(&self, lines: &str) {
-        let withheld = WITHHELD.try_with(|held| held.borrow_mut().as_mut().map(|held| held.push_str(lines)));
+        let withheld = WITHHELD.try_with(|held| held.borrow_mut().as_mut().map(|held| *held += &format!("{line}\n")));
         if !matches!(withheld, Ok(Some(()))) {
-            let _ = self.file.lock().write_all(lines.as_bytes());
+            append(self.queue, line);
         }
     }
 

@@ -2,22 +2,18 @@
 
 mod caps;
 mod descriptors;
+mod drivers;
 mod encoder;
 mod external;
 mod features;
-pub mod fork;
 mod format;
 mod gpu;
 mod hand_over;
-mod host;
 mod instance;
 mod journal;
 mod memory;
 mod pipeline;
-mod protection;
-mod reservation;
-#[cfg(target_arch = "x86_64")]
-mod streaming;
+mod queue;
 mod target;
 mod texture;
 mod texture_commands;
@@ -28,13 +24,13 @@ pub use caps::{Capabilities, DeviceKind};
 pub use descriptors::{Addressing, DescriptorKind, DescriptorLayout, Descriptors, Sampling};
 pub use encoder::{CopyRegion, Encoder, Stages};
 pub use external::SharedSemaphore;
-pub use fork::is_forked;
+pub use features::Feature;
 pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;
-pub use host::{HostBlock, HostSpan};
-pub use instance::{Adapter, adapters, before_exit, may_destroy, stop_destroying};
+pub use instance::{Adapter, adapters, close};
 pub use memory::{Export, Memory, Placement, Sharing};
 pub use pipeline::{Pipeline, Specialisation};
+pub use queue::Queue;
 pub use texture::{Block, Texture, View};
 pub use texture_commands::TexelCopy;
 
@@ -66,6 +62,12 @@ impl From<vk::Result> for Error {
             vk::Result::ERROR_DEVICE_LOST => Self::DeviceLost,
             other => Self::Driver(other),
         }
+    }
+}
+
+impl From<crate::os::OutOfMemory> for Error {
+    fn from(_: crate::os::OutOfMemory) -> Self {
+        Self::OutOfHostMemory
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use ash::vk;
 use clinker_translator::abi::{self, Shader};
 
-use super::{Capabilities, DescriptorLayout, Gpu, Result};
+use super::{Capabilities, DescriptorLayout, Feature, Gpu, Result};
 
 /// What turns one shader into one pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Specialisation {
     pub local_size: [u32; 3],
     pub local_arena_bytes: u32,
@@ -70,7 +70,7 @@ impl Pipeline {
             stage = stage.push_next(&mut sub_group);
         }
         // Sub-group sizes and counts are computed as if all but the last were full. Only some shapes may demand that.
-        if shader.uses_sub_groups && gpu.caps.full_sub_groups && x.is_multiple_of(gpu.caps.simd_width) {
+        if shader.uses_sub_groups && gpu.caps.features.has(Feature::FullSubGroups) && x.is_multiple_of(gpu.caps.simd_width) {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
         }
         let cache = vk::PipelineCacheCreateInfo::default().initial_data(saved.unwrap_or_default());
@@ -95,7 +95,7 @@ impl Pipeline {
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         // SAFETY: the device has finished with the pipeline, since commands keep it alive.

@@ -1,15 +1,14 @@
 //! What the translator is told about a device.
 
 use ash::vk;
-use clinker_translator::{FloatControls, Target};
+use clinker_translator::{FloatControls, Quirk, Target};
 
 use super::caps::Properties;
-use super::features::Features;
-use crate::config;
+use super::features::{Feature, Features};
 
 impl Properties {
     /// The controls for 16, 32 and 64 bits.
-    fn float_controls(&self) -> [FloatControls; 3] {
+    fn float_controls(&self, features: &Features) -> [FloatControls; 3] {
         use vk::ShaderFloatControlsIndependence as Independence;
         let p = &self.v12;
         let specials = [
@@ -32,7 +31,7 @@ impl Properties {
         };
         std::array::from_fn(|width| {
             let mut controls = FloatControls::default();
-            if config::get().allows("float_controls") {
+            if features.has(Feature::FloatControls) {
                 controls.preserve_specials = specials[width] != vk::FALSE;
                 controls.round_to_nearest = granted(nearest, p.rounding_mode_independence, width);
                 controls.preserve_denormals = granted(denormals, p.denorm_behavior_independence, width);
@@ -41,43 +40,44 @@ impl Properties {
         })
     }
 
-    pub fn target(&self, features: &Features) -> Target {
+    fn has_sub_group_operations(&self) -> bool {
         use vk::SubgroupFeatureFlags as Operations;
-        let on = |feature: vk::Bool32| feature != vk::FALSE;
-        let [half, single, double] = self.float_controls();
         let needed = Operations::BASIC
             | Operations::VOTE
             | Operations::BALLOT
             | Operations::ARITHMETIC
             | Operations::SHUFFLE
             | Operations::CLUSTERED;
-        let sub_groups = on(features.v12.shader_subgroup_extended_types)
-            && self.v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
-            && self.v11.subgroup_supported_operations.contains(needed);
-        let push_limit = if config::get().allows("large_push_constants") { 256 } else { 128 };
-        let mut target = Target::default();
-        target.features.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
-        target.features.max_group_count = self.max_group_count();
-        target.loads_when_idle = self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE;
-        target.rounds_unasked = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY
-            && self.v12.rounding_mode_independence != vk::ShaderFloatControlsIndependence::NONE;
-        target.keeps_exits_flat = self.v12.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
-        // Gallivm's stack of execution masks, `LP_MAX_TGSI_NESTING`.
-        target.max_nesting = (self.v12.driver_id == vk::DriverId::MESA_LLVMPIPE).then_some(80);
-        target.features.float_controls2 = features.float_controls2;
-        target.features.extended_keeps_specials = features.float_controls2;
-        target.features.storage8 = on(features.v12.storage_buffer8_bit_access);
-        target.features.storage16 = on(features.v11.storage_buffer16_bit_access);
-        target.features.local_views = on(features.local_views.workgroup_memory_explicit_layout);
-        target.features.narrow_local_views = on(features.local_views.workgroup_memory_explicit_layout8_bit_access);
-        target.features.half = on(features.v12.shader_float16).then_some(half);
-        target.features.single = single;
-        target.features.double = on(features.core.shader_float64).then_some(double);
-        target.features.int64_atomics = on(features.v12.shader_buffer_int64_atomics);
-        target.features.float32_atomic_add = features.float32_atomic_add;
-        target.features.vulkan_memory_model = on(features.v12.vulkan_memory_model);
-        target.features.maximal_reconvergence = features.maximal_reconvergence;
-        target.features.sub_group_size = sub_groups.then_some(self.v11.subgroup_size);
-        target
+        self.v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && self.v11.subgroup_supported_operations.contains(needed)
+    }
+
+    pub fn target(&self, features: &Features) -> Target {
+        let (has, [half, single, double]) = (|feature| features.has(feature), self.float_controls(features));
+        let push_limit = if has(Feature::LargePushConstants) { 256 } else { 128 };
+        let mut can = clinker_translator::Features::default();
+        can.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
+        can.max_group_count = self.max_group_count(features);
+        can.float_controls2 = has(Feature::FloatControls2);
+        can.extended_keeps_specials = has(Feature::FloatControls2);
+        can.storage8 = has(Feature::Storage8);
+        can.storage16 = has(Feature::Storage16);
+        can.local_views = has(Feature::LocalViews);
+        can.narrow_local_views = has(Feature::NarrowLocalViews);
+        can.half = has(Feature::Fp16).then_some(half);
+        can.single = single;
+        can.double = has(Feature::Fp64).then_some(double);
+        can.int64_atomics = has(Feature::Int64Atomics);
+        can.float32_atomic_add = has(Feature::Float32AtomicAdd);
+        can.vulkan_memory_model = has(Feature::MemoryModel);
+        can.maximal_reconvergence = has(Feature::MaximalReconvergence);
+        can.sub_group_size =
+            (has(Feature::SubGroupTypes) && self.has_sub_group_operations()).then_some(self.v11.subgroup_size);
+        let mut quirks = self.driver().quirks();
+        // The workaround leaves the mode to the other widths alone.
+        if self.v12.rounding_mode_independence == vk::ShaderFloatControlsIndependence::NONE {
+            quirks = quirks.without(Quirk::SlowRoundingMode);
+        }
+        Target { features: can, quirks, tuning: self.driver().tuning() }
     }
 }

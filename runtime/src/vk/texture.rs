@@ -194,7 +194,7 @@ impl Texture {
 
 impl Drop for Texture {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         // SAFETY: the device has finished with the image, since commands keep it alive, and so do its views.
@@ -264,7 +264,7 @@ impl View {
 
 impl Drop for View {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         // SAFETY: the device has finished with the views, since commands keep them alive. Null ones are ignored.

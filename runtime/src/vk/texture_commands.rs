@@ -68,7 +68,7 @@ impl Encoder {
             );
             let ends = [memory.address() + offset, texture.addresses(block).start];
             let (from, to) = (ends[usize::from(!upload)], ends[usize::from(upload)]);
-            self.gpu.note(format_args!("copy {from:x} {to:x} {:x}", block.texels() * texel));
+            self.queue.note(format_args!("copy {from:x} {to:x} {:x}", block.texels() * texel));
             let (image_subresource, image_offset, image_extent) = texture.locate(block);
             vk::BufferImageCopy {
                 buffer_offset: memory.start + offset,
@@ -102,7 +102,7 @@ impl Encoder {
         // Between layers and the slices of a volume, the depth is the volume's.
         extent.depth = extent.depth.max(other.depth);
         let (read, written) = (from.addresses(source).start, to.addresses(target).start);
-        self.gpu.note(format_args!("copy {read:x} {written:x} {:x}", source.texels() * from.format.bytes()));
+        self.queue.note(format_args!("copy {read:x} {written:x} {:x}", source.texels() * from.format.bytes()));
         let region = vk::ImageCopy { src_subresource, src_offset, dst_subresource, dst_offset, extent };
         // SAFETY: the command buffer is recording, and the region was checked above.
         unsafe { self.gpu.device.cmd_copy_image(self.commands, from.image, GENERAL, to.image, GENERAL, &[region]) }
@@ -112,7 +112,7 @@ impl Encoder {
     pub fn clear(&mut self, texture: &Texture, block: Block, lanes: [u32; 4]) {
         assert!(texture.is_whole_layers(block));
         let (layers, written) = (texture.locate(block).0, texture.addresses(block));
-        self.gpu.note(format_args!("fill {:x} {:x}", written.start, written.end - written.start));
+        self.queue.note(format_args!("fill {:x} {:x}", written.start, written.end - written.start));
         let range = ALL_LAYERS.base_array_layer(layers.base_array_layer).layer_count(layers.layer_count);
         let colour = vk::ClearColorValue { uint32: lanes };
         // SAFETY: the command buffer is recording, and the layers are the image's.

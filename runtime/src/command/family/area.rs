@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::compile::Linked;
 use crate::error::{Result, error};
 use crate::object::{Block, Handles, NdRange, QueueSet, Site};
-use crate::vk::{HostSpan, Memory, Placement};
+use crate::os::{HostSpan};
+use crate::vk::{Memory, Placement};
 
 pub struct Area {
     memory: Arc<Memory>,
@@ -39,7 +40,7 @@ impl Area {
         let memory = match spare.filter(|memory| memory.len() >= len) {
             Some(memory) => memory,
             None => {
-                let memory = site.stream.allocate(|gpu| Memory::new(gpu, len, Placement::Host))?;
+                let memory = site.stream.all.allocate(|gpu| Memory::new(gpu, len, Placement::Host))?;
                 memory.host().expect("host memory is mapped").write(0, &vec![0; LOG as usize]);
                 Arc::new(memory)
             }

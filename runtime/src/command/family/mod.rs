@@ -12,6 +12,7 @@ use clinker_translator::abi::SystemValue;
 use rustc_hash::FxHashMap;
 
 use super::{Command, dispatch};
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::object::{Executable, Handle, Inheritance, Intent, LastPlan, Site, Snapshot};
 use crate::stream::{Observer, Use};
@@ -27,7 +28,7 @@ pub fn run(site: &Site, root: &Snapshot, inheritance: &Inheritance, on_own_end: 
     for handle in inheritance.handles.iter() {
         if let Handle::Image { image, writes } = handle {
             image.check_site(site)?;
-            image.claim(site, if *writes { Intent::Modify } else { Intent::Read }, true)?;
+            image.claim(site, if *writes { Intent::Modify } else { Intent::Read }, Wait::Allowed)?;
         }
     }
     let executable = &root.plan.executable;
@@ -119,7 +120,7 @@ impl Family<'_> {
         }
         launch.strays = true;
         let command = Command::Dispatch(launch);
-        let (mut recorder, loans) = command.begin(stream, true)?.expect("a command that may wait begins");
+        let (mut recorder, loans) = command.begin(stream, Wait::Allowed)?.expect("a command that may wait begins");
         let timer = watch.as_ref().and_then(|_| recorder.start_timer());
         match (&command, start) {
             (Command::Dispatch(launch), Start::Beside) => dispatch::encode_using(launch, &[], &mut recorder, loans),
@@ -129,7 +130,7 @@ impl Family<'_> {
         watch.into_iter().for_each(|watch| recorder.observe(watch, timer));
         recorder.keep(area.clone());
         recorder.show_to_host();
-        recorder.end(false);
+        recorder.end();
         Ok(())
     }
 
@@ -141,7 +142,7 @@ impl Family<'_> {
                 let mut recorder = self.site.stream.record()?;
                 let arguments = [to, from, WORDS, WORDS - 1, copier.work_items(WORDS)];
                 copier.record(&mut recorder, WORDS, &arguments, &[Use::write(to..to + 4 * WORDS)]);
-                recorder.end(false);
+                recorder.end();
             }
         }
         Ok(())

@@ -32,7 +32,8 @@ pub use server::ShareGroup;
 use super::{Contents, Handover};
 use crate::error::{ClError, Result, error};
 use crate::sys::*;
-use crate::vk::{self, Export, HostSpan};
+use crate::os::{HostSpan};
+use crate::vk::{self, Export};
 
 /// The application's context.
 #[derive(Clone, Copy)]
@@ -149,7 +150,7 @@ impl Drop for Shared {
                 writable.swap_remove(place);
             }
         }
-        if let Some(imported) = self.imported.filter(|_| vk::may_destroy()) {
+        if let Some(imported) = self.imported.filter(|_| !crate::os::exit::has_begun()) {
             let _ = self.group.run(move |gl| {
                 gl.delete(imported);
                 Ok(())

@@ -103,14 +103,14 @@ impl ShareGroup {
     /// is registered anew after an import, ever more rarely.
     pub(super) fn leave_all_at_exit() {
         extern "C" fn leave_all() {
-            let open = (!vk::is_forked()).then(|| OPEN.try_lock_for(PATIENCE_AT_EXIT)).flatten();
+            let open = (!crate::os::fork::is_forked()).then(|| OPEN.try_lock_for(PATIENCE_AT_EXIT)).flatten();
             for group in open.iter().flat_map(|open| open.iter()).filter_map(Weak::upgrade) {
                 group.leave(PATIENCE_AT_EXIT);
             }
         }
         static IMPORTS: AtomicU64 = AtomicU64::new(1);
         if IMPORTS.fetch_add(1, Relaxed).is_power_of_two() {
-            vk::before_exit(leave_all);
+            crate::os::exit::register(leave_all);
         }
     }
 }
@@ -119,7 +119,7 @@ impl Drop for ShareGroup {
     /// Waits, because the application may close its display next.
     fn drop(&mut self) {
         // At exit, OpenGL's own handlers may have run. The thread then sleeps on, and keeps the context.
-        if !(vk::may_destroy() && self.leave(Duration::MAX)) {
+        if !(!crate::os::exit::has_begun() && self.leave(Duration::MAX)) {
             std::mem::forget((self.requests.clone(), self.context.clone()));
         }
     }

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure, error};
 use crate::object::{Device, Site};
 use crate::ranges::Span;
 use crate::stream::Layout;
-use crate::vk::{Addressing, Descriptors, DeviceKind, Encoding, Memory, Sampling, Texture};
+use crate::vk::{Addressing, Descriptors, Encoding, Memory, Sampling, Texture};
 
 /// It never changes, so launches with the same arguments share it, and it can be recorded any number of times.
 pub struct BoundImages {
@@ -134,7 +134,7 @@ fn has_unnormalised_samplers(image: &Image) -> bool {
 
 /// Whether the device's linear filtering of `image` keeps within a step of its format.
 fn is_filtered_well(device: &Device, image: &Image) -> bool {
-    let in_software = device.caps().kind == DeviceKind::Cpu;
+    let in_software = device.target.quirks.has(clinker_translator::Quirk::CoarseFiltering);
     let precise = match image.format.texel.encoding {
         // Weights of 8 bits are too coarse for twice the range, or for the fine steps of dark sRGB.
         Encoding::Snorm8 | Encoding::Snorm16 | Encoding::Srgb8 => false,

@@ -22,11 +22,13 @@ use super::callbacks::Destructors;
 use super::mappings::Mappings;
 use super::memory_object::{self, Shadow};
 use super::{Buffer, Context, Device, Header, Import, Intent, Link, MemoryObject, Site, Tag};
+use crate::sync::Wait;
 use crate::error::{Result, ensure, error};
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
 use crate::sys::*;
-use crate::vk::{Block, HostSpan, ImageCapabilities, View};
+use crate::os::{HostSpan};
+use crate::vk::{Block, ImageCapabilities, View};
 
 /// The fields drop in order, as those of a [`Buffer`] do.
 #[repr(C)]
@@ -197,7 +199,7 @@ impl Image {
             if let Some(host) = host {
                 let shared = context.pointers.shared(host.addresses().start);
                 shared.iter().try_for_each(|allocation| allocation.bring_to_host(&site, host))?;
-                textures.claim(&site, Intent::Overwrite, true)?;
+                textures.claim(&site, Intent::Overwrite, Wait::Allowed)?;
                 site.stream.initialise(Transfer { direction: Direction::ToDevice, place, host, host_layout })?;
             }
         }
@@ -269,13 +271,13 @@ impl Image {
     }
 
     /// Claims all of the image, as [`super::storage::Storage::claim`] does a range.
-    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
-        let Some(buffer) = &self.buffer else { return self.textures.claim(site, intent, may_wait) };
+    pub fn claim(&self, site: &Site, intent: Intent, wait: Wait) -> Result<bool> {
+        let Some(buffer) = &self.buffer else { return self.textures.claim(site, intent, wait) };
         let layout = self.layout(self.geometry.whole());
         // The bytes between the rows are the buffer's own.
         let intent = if intent == Intent::Overwrite && !layout.is_contiguous() { Intent::Modify } else { intent };
         buffer.storage.memory(site)?;
-        buffer.storage.claim(site, buffer.origin..buffer.origin + layout.span().end, intent, may_wait)
+        buffer.storage.claim(site, buffer.origin..buffer.origin + layout.span().end, intent, wait)
     }
 
     /// The host memory that a map of `block` returns, from its first texel to its last.

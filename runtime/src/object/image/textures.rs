@@ -5,12 +5,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Geometry;
+use crate::sync::Wait;
 use crate::error::Result;
 use crate::object::storage::MIGRATION_STEP;
 use crate::object::{Context, Import, Intent, Site};
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
-use crate::vk::{HostBlock, TexelFormat, Texture};
+use crate::os::{HostBlock};
+use crate::vk::{TexelFormat, Texture};
 
 pub struct Textures {
     geometry: Geometry,
@@ -33,7 +35,7 @@ impl Textures {
     pub fn texture(&self, site: &Site) -> Result<&Arc<Texture>> {
         self.copies[site.slot].get_or_make(|| {
             let Geometry { shape, size, .. } = self.geometry;
-            let texture = Arc::new(site.stream.allocate(|gpu| Texture::new(gpu, shape, self.format, size, None))?);
+            let texture = Arc::new(site.stream.all.allocate(|gpu| Texture::new(gpu, shape, self.format, size, None))?);
             site.stream.adopt(&texture)?;
             Ok(texture)
         })
@@ -41,7 +43,7 @@ impl Textures {
 
     pub(super) fn note_release(&self, context: &Context) {
         for (slot, copy) in self.copies.iter().enumerate() {
-            if let Some((texture, stream)) = copy.get().zip(context.stream_in_use(slot)) {
+            if let Some((texture, stream)) = copy.get().zip(context.streams_in_use(slot)) {
                 stream.note_release(texture, self.geometry.whole().texels() * self.format.bytes());
             }
         }
@@ -55,11 +57,11 @@ impl Textures {
     }
 
     /// Like [`crate::object::storage::Storage::claim`], but always for all the texels.
-    pub fn claim(&self, site: &Site, intent: Intent, may_wait: bool) -> Result<bool> {
+    pub fn claim(&self, site: &Site, intent: Intent, wait: Wait) -> Result<bool> {
         let Some(stale) = &self.stale else { return Ok(true) };
-        let Some(mut stale) = (if may_wait { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
+        let Some(mut stale) = (if wait == Wait::Allowed { Some(stale.lock()) } else { stale.try_lock() }) else { return Ok(false) };
         if intent != Intent::Overwrite && stale[site.slot] {
-            if !may_wait {
+            if wait == Wait::Forbidden {
                 return Ok(false);
             }
             self.fetch(site, stale.iter().position(|stale| !stale).expect("the last writer's copy is current"))?;

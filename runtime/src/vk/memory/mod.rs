@@ -16,8 +16,9 @@ pub(super) use spares::Spares;
 use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
-use super::reservation::Reservation;
-use super::{Error, Gpu, HostSpan, Result};
+use crate::os::reservation::Reservation;
+use crate::os::{HostSpan};
+use super::{Error, Gpu, Result};
 use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type.
@@ -267,7 +268,7 @@ fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if !super::instance::may_destroy() {
+        if crate::os::exit::has_begun() {
             return;
         }
         self.shadow = None;

@@ -4,8 +4,9 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use serde::{Deserialize, Serialize};
 
 use super::{Backing, Memory, Placement, types_with};
-use crate::vk::reservation::{Reservation, granularity};
-use crate::vk::{Error, Gpu, HostSpan, Result};
+use crate::os::reservation::{Reservation, granularity};
+use crate::os::{HostSpan};
+use crate::vk::{Error, Gpu, Result};
 
 /// The host may already use the address that the driver picks. The failed ones are held, so that it picks another.
 const ATTEMPTS: usize = 16;

@@ -51,7 +51,7 @@ impl Whole {
 
 impl Drop for Whole {
     fn drop(&mut self) {
-        if crate::vk::may_destroy() {
+        if !crate::os::exit::has_begun() {
             // SAFETY: the device has finished with it, by this type's contract. A null one is ignored.
             unsafe { self.gpu.device.free_memory(self.handle, None) };
         }

@@ -24,15 +24,15 @@ pub fn is_forked() -> bool {
     FORKED.load(Relaxed)
 }
 
-/// Runs `find`, which starts Vulkan. `close_devices` destroys the logical devices that it leaves open.
-pub fn list<T>(find: impl FnOnce() -> T, close_devices: fn()) -> T {
+/// Runs `find`, which starts Vulkan. `close` destroys all that it leaves open.
+pub fn list<T>(find: impl FnOnce() -> T, close: fn()) -> T {
     let gate = GATE.lock();
     OPEN.store(true, SeqCst);
     #[cfg(unix)]
     let found = handlers::around(find);
     #[cfg(not(unix))]
     let found = find();
-    gate.set(Some(close_devices));
+    gate.set(Some(close));
     found
 }
 
@@ -54,28 +54,21 @@ mod handlers {
     const PATIENCE: Duration = Duration::from_secs(5);
 
     pub fn around<T>(find: impl FnOnce() -> T) -> T {
-        type Handler = Option<extern "C" fn()>;
-        unsafe extern "C" {
-            // SAFETY: POSIX's function of this signature; the library is never unloaded, so the handlers stay valid.
-            safe fn pthread_atfork(before: Handler, in_parent: Handler, in_child: Handler) -> std::ffi::c_int;
-        }
-        pthread_atfork(None, None, Some(in_child));
+        // SAFETY: the library is never unloaded, so the handler stays valid.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         let find = || glibc::pinning_if_needed(find);
         let found = find();
         // The newest runs first, so ours comes before a driver's takes its locks.
-        pthread_atfork(Some(before_fork), None, None);
+        // SAFETY: as above.
+        unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
         found
     }
 
     extern "C" fn before_fork() {
         let Some(gate) = GATE.try_lock_for(PATIENCE) else { return };
-        let Some(close_devices) = gate.take().filter(|_| crate::vk::may_destroy()) else { return };
-        let closed = catch_unwind(|| {
-            close_devices();
-            crate::vk::instance::close();
-        });
-        OPEN.store(closed.is_err(), SeqCst);
+        let Some(close) = gate.take().filter(|_| !crate::os::exit::has_begun()) else { return };
+        OPEN.store(catch_unwind(close).is_err(), SeqCst);
     }
 
     extern "C" fn in_child() {

@@ -63,6 +63,9 @@ impl HostSpan {
     }
 }
 
+#[derive(Debug)]
+pub struct OutOfMemory;
+
 /// Heap memory that is used through a [`HostSpan`].
 pub struct HostBlock {
     span: HostSpan,
@@ -71,12 +74,12 @@ pub struct HostBlock {
 
 impl HostBlock {
     /// Allocates `len` bytes, aligned for every OpenCL type. Large blocks cost nothing until they are touched.
-    pub fn new(len: u64) -> super::Result<Self> {
-        let layout = Layout::from_size_align(len.max(1) as usize, 128).map_err(|_| super::Error::OutOfHostMemory)?;
+    pub fn new(len: u64) -> Result<Self, OutOfMemory> {
+        let layout = Layout::from_size_align(len.max(1) as usize, 128).map_err(|_| OutOfMemory)?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { std::alloc::alloc(layout) };
         if start.is_null() {
-            return Err(super::Error::OutOfHostMemory);
+            return Err(OutOfMemory);
         }
         Ok(Self { span: HostSpan { address: start.expose_provenance(), len: len as usize }, layout })
     }

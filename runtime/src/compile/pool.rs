@@ -1,0 +1,87 @@
+//! The threads that compile while the application goes on.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::os::{exit, fork};
+
+const MAX_THREADS: usize = 8;
+
+/// For builds with a callback.
+pub static BUILDS: Pool = Pool::new("clinker-build", 0);
+/// For what no one has asked for yet. It leaves the application a core, and never holds a build up.
+pub static WARM_UPS: Pool = Pool::new("clinker-warm-up", 1);
+
+/// Threads start as jobs come, and end when there are none.
+pub struct Pool {
+    name: &'static str,
+    spared_cores: usize,
+    state: Mutex<State>,
+}
+
+struct State {
+    jobs: VecDeque<Box<dyn FnOnce() + Send>>,
+    threads: usize,
+}
+
+impl Pool {
+    const fn new(name: &'static str, spared_cores: usize) -> Self {
+        Self { name, spared_cores, state: Mutex::new(State { jobs: VecDeque::new(), threads: 0 }) }
+    }
+
+    /// If the system has no thread to give, the job runs here instead of being lost.
+    pub fn post(&'static self, job: impl FnOnce() + Send + 'static) {
+        let mut state = self.state.lock();
+        state.jobs.push_back(Box::new(job));
+        if state.threads < crate::sync::cores().saturating_sub(self.spared_cores).clamp(1, MAX_THREADS) {
+            state.threads += 1;
+            drop(state);
+            let thread = std::thread::Builder::new().name(self.name.into()).stack_size(8 << 20);
+            if thread.spawn(|| self.serve()).is_err() {
+                self.serve();
+            }
+        }
+    }
+
+    fn serve(&self) {
+        while let Some(job) = self.next_job() {
+            let _ = catch_unwind(AssertUnwindSafe(job));
+        }
+    }
+
+    fn next_job(&self) -> Option<Box<dyn FnOnce() + Send>> {
+        let mut state = self.state.lock();
+        let job = state.jobs.pop_front();
+        state.threads -= usize::from(job.is_none());
+        job
+    }
+}
+
+static IN_DRIVER: RwLock<()> = RwLock::new(());
+
+/// Runs `work`, unless the process is exiting. An exit waits for it, since drivers crash if they are torn down meanwhile.
+pub fn in_driver(work: impl FnOnce()) {
+    static CALLS: AtomicU64 = AtomicU64::new(1);
+    // Handlers run newest first, and a driver registers more as it compiles.
+    let is_due = CALLS.fetch_add(1, Relaxed).is_power_of_two();
+    let _inside = IN_DRIVER.read();
+    if !exit::has_begun() {
+        if is_due {
+            exit::register(wait_for_driver);
+        }
+        work();
+        if is_due {
+            exit::register(wait_for_driver);
+        }
+    }
+}
+
+pub extern "C" fn wait_for_driver() {
+    if !fork::is_forked() {
+        exit::begin();
+        drop(IN_DRIVER.write());
+    }
+}

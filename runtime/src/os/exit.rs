@@ -1,0 +1,37 @@
+//! The end of the process, and of the library's time in it.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+
+/// From now on, objects are left to the operating system. An application's own exit handlers may release them after
+/// the driver's have run.
+pub fn begin() {
+    EXITING.store(true, SeqCst);
+}
+
+pub fn has_begun() -> bool {
+    EXITING.load(SeqCst)
+}
+
+/// Runs `handler` when the process exits, before the exit handlers of the drivers and layers loaded so far.
+#[cfg(unix)]
+pub fn register(handler: extern "C" fn()) {
+    // SAFETY: the library is never unloaded, so `handler` stays valid.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Windows ends the other threads before it calls a library's handlers.
+#[cfg(not(unix))]
+pub fn register(_: extern "C" fn()) {}
+
+/// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux a linker flag sees to that.
+#[cfg(windows)]
+pub fn stay_loaded() {
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
+    };
+    let flags = GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
+    // SAFETY: the address lies in this library.
+    unsafe { GetModuleHandleExW(flags, (&raw const EXITING).cast(), &mut std::ptr::null_mut()) };
+}

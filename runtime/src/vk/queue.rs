@@ -1,0 +1,124 @@
+//! One of a device's queues, with a timeline that counts its submissions.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use ash::vk;
+use parking_lot::Mutex;
+use smallvec::{SmallVec, smallvec};
+
+use super::journal::Journal;
+use super::{Encoder, Gpu, Result};
+
+/// Lives as long as the process.
+pub struct Queue {
+    pub gpu: &'static Gpu,
+    /// In tests, several take turns on one.
+    handle: &'static Mutex<vk::Queue>,
+    pub(super) timeline: vk::Semaphore,
+    /// The value of the last submission that the driver took.
+    accepted: AtomicU64,
+    pub(super) journal: Option<Journal>,
+}
+
+impl Queue {
+    pub fn open(gpu: &'static Gpu, index: usize) -> Result<&'static Self> {
+        let index = index % gpu.queues.len();
+        // SAFETY: the device was created with this queue.
+        let get = || Mutex::new(unsafe { gpu.device.get_device_queue(gpu.caps.queue_family, index as u32) });
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+        // SAFETY: the device has timeline semaphores.
+        let timeline =
+            unsafe { gpu.device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None) }?;
+        let (handle, accepted) = (gpu.queues[index].get_or_init(get), AtomicU64::new(0));
+        Ok(Box::leak(Box::new(Self { gpu, handle, timeline, accepted, journal: Journal::open() })))
+    }
+
+    /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.
+    pub fn submit(&self, encoder: &mut Encoder, value: u64) -> Result<()> {
+        encoder.end_with_mark()?;
+        let Encoder { ended, waits, wait_values, signals, .. } = encoder;
+        signals.push(self.timeline);
+        // Binary semaphores ignore their values.
+        let values: SmallVec<[_; 2]> = smallvec![value; signals.len()];
+        let stages: SmallVec<[_; 2]> = smallvec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()];
+        let mut timeline =
+            vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(wait_values).signal_semaphore_values(&values);
+        let submit = vk::SubmitInfo::default()
+            .wait_semaphores(waits)
+            .wait_dst_stage_mask(&stages)
+            .command_buffers(ended)
+            .signal_semaphores(signals)
+            .push_next(&mut timeline);
+        self.note(format_args!("submit {value}"));
+        // SAFETY: the lock makes the queue ours, and the command buffer has ended.
+        let send = || unsafe { self.gpu.device.queue_submit(*self.handle.lock(), &[submit], vk::Fence::null()) };
+        let attempt = || send().inspect(|()| self.accepted.store(value, Release));
+        // Running out of memory leaves a submission undone, and earlier work frees some as it ends. The device is
+        // given up otherwise, so this waits for about a second in all.
+        for pause in (0..10).map(|round| std::time::Duration::from_millis(1 << round)) {
+            match attempt() {
+                Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY) => {
+                    std::thread::sleep(pause)
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+        Ok(attempt()?)
+    }
+
+    /// The timeline's value.
+    pub fn reached(&self) -> Result<u64> {
+        // SAFETY: the semaphore lives as long as the device.
+        let value = unsafe { self.gpu.device.get_semaphore_counter_value(self.timeline) }?;
+        if let Some(journal) = &self.journal {
+            journal.reached(value);
+        }
+        Ok(value)
+    }
+
+    /// Sleeps until the timeline has reached `value`.
+    pub fn sleep_until(&self, value: u64) -> Result<()> {
+        self.sleep_at_most(value, u64::MAX)
+    }
+
+    /// The same, but for no longer than `nanoseconds`.
+    pub fn sleep_at_most(&self, value: u64, nanoseconds: u64) -> Result<()> {
+        let (semaphores, values) = ([self.timeline], [value]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: the semaphore lives as long as the device.
+        match unsafe { self.gpu.device.wait_semaphores(&info, nanoseconds) } {
+            Err(vk::Result::TIMEOUT) => return Ok(()),
+            outcome => outcome?,
+        }
+        if let Some(journal) = &self.journal {
+            journal.reached(value);
+        }
+        Ok(())
+    }
+
+    /// Returns when the device uses nothing that was submitted here. A lost one does so in finite time.
+    pub fn drain(&self) {
+        let _ = self.sleep_until(self.accepted.load(Acquire));
+    }
+
+    /// It is never used again.
+    pub fn close(&self) {
+        // SAFETY: nothing uses the semaphore once the queue is idle.
+        unsafe {
+            let _ = self.gpu.device.queue_wait_idle(*self.handle.lock());
+            self.gpu.device.destroy_semaphore(self.timeline, None);
+        }
+    }
+
+    /// Gives the journal's lines for what `record` records, which then are written each time that it is submitted.
+    pub fn withhold_notes(&self, record: impl FnOnce()) -> String {
+        super::journal::withhold(record)
+    }
+
+    pub(super) fn note(&self, line: std::fmt::Arguments<'_>) {
+        if let Some(journal) = &self.journal {
+            journal.write(line);
+        }
+    }
+}
