@@ -8,7 +8,7 @@ fn main() {
     fingerprint("CLINKER_FRONTEND_FINGERPRINT", &["../assembler/src", "../frontend/src", "src/compile"]);
     fingerprint(
         "CLINKER_TRANSLATOR_FINGERPRINT",
-        &["../assembler/src", "../translator/src", "../shaders", "src/compile", "src/object/probe.rs"],
+        &["../assembler/src", "../translator/src", "../shaders", "src/compile", "src/device/probe.rs"],
     );
     if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
         // Our threads outlive `dlclose`, so their code must stay mapped.

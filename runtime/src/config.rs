@@ -51,8 +51,8 @@ impl Config {
             command_log: path("CLINKER_COMMAND_LOG"),
             trace: path("CLINKER_TRACE"),
             masked: list("CLINKER_MASK_FEATURES"),
- quirks: quirks("CLINKER_QUIRKS"),
- tuning: budgets("CLINKER_TUNING"),
+            quirks: quirks("CLINKER_QUIRKS"),
+            tuning: budgets("CLINKER_TUNING"),
         }
     }
 }

@@ -3,7 +3,8 @@
 use clinker_translator::abi::ArgumentKind;
 
 use super::prelude::*;
-use crate::object::{Buffer, Indirect, Kernel, Pipe, Value};
+use crate::launch::{ArgumentValue, Indirect, Kernel};
+use crate::memory::{Buffer, Pipe};
 
 /// # Safety
 /// `value` is null or holds `size` bytes, and a handle there is as for [`handle::borrow`].
@@ -18,7 +19,7 @@ pub(super) unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, 
                 let buffer =
                     if value.is_null() { std::ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
                 let buffer = (!buffer.is_null()).then(|| handle::shared::<Buffer>(buffer)).transpose()?;
-                kernel.set_argument(index, Value::Buffer(buffer.as_deref()))
+                kernel.set_argument(index, ArgumentValue::Buffer(buffer.as_deref()))
             }
             ArgumentKind::Image { .. } | ArgumentKind::Sampler | ArgumentKind::Pipe { .. } | ArgumentKind::Queue => {
                 ensure!(size == size_of::<cl_mem>(), CL_INVALID_ARG_SIZE, "the size is not that of a handle");
@@ -26,25 +27,24 @@ pub(super) unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, 
                 let memory = object.ok_or_else(|| error!(CL_INVALID_ARG_VALUE, "the value is null"));
                 match argument.kind {
                     ArgumentKind::Sampler => {
-                        kernel.set_argument(index, Value::Sampler(handle::borrow(object.unwrap_or_default())?))
+                        kernel.set_argument(index, ArgumentValue::Sampler(handle::borrow(object.unwrap_or_default())?))
                     }
                     ArgumentKind::Queue => {
-                        kernel.set_argument(index, Value::Queue(handle::borrow(object.unwrap_or_default())?))
+                        kernel.set_argument(index, ArgumentValue::Queue(handle::borrow(object.unwrap_or_default())?))
                     }
-                    ArgumentKind::Pipe { .. } => {
-                        kernel.set_argument(index, Value::Buffer(Some(&handle::borrow::<Pipe>(memory?)?.buffer)))
-                    }
-                    _ => kernel.set_argument(index, Value::Image(&*handle::shared(memory?)?)),
+                    ArgumentKind::Pipe { .. } => kernel
+                        .set_argument(index, ArgumentValue::Buffer(Some(&handle::borrow::<Pipe>(memory?)?.buffer))),
+                    _ => kernel.set_argument(index, ArgumentValue::Image(&*handle::shared(memory?)?)),
                 }
             }
             ArgumentKind::Local { .. } => {
                 ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "a local argument takes no value");
-                kernel.set_argument(index, Value::Local(size as u64))
+                kernel.set_argument(index, ArgumentValue::Local(size as u64))
             }
             _ => {
                 ensure!(!value.is_null(), CL_INVALID_ARG_VALUE, "the value is null");
                 ensure!(size == argument.size as usize, CL_INVALID_ARG_SIZE, "the size is not the argument's");
-                kernel.set_argument(index, Value::Bytes(std::slice::from_raw_parts(value.cast(), size)))
+                kernel.set_argument(index, ArgumentValue::Bytes(std::slice::from_raw_parts(value.cast(), size)))
             }
         }
     }
@@ -54,7 +54,7 @@ pub(super) fn set_svm_argument(kernel: &Kernel, index: cl_uint, pointer: *const 
     kernel.program.context.check_svm()?;
     let is_pointer = matches!(kernel.argument(index)?.kind, ArgumentKind::Global | ArgumentKind::Constant);
     ensure!(is_pointer, CL_INVALID_ARG_VALUE, "the argument is not a global or constant pointer");
-    kernel.set_argument(index, Value::Pointer(pointer.addr() as u64))
+    kernel.set_argument(index, ArgumentValue::Pointer(pointer.addr() as u64))
 }
 
 /// # Safety

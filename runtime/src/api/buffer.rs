@@ -6,9 +6,9 @@ use super::context::{ObjectCallback, bind};
 use super::external;
 use super::prelude::*;
 use crate::ffi::properties::Properties;
-use crate::object::{Buffer, Context, Image, Pipe};
-use crate::os::{HostSpan};
-
+use crate::memory::{Buffer, Image, Pipe};
+use crate::object::Context;
+use crate::os::HostSpan;
 
 /// A buffer, or the one behind a pipe.
 ///
@@ -21,8 +21,8 @@ unsafe fn buffer_of<'a>(object: cl_mem) -> Result<&'a Buffer> {
 
 entry_points!(
     fn clCreateBuffer(context: cl_context, flags: cl_mem_flags, size: usize, host: *mut c_void) -> Created {
-        let host = (!host.is_null()).then(|| HostSpan::new(host, size));
-        Buffer::new(&*handle::shared(context)?, flags, size as u64, host).map(Arc::new).map(handle::publish)
+        let host = (!host.is_null()).then(|| trusted!(HostSpan::new(host, size)));
+        Buffer::new(&*trusted!(handle::shared(context))?, flags, size as u64, host).map(Arc::new).map(handle::publish)
     }
 
     fn clCreateBufferWithProperties(
@@ -32,12 +32,17 @@ entry_points!(
         size: usize,
         host: *mut c_void,
     ) -> Created {
-        let context = handle::shared::<Context>(context)?;
+        let context = trusted!(handle::shared::<Context>(context))?;
         let names = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, external::DESCRIPTOR];
-        let properties = Properties::read(properties, &names, &[external::DEVICES])?;
-        let mut buffer = match external::import(&context, &properties, flags, host)? {
+        let properties = trusted!(Properties::read(properties, &names, &[external::DEVICES]))?;
+        let mut buffer = match trusted!(external::import(&context, &properties, flags, host))? {
             Some(import) => Buffer::import(&import, flags, size as u64)?,
-            None => Buffer::new(&context, flags, size as u64, (!host.is_null()).then(|| HostSpan::new(host, size)))?,
+            None => Buffer::new(
+                &context,
+                flags,
+                size as u64,
+                (!host.is_null()).then(|| trusted!(HostSpan::new(host, size))),
+            )?,
         };
         buffer.addressed = properties.value(names[0]).is_some_and(|wanted| wanted != 0);
         buffer.properties = properties.into_words();
@@ -54,17 +59,17 @@ entry_points!(
         kind: cl_buffer_create_type,
         region: *const cl_buffer_region,
     ) -> Created {
-        let buffer = handle::shared::<Buffer>(buffer)?;
-        let region = region.as_ref().filter(|_| kind == CL_BUFFER_CREATE_TYPE_REGION);
+        let buffer = trusted!(handle::shared::<Buffer>(buffer))?;
+        let region = trusted!(region.as_ref()).filter(|_| kind == CL_BUFFER_CREATE_TYPE_REGION);
         let region = region.ok_or_else(|| error!(CL_INVALID_VALUE, "a sub-buffer needs a region"))?;
         buffer.sub_buffer(flags, region.origin as u64, region.size as u64).map(handle::publish)
     }
 
     fn clRetainMemObject(object: cl_mem) -> Status {
-        match handle::find::<Image>(object) {
-            Some(_) => handle::retain::<Image>(object),
-            None if handle::find::<Pipe>(object).is_some() => handle::retain::<Pipe>(object),
-            None => handle::retain::<Buffer>(object),
+        match trusted!(handle::find::<Image>(object)) {
+            Some(_) => trusted!(handle::retain::<Image>(object)),
+            None if trusted!(handle::find::<Pipe>(object)).is_some() => trusted!(handle::retain::<Pipe>(object)),
+            None => trusted!(handle::retain::<Buffer>(object)),
         }
     }
 
@@ -76,26 +81,26 @@ entry_points!(
                 buffer.context.watch_devices();
             }
         };
-        match handle::find::<Image>(object) {
-            Some(_) => handle::release::<Image>(object, |image| {
+        match trusted!(handle::find::<Image>(object)) {
+            Some(_) => trusted!(handle::release::<Image>(object, |image| {
                 image.note_release();
                 if image.has_destructors() {
                     image.context.watch_devices();
                 }
-            }),
-            None if handle::find::<Pipe>(object).is_some() => {
-                handle::release::<Pipe>(object, |pipe| on_last(&pipe.buffer))
+            })),
+            None if trusted!(handle::find::<Pipe>(object)).is_some() => {
+                trusted!(handle::release::<Pipe>(object, |pipe| on_last(&pipe.buffer)))
             }
-            None => handle::release::<Buffer>(object, on_last),
+            None => trusted!(handle::release::<Buffer>(object, on_last)),
         }
     }
 
     fn clSetMemObjectDestructorCallback(object: cl_mem, callback: ObjectCallback, data: *mut c_void) -> Status {
-        let destructors = match handle::find::<Image>(object) {
+        let destructors = match trusted!(handle::find::<Image>(object)) {
             Some(image) => &image.destructors,
-            None => &buffer_of(object)?.destructors,
+            None => &trusted!(buffer_of(object))?.destructors,
         };
-        destructors.push(bind(callback, object, data)?);
+        destructors.push(trusted!(bind(callback, object, data))?);
         Ok(())
     }
 
@@ -108,15 +113,15 @@ entry_points!(
     ) -> Status {
         #[cfg(windows)]
         if name == cl_d3d10::CL_MEM_D3D10_RESOURCE_KHR {
-            return super::d3d10::query(&handle::memory_object(object)?, name)?.write(capacity, value, size);
+            return trusted!(super::d3d10::query(&handle::memory_object(object)?, name)?.write(capacity, value, size));
         }
-        if let Some(image) = handle::find(object) {
-            return super::image::query_memory(image, name)?.write(capacity, value, size);
+        if let Some(image) = trusted!(handle::find(object)) {
+            return trusted!(super::image::query_memory(image, name)?.write(capacity, value, size));
         }
-        if let Some(answer) = handle::find(object).and_then(|pipe| super::pipe::query_memory(pipe, name)) {
-            return answer.write(capacity, value, size);
+        if let Some(answer) = trusted!(handle::find(object)).and_then(|pipe| super::pipe::query_memory(pipe, name)) {
+            return trusted!(answer.write(capacity, value, size));
         }
-        let buffer = buffer_of(object)?;
+        let buffer = trusted!(buffer_of(object))?;
         let answer = match name {
             CL_MEM_TYPE => info::uint(CL_MEM_OBJECT_BUFFER),
             CL_MEM_FLAGS => info::ulong(buffer.flags),
@@ -135,6 +140,6 @@ entry_points!(
             CL_MEM_PROPERTIES => info::array(&buffer.properties),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 );

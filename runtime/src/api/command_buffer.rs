@@ -7,7 +7,7 @@ use super::launch::nd_range;
 use super::prelude::*;
 use super::queue::{Events, enqueue};
 use super::recording::check_asserts;
-use crate::queue::{CommandBuffer, Launch, MutableCommand, Queue};
+use crate::queue::{CommandBuffer, MutableCommand, Queue, RecordedLaunch};
 
 /// `CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR`, which `opencl_sys` has wrong.
 pub(super) const DISPATCH_ASSERTS: cl_properties = 0x12B7;
@@ -36,7 +36,7 @@ pub(super) struct DispatchConfig {
 impl DispatchConfig {
     /// # Safety
     /// The fields are as OpenCL demands.
-    unsafe fn apply(&self, updatable: cl_mutable_dispatch_fields_khr, launch: &mut Launch) -> Result<()> {
+    unsafe fn apply(&self, updatable: cl_mutable_dispatch_fields_khr, launch: &mut RecordedLaunch) -> Result<()> {
         let &Self { counts, dimensions, lists, offset, global, local, .. } = self;
         let changed = [
             (CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR, !offset.is_null()),
@@ -47,7 +47,7 @@ impl DispatchConfig {
         ];
         let allowed = changed.into_iter().all(|(field, changes)| !changes || updatable & field != 0);
         ensure!(allowed, CL_INVALID_OPERATION, "the update changes a field that was not declared updatable");
-        let Launch { arguments: kernel, range, .. } = launch;
+        let RecordedLaunch { arguments: kernel, range, .. } = launch;
         ensure!([0, range.dimensions].contains(&dimensions), CL_INVALID_OPERATION, "the dimensions cannot change");
         // SAFETY: by this function's contract.
         let given = unsafe {
@@ -97,11 +97,11 @@ entry_points!(
         queues: *const cl_command_queue,
         list: *const cl_properties,
     ) -> Created {
-        let &[queue] = lists::required(count, queues)? else {
+        let &[queue] = trusted!(lists::required(count, queues))? else {
             return Err(error!(CL_INVALID_VALUE, "a command buffer has one queue"));
         };
-        let (queue, flags_name) = (handle::owned(queue)?, CL_COMMAND_BUFFER_FLAGS_KHR);
-        let properties = lists::properties(list, &[flags_name, DISPATCH_ASSERTS], CL_INVALID_VALUE)?;
+        let (queue, flags_name) = (trusted!(handle::owned(queue))?, CL_COMMAND_BUFFER_FLAGS_KHR);
+        let properties = trusted!(lists::properties(list, &[flags_name, DISPATCH_ASSERTS], CL_INVALID_VALUE))?;
         let flags = lists::property(&properties, flags_name).unwrap_or(0);
         let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR | CL_COMMAND_BUFFER_MUTABLE_KHR;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown command-buffer flags");
@@ -110,15 +110,15 @@ entry_points!(
     }
 
     fn clRetainCommandBufferKHR(buffer: cl_command_buffer_khr) -> Status {
-        handle::retain::<CommandBuffer>(buffer)
+        trusted!(handle::retain::<CommandBuffer>(buffer))
     }
 
     fn clReleaseCommandBufferKHR(buffer: cl_command_buffer_khr) -> Status {
-        handle::release::<CommandBuffer>(buffer, |_| ())
+        trusted!(handle::release::<CommandBuffer>(buffer, |_| ()))
     }
 
     fn clFinalizeCommandBufferKHR(buffer: cl_command_buffer_khr) -> Status {
-        handle::borrow::<CommandBuffer>(buffer)?.finalise()
+        trusted!(handle::borrow::<CommandBuffer>(buffer))?.finalise()
     }
 
     fn clEnqueueCommandBufferKHR(
@@ -129,16 +129,26 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let buffer = handle::borrow::<CommandBuffer>(buffer)?;
-        let substitute = match *lists::optional(count, queues)? {
+        let buffer = trusted!(handle::borrow::<CommandBuffer>(buffer))?;
+        let substitute = match *trusted!(lists::optional(count, queues))? {
             [] => None,
-            [queue] => Some(handle::shared::<Queue>(queue)?),
+            [queue] => Some(trusted!(handle::shared::<Queue>(queue))?),
             _ => return Err(error!(CL_INVALID_VALUE, "a command buffer has one queue")),
         };
-        let (queue, own) = (substitute.as_deref().unwrap_or(&buffer.queue), &buffer.queue.site);
-        ensure!(queue.site.device == own.device, CL_INVALID_DEVICE, "the queue is of another device");
-        ensure!(Arc::ptr_eq(&queue.site.context, &own.context), CL_INVALID_CONTEXT, "the queue is of another context");
-        enqueue(queue, CL_COMMAND_COMMAND_BUFFER_KHR, buffer.replay()?, false, Events(waits, wait_list, event))
+        let (queue, own) = (substitute.as_deref().unwrap_or(&buffer.queue), &buffer.queue.executor);
+        ensure!(queue.executor.device == own.device, CL_INVALID_DEVICE, "the queue is of another device");
+        ensure!(
+            Arc::ptr_eq(&queue.executor.context, &own.context),
+            CL_INVALID_CONTEXT,
+            "the queue is of another context"
+        );
+        trusted!(enqueue(
+            queue,
+            CL_COMMAND_COMMAND_BUFFER_KHR,
+            buffer.replay()?,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clGetCommandBufferInfoKHR(
@@ -148,17 +158,17 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let buffer = handle::borrow::<CommandBuffer>(buffer)?;
+        let buffer = trusted!(handle::borrow::<CommandBuffer>(buffer))?;
         let answer = match name {
             CL_COMMAND_BUFFER_NUM_QUEUES_KHR => info::uint(1),
             CL_COMMAND_BUFFER_QUEUES_KHR => info::object(Some(&*buffer.queue)),
             CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR => info::uint(buffer.header.reference_count()),
             CL_COMMAND_BUFFER_STATE_KHR => info::uint(buffer.state()),
             CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => info::array(&buffer.properties),
-            CL_COMMAND_BUFFER_CONTEXT_KHR => info::object(Some(&*buffer.queue.site.context)),
+            CL_COMMAND_BUFFER_CONTEXT_KHR => info::object(Some(&*buffer.queue.executor.context)),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clUpdateMutableCommandsKHR(
@@ -167,13 +177,16 @@ entry_points!(
         kinds: *const cl_uint,
         configs: *const *const DispatchConfig,
     ) -> Status {
-        handle::borrow::<CommandBuffer>(buffer)?.update(|update| {
-            for (&kind, &config) in lists::optional(count, kinds)?.iter().zip(lists::optional(count, configs)?) {
-                let config = config.as_ref().filter(|_| kind == CL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG_KHR);
+        trusted!(handle::borrow::<CommandBuffer>(buffer))?.update(|update| {
+            for (&kind, &config) in
+                trusted!(lists::optional(count, kinds))?.iter().zip(trusted!(lists::optional(count, configs))?)
+            {
+                let config =
+                    trusted!(config.as_ref()).filter(|_| kind == CL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG_KHR);
                 let config =
                     config.ok_or_else(|| error!(CL_INVALID_VALUE, "an update is null or of an unknown type"))?;
-                let command = handle::borrow::<MutableCommand>(config.command)?;
-                config.apply(command.updatable, update.draft(command)?)?;
+                let command = trusted!(handle::borrow::<MutableCommand>(config.command))?;
+                trusted!(config.apply(command.updatable, update.draft(command)?))?;
             }
             Ok(())
         })
@@ -186,6 +199,6 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        query_command(handle::borrow(command)?, name)?.write(capacity, value, size)
+        trusted!(query_command(handle::borrow(command)?, name)?.write(capacity, value, size))
     }
 );

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::graphics;
 use super::prelude::*;
+use crate::device::{Device, Platform};
 use crate::ffi::Opaque;
-use crate::object::{Context, Device, Platform};
+use crate::object::Context;
 
 type Notify = Option<unsafe extern "system" fn(*const c_char, *const c_void, usize, *mut c_void)>;
 /// Takes the object and the application's data.
@@ -83,7 +84,7 @@ entry_points!(
         notify: Notify,
         data: *mut c_void,
     ) -> Created {
-        create(properties, || Ok(lists::objects(lists::required(count, devices)?)?.to_vec()), notify, data)
+        trusted!(create(properties, || Ok(lists::objects(lists::required(count, devices)?)?.to_vec()), notify, data))
     }
 
     fn clCreateContextFromType(
@@ -92,18 +93,18 @@ entry_points!(
         notify: Notify,
         data: *mut c_void,
     ) -> Created {
-        create(properties, || super::device::select(super::icd::platform(), wanted), notify, data)
+        trusted!(create(properties, || super::device::select(super::icd::platform(), wanted), notify, data))
     }
 
     fn clRetainContext(context: cl_context) -> Status {
-        handle::retain::<Context>(context)
+        trusted!(handle::retain::<Context>(context))
     }
 
     fn clReleaseContext(context: cl_context) -> Status {
-        handle::release::<Context>(context, |context| {
+        trusted!(handle::release::<Context>(context, |context| {
             context.watch_devices();
             context.leave_share_group();
-        })
+        }))
     }
 
     fn clGetContextInfo(
@@ -113,7 +114,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let context = handle::borrow::<Context>(context)?;
+        let context = trusted!(handle::borrow::<Context>(context))?;
         let answer = match name {
             CL_CONTEXT_REFERENCE_COUNT => info::uint(context.header.reference_count()),
             CL_CONTEXT_NUM_DEVICES => info::uint(context.devices.len() as u32),
@@ -123,11 +124,11 @@ entry_points!(
             cl_d3d10::CL_CONTEXT_D3D10_PREFER_SHARED_RESOURCES_KHR => info::boolean(false),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clSetContextDestructorCallback(context: cl_context, callback: ObjectCallback, data: *mut c_void) -> Status {
-        handle::borrow::<Context>(context)?.destructors.push(bind(callback, context, data)?);
+        trusted!(handle::borrow::<Context>(context))?.destructors.push(trusted!(bind(callback, context, data))?);
         Ok(())
     }
 );

@@ -3,10 +3,12 @@
 use super::graphics::{self, Call};
 use super::prelude::*;
 use super::queue::Events;
+use crate::device::Platform;
 use crate::error::ClError;
 use crate::graphics::Handover;
 use crate::graphics::d3d10::{self, Kind, Shared};
-use crate::object::{Context, Graphics, MemoryObject, Platform, Resource};
+use crate::memory::{Graphics, MemoryObject, Resource};
+use crate::object::Context;
 use crate::queue::Queue;
 use crate::sys::cl_d3d10::*;
 
@@ -52,7 +54,7 @@ unsafe fn hand_over(
 ) -> Result<()> {
     // SAFETY: by this function's contract.
     let queue = unsafe { handle::shared::<Queue>(queue) }?;
-    let context = &queue.site.context;
+    let context = &queue.executor.context;
     let Some(Graphics::Direct3d(device)) = &context.graphics else {
         return Err(error!(CL_INVALID_CONTEXT, "the context was not made from a Direct3D device"));
     };
@@ -62,7 +64,8 @@ unsafe fn hand_over(
     };
     // Only waiting here keeps the application's next Direct3D call behind our copy.
     let user_syncs = lists::property(&context.properties, CL_CONTEXT_INTEROP_USER_SYNC) == Some(1);
-    let blocking = count > 0 && (!device.is_thread_safe() || (handover == Handover::Release && !user_syncs));
+    let must_block = count > 0 && (!device.is_thread_safe() || (handover == Handover::Release && !user_syncs));
+    let blocking = if must_block { Blocking::Yes } else { Blocking::No };
     let call = Call { handover, command_type, blocking, not_linked: CL_INVALID_MEM_OBJECT, repeated: Some(repeated) };
     // SAFETY: by this function's contract.
     unsafe { call.enqueue(&queue, count, list, events) }
@@ -78,26 +81,26 @@ entry_points!(
         devices: *mut cl_device_id,
         count: *mut cl_uint,
     ) -> Status {
-        let all = handle::borrow::<Platform>(platform)?.devices();
+        let all = trusted!(handle::borrow::<Platform>(platform))?.devices();
         let known = [CL_D3D10_DEVICE_KHR, CL_D3D10_DXGI_ADAPTER_KHR].contains(&source)
             && [CL_PREFERRED_DEVICES_FOR_D3D10_KHR, CL_ALL_DEVICES_FOR_D3D10_KHR].contains(&set);
         ensure!(known, CL_INVALID_VALUE, "unknown source or set of devices");
         ensure!(capacity > 0 || devices.is_null(), CL_INVALID_VALUE, "there is no room for a device");
         ensure!(!devices.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked for");
-        let luid = d3d10::adapter_luid(object, source == CL_D3D10_DEVICE_KHR).filter(|_| !all.is_empty());
+        let luid = trusted!(d3d10::adapter_luid(object, source == CL_D3D10_DEVICE_KHR)).filter(|_| !all.is_empty());
         let luid = luid.ok_or_else(|| error!(CL_DEVICE_NOT_FOUND, "no device corresponds to the object"))?;
         let renders = all.iter().find(|device| device.caps().luid.is_some_and(|own| own.0 == luid));
         let found =
             if set == CL_ALL_DEVICES_FOR_D3D10_KHR { all } else { std::slice::from_ref(renders.unwrap_or(&all[0])) };
         for (at, device) in found.iter().take(if devices.is_null() { 0 } else { capacity as usize }).enumerate() {
-            lists::store(devices.add(at), handle::of(device));
+            trusted!(lists::store(devices.add(at), handle::of(device)));
         }
-        lists::store(count, found.len() as cl_uint);
+        trusted!(lists::store(count, found.len() as cl_uint));
         Ok(())
     }
 
     fn clCreateFromD3D10BufferKHR(context: cl_context, flags: cl_mem_flags, resource: *mut c_void) -> Created {
-        create(context, flags, Kind::Buffer, resource, 0)
+        trusted!(create(context, flags, Kind::Buffer, resource, 0))
     }
 
     fn clCreateFromD3D10Texture2DKHR(
@@ -106,7 +109,7 @@ entry_points!(
         resource: *mut c_void,
         subresource: u32,
     ) -> Created {
-        create(context, flags, Kind::Texture2D, resource, subresource)
+        trusted!(create(context, flags, Kind::Texture2D, resource, subresource))
     }
 
     fn clCreateFromD3D10Texture3DKHR(
@@ -115,7 +118,7 @@ entry_points!(
         resource: *mut c_void,
         subresource: u32,
     ) -> Created {
-        create(context, flags, Kind::Texture3D, resource, subresource)
+        trusted!(create(context, flags, Kind::Texture3D, resource, subresource))
     }
 
     fn clEnqueueAcquireD3D10ObjectsKHR(
@@ -126,7 +129,7 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Acquire)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Acquire))
     }
 
     fn clEnqueueReleaseD3D10ObjectsKHR(
@@ -137,6 +140,6 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Release)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Release))
     }
 );

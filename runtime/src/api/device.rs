@@ -2,7 +2,11 @@
 
 use super::platform::{self, version_number};
 use super::prelude::*;
-use crate::object::{Buffer, Device, DeviceQueue, FeatureKind, Image, Pipe, Platform};
+use crate::device::advertised::Kind as FeatureKind;
+use crate::device::advertised::Name;
+use crate::device::{Device, Platform};
+use crate::memory::{Buffer, Pipe};
+use crate::object::DeviceQueue;
 use crate::queue::Queue;
 use crate::sync;
 use crate::vk::{DeviceKind, ImageCapabilities};
@@ -45,7 +49,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_VENDOR => info::string(platform::NAME),
         CL_DEVICE_VENDOR_ID => info::uint(VENDOR_ID),
         CL_DRIVER_VERSION => info::string(format!("{} ({})", env!("CARGO_PKG_VERSION"), caps.driver)),
-        CL_DEVICE_PROFILE if device.advertised.has("cles_khr_int64") => info::string("EMBEDDED_PROFILE"),
+        CL_DEVICE_PROFILE if device.advertised.has(Name::cles_khr_int64) => info::string("EMBEDDED_PROFILE"),
         CL_DEVICE_PROFILE => info::string("FULL_PROFILE"),
         CL_DEVICE_VERSION => platform::version_text(device.advertised.version),
         CL_DEVICE_NUMERIC_VERSION => info::uint(version_number(device.advertised.version)),
@@ -86,10 +90,10 @@ fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG
         | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => info::uint(1),
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
-            info::uint(has("cl_khr_fp64").into())
+            info::uint(has(Name::cl_khr_fp64).into())
         }
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
-            info::uint(has("cl_khr_fp16").into())
+            info::uint(has(Name::cl_khr_fp16).into())
         }
         CL_DEVICE_ADDRESS_BITS => info::uint(64),
         CL_DEVICE_ENDIAN_LITTLE => info::boolean(true),
@@ -132,10 +136,10 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let denormals = if device.double_denormals { CL_FP_DENORM } else { 0 };
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
-        | bits_if("__opencl_c_atomic_order_acq_rel", CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
-        | bits_if("__opencl_c_atomic_order_seq_cst", CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
-        | bits_if("__opencl_c_atomic_scope_device", CL_DEVICE_ATOMIC_SCOPE_DEVICE)
-        | bits_if("__opencl_c_atomic_scope_all_devices", CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
+        | bits_if(Name::__opencl_c_atomic_order_acq_rel, CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
+        | bits_if(Name::__opencl_c_atomic_order_seq_cst, CL_DEVICE_ATOMIC_ORDER_SEQ_CST)
+        | bits_if(Name::__opencl_c_atomic_scope_device, CL_DEVICE_ATOMIC_SCOPE_DEVICE)
+        | bits_if(Name::__opencl_c_atomic_scope_all_devices, CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
     let addresses = |names: &mut dyn Iterator<Item = &'static std::ffi::CStr>| {
         info::array(&names.map(|name| name.as_ptr().expose_provenance()).collect::<Vec<_>>())
     };
@@ -161,31 +165,31 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_SPIRV_CAPABILITIES => info::array(&advertised.spirv_capabilities()),
         CL_DEVICE_SINGLE_FP_CONFIG => info::ulong(basic_float | fma | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
         CL_DEVICE_DOUBLE_FP_CONFIG => {
-            info::ulong(bits_if("cl_khr_fp64", basic_float | directed | CL_FP_FMA | denormals))
+            info::ulong(bits_if(Name::cl_khr_fp64, basic_float | directed | CL_FP_FMA | denormals))
         }
-        CL_DEVICE_HALF_FP_CONFIG => info::ulong(bits_if("cl_khr_fp16", basic_float)),
+        CL_DEVICE_HALF_FP_CONFIG => info::ulong(bits_if(Name::cl_khr_fp16, basic_float)),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => info::ulong(atomics),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => info::ulong(atomics | CL_DEVICE_ATOMIC_ORDER_ACQ_REL),
         CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT => {
-            info::ulong(bits_if("cl_ext_float_atomics", FLOAT_ATOMIC_ARITHMETIC))
+            info::ulong(bits_if(Name::cl_ext_float_atomics, FLOAT_ATOMIC_ARITHMETIC))
         }
         CL_DEVICE_DOUBLE_FP_ATOMIC_CAPABILITIES_EXT => {
-            info::ulong(bits_if("__opencl_c_ext_fp64_global_atomic_add", FLOAT_ATOMIC_ARITHMETIC))
+            info::ulong(bits_if(Name::__opencl_c_ext_fp64_global_atomic_add, FLOAT_ATOMIC_ARITHMETIC))
         }
         CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT => info::ulong(0),
         CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => info::ulong(bits_if(
-            "cl_khr_integer_dot_product",
+            Name::cl_khr_integer_dot_product,
             CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
         )),
         CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
         | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => info::array(&[CL_FALSE; 6]),
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
-            info::size(bits_if("__opencl_c_program_scope_global_variables", MAX_VARIABLE_BYTES))
+            info::size(bits_if(Name::__opencl_c_program_scope_global_variables, MAX_VARIABLE_BYTES))
         }
         CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => info::boolean(true),
-        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info::boolean(has("__opencl_c_generic_address_space")),
+        CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => info::boolean(has(Name::__opencl_c_generic_address_space)),
         CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
-            info::boolean(has("__opencl_c_work_group_collective_functions"))
+            info::boolean(has(Name::__opencl_c_work_group_collective_functions))
         }
         _ => return None,
     })
@@ -195,10 +199,10 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let limit = |of: fn(&ImageCapabilities) -> u32| device.images().map_or(0, of);
     Some(match name {
         CL_DEVICE_IMAGE_SUPPORT => info::boolean(device.images().is_some()),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS => info::uint(limit(|_| Image::MAX_READ_ARGUMENTS)),
-        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info::uint(limit(|_| Image::MAX_WRITE_ARGUMENTS)),
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => info::uint(limit(|_| Device::MAX_READ_ARGUMENTS)),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info::uint(limit(|_| Device::MAX_WRITE_ARGUMENTS)),
         CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
-            info::uint(limit(|can| if can.reads_stored { Image::MAX_WRITE_ARGUMENTS } else { 0 }))
+            info::uint(limit(|can| if can.reads_stored { Device::MAX_WRITE_ARGUMENTS } else { 0 }))
         }
         CL_DEVICE_MAX_SAMPLERS => info::uint(limit(|can| can.max_samplers.min(32))),
         // In texels: an image over a buffer may have any pitch and start anywhere.
@@ -275,20 +279,20 @@ entry_points!(
         devices: *mut cl_device_id,
         count: *mut cl_uint,
     ) -> Status {
-        let platform = platform::or_default(platform)?;
+        let platform = trusted!(platform::or_default(platform))?;
         ensure!(capacity > 0 || devices.is_null(), CL_INVALID_VALUE, "there is no room for a device");
         ensure!(!devices.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked for");
         // Applications often read the count without looking at the error.
         let none = |error: &crate::error::ClError| {
             if error.code == CL_DEVICE_NOT_FOUND {
-                lists::store(count, 0)
+                trusted!(lists::store(count, 0))
             }
         };
         let found = select(platform, wanted).inspect_err(none)?;
         for (at, device) in found.iter().take(if devices.is_null() { 0 } else { capacity as usize }).enumerate() {
-            lists::store(devices.add(at), handle::of(*device));
+            trusted!(lists::store(devices.add(at), handle::of(*device)));
         }
-        lists::store(count, found.len() as cl_uint);
+        trusted!(lists::store(count, found.len() as cl_uint));
         Ok(())
     }
 
@@ -299,29 +303,29 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let device = handle::borrow::<Device>(device)?;
+        let device = trusted!(handle::borrow::<Device>(device))?;
         let answer = [identity, hardware, language, images, sharing, super::sub_device::query]
             .iter()
             .find_map(|group| group(device, name))
             .or_else(|| queues(name))
             .or_else(|| absent(name));
-        answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size)
+        trusted!(answer.ok_or_else(|| info::unknown(name))?.write(capacity, value, size))
     }
 
     /// Profiling moves device timestamps onto the host's clock, so the two timers are one.
     fn clGetDeviceAndHostTimer(device: cl_device_id, device_time: *mut cl_ulong, host_time: *mut cl_ulong) -> Status {
-        handle::borrow::<Device>(device)?;
+        trusted!(handle::borrow::<Device>(device))?;
         ensure!(!device_time.is_null() && !host_time.is_null(), CL_INVALID_VALUE, "a result pointer is null");
         let now = sync::now();
-        lists::store(device_time, now);
-        lists::store(host_time, now);
+        trusted!(lists::store(device_time, now));
+        trusted!(lists::store(host_time, now));
         Ok(())
     }
 
     fn clGetHostTimer(device: cl_device_id, host_time: *mut cl_ulong) -> Status {
-        handle::borrow::<Device>(device)?;
+        trusted!(handle::borrow::<Device>(device))?;
         ensure!(!host_time.is_null(), CL_INVALID_VALUE, "the result pointer is null");
-        lists::store(host_time, sync::now());
+        trusted!(lists::store(host_time, sync::now()));
         Ok(())
     }
 );

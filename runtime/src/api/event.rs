@@ -10,27 +10,27 @@ type EventCallback = Option<unsafe extern "system" fn(cl_event, cl_int, *mut c_v
 
 entry_points!(
     fn clCreateUserEvent(context: cl_context) -> Created {
-        Ok(handle::publish(Event::user(handle::owned(context)?)))
+        Ok(handle::publish(Event::user(trusted!(handle::owned(context))?)))
     }
 
     fn clSetUserEventStatus(event: cl_event, status: cl_int) -> Status {
         // A callback may release the application's last reference.
-        handle::owned::<Event>(event)?.set_user_status(status)
+        trusted!(handle::owned::<Event>(event))?.set_user_status(status)
     }
 
     fn clRetainEvent(event: cl_event) -> Status {
-        handle::retain::<Event>(event)
+        trusted!(handle::retain::<Event>(event))
     }
 
     fn clReleaseEvent(event: cl_event) -> Status {
-        handle::release(event, Event::abandon)
+        trusted!(handle::release(event, Event::abandon))
     }
 
     fn clWaitForEvents(count: cl_uint, events: *const cl_event) -> Status {
-        let handles = lists::required(count, events)?;
+        let handles = trusted!(lists::required(count, events))?;
         let events = handles
             .iter()
-            .map(|&event| handle::owned::<Event>(event))
+            .map(|&event| trusted!(handle::owned::<Event>(event)))
             .collect::<Result<smallvec::SmallVec<[_; 4]>>>()?;
         let together = events.iter().all(|event| Arc::ptr_eq(&event.context, &events[0].context));
         ensure!(together, CL_INVALID_CONTEXT, "the events are of different contexts");
@@ -44,7 +44,7 @@ entry_points!(
     }
 
     fn clSetEventCallback(event: cl_event, awaited: cl_int, callback: EventCallback, data: *mut c_void) -> Status {
-        let object = handle::owned::<Event>(event)?;
+        let object = trusted!(handle::owned::<Event>(event))?;
         let callback = callback.ok_or_else(|| error!(CL_INVALID_VALUE, "the callback is null"))?;
         ensure!(
             [CL_SUBMITTED, CL_RUNNING, CL_COMPLETE].contains(&awaited),
@@ -52,7 +52,7 @@ entry_points!(
             "no callback can have that status"
         );
         let (event, data) = (Opaque::new(event), Opaque::new(data));
-        object.on_status(awaited, move |status| callback(event.get(), status, data.get()));
+        object.on_status(awaited, move |status| trusted!(callback(event.get(), status, data.get())));
         Ok(())
     }
 
@@ -63,7 +63,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let event = handle::borrow::<Event>(event)?;
+        let event = trusted!(handle::borrow::<Event>(event))?;
         let answer = match name {
             CL_EVENT_COMMAND_QUEUE => info::object(event.queue.as_deref()),
             CL_EVENT_CONTEXT => info::object(Some(&*event.context)),
@@ -72,7 +72,7 @@ entry_points!(
             CL_EVENT_REFERENCE_COUNT => info::uint(event.header.reference_count()),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clGetEventProfilingInfo(
@@ -82,7 +82,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let event = handle::borrow::<Event>(event)?;
+        let event = trusted!(handle::borrow::<Event>(event))?;
         let moment = match name {
             CL_PROFILING_COMMAND_QUEUED => 0,
             CL_PROFILING_COMMAND_SUBMIT => 1,
@@ -91,6 +91,6 @@ entry_points!(
             CL_PROFILING_COMMAND_COMPLETE => 4,
             _ => return Err(info::unknown(name)),
         };
-        info::ulong(event.times()?[moment]).write(capacity, value, size)
+        trusted!(info::ulong(event.times()?[moment]).write(capacity, value, size))
     }
 );

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use super::prelude::*;
 use super::queue::{Events, enqueue, refuse_failed};
 use crate::command::{Area, Command, External};
+use crate::device::Device;
 use crate::ffi::properties::Properties;
-use crate::object::{Context, Device, Import};
+use crate::memory::Import;
+use crate::object::Context;
 use crate::queue::Queue;
+use crate::vk::Handover;
 
 pub(super) const DESCRIPTOR: u32 = CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
 pub(super) const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
@@ -36,7 +39,7 @@ pub(super) unsafe fn import(
         _ => return Err(error!(CL_INVALID_DEVICE, "a descriptor belongs to one device, which must be named")),
     };
     ensure!(device.caps().imports_memory, CL_INVALID_DEVICE, "the device cannot import memory");
-    Ok(Some(Import { site: context.site(device)?, descriptor: descriptor as i32 }))
+    Ok(Some(Import { executor: context.executor(device)?, descriptor: descriptor as i32 }))
 }
 
 /// # Safety
@@ -46,7 +49,7 @@ unsafe fn hand_over(
     count: cl_uint,
     list: *const cl_mem,
     events: Events,
-    acquires: bool,
+    handover: Handover,
 ) -> Result<()> {
     // SAFETY: by this function's contract.
     let (queue, objects, waits) = unsafe {
@@ -56,17 +59,17 @@ unsafe fn hand_over(
     refuse_failed(waits)?;
     let areas = objects.iter().map(|object| {
         let device = object.imported_on().ok_or_else(|| error!(CL_INVALID_MEM_OBJECT, "the object is not imported"))?;
-        ensure!(device == queue.site.device, CL_INVALID_COMMAND_QUEUE, "the object was imported on another device");
-        Area::whole(&queue.site, object)
+        ensure!(device == queue.executor.device, CL_INVALID_COMMAND_QUEUE, "the object was imported on another device");
+        Area::whole(&queue.executor, object)
     });
-    let command = Command::External(External::Memory { areas: areas.collect::<Result<_>>()?, objects, acquires });
-    let kind = if acquires {
+    let command = Command::External(External::Memory { areas: areas.collect::<Result<_>>()?, objects, handover });
+    let kind = if handover == Handover::Acquire {
         CL_COMMAND_ACQUIRE_EXTERNAL_MEM_OBJECTS_KHR
     } else {
         CL_COMMAND_RELEASE_EXTERNAL_MEM_OBJECTS_KHR
     };
     // SAFETY: by this function's contract.
-    unsafe { enqueue(&queue, kind, command, false, events) }
+    unsafe { enqueue(&queue, kind, command, Blocking::No, events) }
 }
 
 entry_points!(
@@ -78,7 +81,7 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), true)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Acquire))
     }
 
     fn clEnqueueReleaseExternalMemObjectsKHR(
@@ -89,6 +92,6 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), false)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Release))
     }
 );

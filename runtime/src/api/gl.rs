@@ -7,7 +7,8 @@ use super::prelude::*;
 use super::queue::Events;
 use crate::graphics::Handover;
 use crate::graphics::gl::{Binding, Object, ShareGroup, Shared};
-use crate::object::{Context, MemoryObject, Resource};
+use crate::memory::{MemoryObject, Resource};
+use crate::object::Context;
 use crate::queue::Queue;
 
 /// The OpenGL context that the properties of a context name, if any.
@@ -70,7 +71,7 @@ unsafe fn hand_over(
 ) -> Result<()> {
     // SAFETY: by this function's contract.
     let queue = unsafe { handle::shared::<Queue>(queue) }?;
-    let group = queue.site.context.gl_share_group()?;
+    let group = queue.executor.context.gl_share_group()?;
     // The extension has no error for either repetition. Copying again would lose the newer contents, so a second
     // acquisition does nothing, and a second release is refused.
     let (command_type, repeated) = match handover {
@@ -80,7 +81,7 @@ unsafe fn hand_over(
         }
         Handover::Release => (CL_COMMAND_RELEASE_GL_OBJECTS, Some(CL_INVALID_GL_OBJECT)),
     };
-    let call = Call { handover, command_type, blocking: false, not_linked: CL_INVALID_GL_OBJECT, repeated };
+    let call = Call { handover, command_type, blocking: Blocking::No, not_linked: CL_INVALID_GL_OBJECT, repeated };
     // SAFETY: by this function's contract.
     unsafe { call.enqueue(&queue, count, list, events) }
 }
@@ -93,7 +94,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let binding = binding(&super::context::read_properties(properties, CL_INVALID_VALUE)?)?;
+        let binding = trusted!(binding(&super::context::read_properties(properties, CL_INVALID_VALUE)?))?;
         let binding =
             binding.ok_or_else(|| error!(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, "no OpenGL context is given"))?;
         let (identity, devices) = (ShareGroup::open(binding)?.identity, super::icd::platform().devices());
@@ -103,19 +104,19 @@ entry_points!(
             CL_DEVICES_FOR_GL_CONTEXT_KHR => info::objects(devices),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clCreateFromGLBuffer(context: cl_context, flags: cl_mem_flags, name: u32) -> Created {
-        create(context, flags, Object::Buffer(name), None)
+        trusted!(create(context, flags, Object::Buffer(name), None))
     }
 
     fn clCreateFromGLRenderbuffer(context: cl_context, flags: cl_mem_flags, name: u32) -> Created {
-        create(context, flags, Object::Renderbuffer(name), None)
+        trusted!(create(context, flags, Object::Renderbuffer(name), None))
     }
 
     fn clCreateFromGLTexture(context: cl_context, flags: cl_mem_flags, target: u32, level: i32, name: u32) -> Created {
-        create(context, flags, Object::Texture { name, target, level }, None)
+        trusted!(create(context, flags, Object::Texture { name, target, level }, None))
     }
 
     fn clCreateFromGLTexture2D(
@@ -125,7 +126,7 @@ entry_points!(
         level: i32,
         name: u32,
     ) -> Created {
-        create(context, flags, Object::Texture { name, target, level }, Some(ImageShape::Plane))
+        trusted!(create(context, flags, Object::Texture { name, target, level }, Some(ImageShape::Plane)))
     }
 
     fn clCreateFromGLTexture3D(
@@ -135,17 +136,17 @@ entry_points!(
         level: i32,
         name: u32,
     ) -> Created {
-        create(context, flags, Object::Texture { name, target, level }, Some(ImageShape::Volume))
+        trusted!(create(context, flags, Object::Texture { name, target, level }, Some(ImageShape::Volume)))
     }
 
     fn clGetGLObjectInfo(memory: cl_mem, kind_ret: *mut cl_gl_object_type, name_ret: *mut u32) -> Status {
-        let (kind, name) = match object_of(memory)? {
+        let (kind, name) = match trusted!(object_of(memory))? {
             Object::Buffer(name) => (CL_GL_OBJECT_BUFFER, name),
             Object::Renderbuffer(name) => (CL_GL_OBJECT_RENDERBUFFER, name),
             Object::Texture { name, target, .. } => (Object::kind_of_target(target)?.1, name),
         };
-        lists::store(kind_ret, kind);
-        lists::store(name_ret, name);
+        trusted!(lists::store(kind_ret, kind));
+        trusted!(lists::store(name_ret, name));
         Ok(())
     }
 
@@ -156,7 +157,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let Object::Texture { target, level, .. } = object_of(memory)? else {
+        let Object::Texture { target, level, .. } = trusted!(object_of(memory))? else {
             return Err(error!(CL_INVALID_GL_OBJECT, "the memory object was not made from a texture"));
         };
         ensure!(!value.is_null() || !size.is_null(), CL_INVALID_VALUE, "nothing is asked for");
@@ -166,7 +167,7 @@ entry_points!(
             CL_GL_NUM_SAMPLES => info::int(1),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clEnqueueAcquireGLObjects(
@@ -177,7 +178,7 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Acquire)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Acquire))
     }
 
     fn clEnqueueReleaseGLObjects(
@@ -188,6 +189,6 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Release)
+        trusted!(hand_over(queue, count, objects, Events(waits, wait_list, event), Handover::Release))
     }
 );

@@ -8,7 +8,7 @@ use super::queue::{Events, enqueue};
 use crate::command::Command;
 use crate::error::ClError;
 use crate::graphics::Handover;
-use crate::object::{Graphics, MemoryObject};
+use crate::memory::{Graphics, MemoryObject};
 use crate::queue::Queue;
 
 /// The properties of a context that name what it shares with.
@@ -48,7 +48,7 @@ pub(super) fn publish(object: MemoryObject) -> cl_mem {
 pub(super) struct Call {
     pub handover: Handover,
     pub command_type: cl_command_type,
-    pub blocking: bool,
+    pub blocking: Blocking,
     /// The error for a memory object that is not shared.
     pub not_linked: cl_int,
     /// The error for one that is already where the call would take it. Without one, it is passed over.
@@ -72,7 +72,7 @@ impl Call {
             // SAFETY: by this function's contract.
             let object = unsafe { handle::memory_object(handle) }?;
             let link = object.link().ok_or_else(|| ClError::new(self.not_linked, "an object is not shared"))?;
-            object.allocate(&queue.site)?;
+            object.allocate(&queue.executor)?;
             match (link.acquired.load(Relaxed) == acquires, self.repeated) {
                 (false, _) if !handles[..at].contains(&handle) => objects.push(object),
                 (true, Some(code)) => {
@@ -82,7 +82,7 @@ impl Call {
                 _ => {}
             }
         }
-        let command = Command::hand_over(&queue.site, objects.clone(), self.handover)?;
+        let command = Command::hand_over(&queue.executor, objects.clone(), self.handover)?;
         let links = || objects.iter().filter_map(MemoryObject::link);
         // An acquisition takes this back if it fails.
         links().for_each(|link| link.acquired.store(true, Relaxed));

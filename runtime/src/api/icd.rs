@@ -11,7 +11,7 @@ use super::{
     kernel::*, launch::*, pipe::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*,
     sub_device::*, svm::*, transfer::*, unsupported::*,
 };
-use crate::object::Platform;
+use crate::device::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};
 
 /// `CL_ICD2_TAG_KHR`.
@@ -174,23 +174,23 @@ fn find(tables: &[&[(&str, Function)]], name: &[u8]) -> *mut c_void {
 
 entry_points!(
     fn clIcdGetFunctionAddressForPlatformKHR(platform: cl_platform_id, name: *const c_char) -> Address {
-        handle::borrow::<Platform>(platform)?;
-        Ok(find(&[CORE, EXTENSIONS], lists::bytes(name)?))
+        trusted!(handle::borrow::<Platform>(platform))?;
+        Ok(find(&[CORE, EXTENSIONS], trusted!(lists::bytes(name))?))
     }
 
     fn clIcdSetPlatformDispatchDataKHR(platform: cl_platform_id, data: *mut c_void) -> Status {
-        let platform = handle::borrow::<Platform>(platform)?;
+        let platform = trusted!(handle::borrow::<Platform>(platform))?;
         handle::DISPATCH_DATA.store(data, Relaxed);
         handle::of(platform);
         Ok(())
     }
 
     fn clGetExtensionFunctionAddress(name: *const c_char) -> Address {
-        Ok(find(&[EXTENSIONS], lists::bytes(name)?))
+        Ok(find(&[EXTENSIONS], trusted!(lists::bytes(name))?))
     }
 
     fn clGetExtensionFunctionAddressForPlatform(platform: cl_platform_id, name: *const c_char) -> Address {
-        handle::borrow::<Platform>(platform)?;
-        Ok(find(&[EXTENSIONS], lists::bytes(name)?))
+        trusted!(handle::borrow::<Platform>(platform))?;
+        Ok(find(&[EXTENSIONS], trusted!(lists::bytes(name))?))
     }
 );

@@ -5,10 +5,11 @@ use clinker_translator::abi::ImageShape;
 use super::external;
 use super::prelude::*;
 use crate::ffi::properties::Properties;
-use crate::object::image::{Format, Geometry, Request, shape_of};
-use crate::object::{Context, Image, MemoryObject, check_flags};
-use crate::os::{HostSpan};
-use crate::vk::{ImageCapabilities};
+use crate::memory::image::{Format, Geometry, Request, shape_of};
+use crate::memory::{Image, MemoryObject, check_flags};
+use crate::object::Context;
+use crate::os::HostSpan;
+use crate::vk::ImageCapabilities;
 
 /// # Safety
 /// The arguments are those of `clCreateImageWithProperties`.
@@ -123,7 +124,7 @@ entry_points!(
         description: *const cl_image_desc,
         host: *mut c_void,
     ) -> Created {
-        create(context, std::ptr::null(), flags, format, description, host)
+        trusted!(create(context, std::ptr::null(), flags, format, description, host))
     }
 
     fn clCreateImageWithProperties(
@@ -134,7 +135,7 @@ entry_points!(
         description: *const cl_image_desc,
         host: *mut c_void,
     ) -> Created {
-        create(context, properties, flags, format, description, host)
+        trusted!(create(context, properties, flags, format, description, host))
     }
 
     fn clCreateImage2D(
@@ -146,7 +147,7 @@ entry_points!(
         row_pitch: usize,
         host: *mut c_void,
     ) -> Created {
-        create_plainly(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1, row_pitch, 0], host)
+        trusted!(create_plainly(context, flags, format, CL_MEM_OBJECT_IMAGE2D, [width, height, 1, row_pitch, 0], host))
     }
 
     fn clCreateImage3D(
@@ -160,16 +161,16 @@ entry_points!(
         slice_pitch: usize,
         host: *mut c_void,
     ) -> Created {
-        handle::borrow::<Context>(context)?;
+        trusted!(handle::borrow::<Context>(context))?;
         ensure!(depth > 1, CL_INVALID_IMAGE_SIZE, "this call needs a depth of at least 2");
-        create_plainly(
+        trusted!(create_plainly(
             context,
             flags,
             format,
             CL_MEM_OBJECT_IMAGE3D,
             [width, height, depth, row_pitch, slice_pitch],
             host,
-        )
+        ))
     }
 
     fn clGetSupportedImageFormats(
@@ -180,7 +181,7 @@ entry_points!(
         formats: *mut cl_image_format,
         count: *mut cl_uint,
     ) -> Status {
-        let context = handle::borrow::<Context>(context)?;
+        let context = trusted!(handle::borrow::<Context>(context))?;
         check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         let shape = shape_of(kind).ok_or_else(|| error!(CL_INVALID_VALUE, "unknown image type"))?;
         ensure!(capacity > 0 || formats.is_null(), CL_INVALID_VALUE, "there is no room for a format");
@@ -188,9 +189,9 @@ entry_points!(
         let listed: Vec<_> =
             Format::all().filter(|format| devices().any(|device| is_listed(format, device, shape, flags))).collect();
         for (at, format) in listed.iter().take(if formats.is_null() { 0 } else { capacity as usize }).enumerate() {
-            lists::store(formats.add(at).cast(), [format.order, format.channel_type]);
+            trusted!(lists::store(formats.add(at).cast(), [format.order, format.channel_type]));
         }
-        lists::store(count, listed.len() as cl_uint);
+        trusted!(lists::store(count, listed.len() as cl_uint));
         Ok(())
     }
 
@@ -201,7 +202,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let image = handle::shared::<Image>(image)?;
+        let image = trusted!(handle::shared::<Image>(image))?;
         let answer = match name {
             CL_IMAGE_FORMAT => info::array(&[image.format.order, image.format.channel_type]),
             CL_IMAGE_ELEMENT_SIZE => info::size(image.geometry.texel_bytes),
@@ -219,6 +220,6 @@ entry_points!(
             }
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 );

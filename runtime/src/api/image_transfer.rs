@@ -6,15 +6,16 @@ use super::prelude::*;
 use super::queue::{Events, enqueue};
 use super::transfer::{host_copy, map_direction};
 use crate::command::{Area, Command};
-use crate::object::{Image, Mapping, MemoryObject, Site};
+use crate::memory::{Image, Mapping, MemoryObject};
+use crate::object::Executor;
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
-use crate::vk::Block;
+use crate::vk::TexelBox;
 
 /// # Safety
 /// The arguments are those of `clEnqueueReadImage` or `clEnqueueWriteImage`.
 unsafe fn read_or_write(
-    site: &Site,
+    executor: &Executor,
     direction: Direction,
     image: cl_mem,
     [origin, extent]: [*const usize; 2],
@@ -24,24 +25,24 @@ unsafe fn read_or_write(
     // SAFETY: by this function's contract.
     let (image, origin, extent) =
         unsafe { (handle::shared::<Image>(image)?, lists::triple(origin), lists::triple(extent)) };
-    image.check_site(site)?;
+    image.check_executor(executor)?;
     let block = image.geometry.block(origin?, extent?)?;
     let layout = image.geometry.host_layout(block.extent, pitches.map(|pitch| pitch as u64))?;
     // SAFETY: by this function's contract.
-    unsafe { host_copy(site, direction, (Area::of_image(site, &image, block)?, image.flags), host, layout) }
+    unsafe { host_copy(executor, direction, (Area::of_image(executor, &image, block)?, image.flags), host, layout) }
 }
 
 /// One end of a map, which moves the mapped texels in `direction` if it has one.
 pub(super) fn map_end(
-    site: &Site,
+    executor: &Executor,
     direction: Option<Direction>,
     image: &Arc<Image>,
-    mapping: Mapping<Block>,
+    mapping: Mapping<TexelBox>,
 ) -> Result<Command> {
     let direction = direction.filter(|_| image.mappings.may_update(image.host));
-    let Some(direction) = direction else { return Command::keep(site, MemoryObject::Image(image.clone())) };
+    let Some(direction) = direction else { return Command::keep(executor, MemoryObject::Image(image.clone())) };
     let layout = Layout { offset: 0, ..image.layout(mapping.part) };
-    Ok(Command::map_end(site, direction, Area::of_image(site, image, mapping.part)?, mapping.host, layout))
+    Ok(Command::map_end(executor, direction, Area::of_image(executor, image, mapping.part)?, mapping.host, layout))
 }
 
 /// The colour of a fill, which for a depth image is a single value.
@@ -70,10 +71,16 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let command =
-            read_or_write(&queue.site, Direction::ToHost, image, [origin, extent], [row_pitch, slice_pitch], host)?;
-        enqueue(&queue, CL_COMMAND_READ_IMAGE, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let command = trusted!(read_or_write(
+            &queue.executor,
+            Direction::ToHost,
+            image,
+            [origin, extent],
+            [row_pitch, slice_pitch],
+            host
+        ))?;
+        trusted!(enqueue(&queue, CL_COMMAND_READ_IMAGE, command, blocking.into(), Events(waits, wait_list, event)))
     }
 
     fn clEnqueueWriteImage(
@@ -89,10 +96,16 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let command =
-            read_or_write(&queue.site, Direction::ToDevice, image, [origin, extent], [row_pitch, slice_pitch], host)?;
-        enqueue(&queue, CL_COMMAND_WRITE_IMAGE, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let command = trusted!(read_or_write(
+            &queue.executor,
+            Direction::ToDevice,
+            image,
+            [origin, extent],
+            [row_pitch, slice_pitch],
+            host
+        ))?;
+        trusted!(enqueue(&queue, CL_COMMAND_WRITE_IMAGE, command, blocking.into(), Events(waits, wait_list, event)))
     }
 
     fn clEnqueueCopyImage(
@@ -106,11 +119,15 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, source, target) =
-            (handle::shared::<Queue>(queue)?, handle::shared(source)?, handle::shared(target)?);
-        let (from, to) = ((&*source, lists::triple(source_origin)?), (&*target, lists::triple(target_origin)?));
-        let command = Command::copy_image(&queue.site, from, to, lists::triple(extent)?)?;
-        enqueue(&queue, CL_COMMAND_COPY_IMAGE, command, false, Events(waits, wait_list, event))
+        let (queue, source, target) = (
+            trusted!(handle::shared::<Queue>(queue))?,
+            trusted!(handle::shared(source))?,
+            trusted!(handle::shared(target))?,
+        );
+        let (from, to) =
+            ((&*source, trusted!(lists::triple(source_origin))?), (&*target, trusted!(lists::triple(target_origin))?));
+        let command = Command::copy_image(&queue.executor, from, to, trusted!(lists::triple(extent))?)?;
+        trusted!(enqueue(&queue, CL_COMMAND_COPY_IMAGE, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueCopyImageToBuffer(
@@ -124,10 +141,26 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, image, buffer) = (handle::shared::<Queue>(queue)?, handle::shared(image)?, handle::owned(buffer)?);
-        let (from, to) = ((&*image, lists::triple(origin)?), (buffer, offset as u64));
-        let command = Command::copy_image_and_buffer(&queue.site, Direction::ToHost, from, to, lists::triple(extent)?)?;
-        enqueue(&queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, command, false, Events(waits, wait_list, event))
+        let (queue, image, buffer) = (
+            trusted!(handle::shared::<Queue>(queue))?,
+            trusted!(handle::shared(image))?,
+            trusted!(handle::owned(buffer))?,
+        );
+        let (from, to) = ((&*image, trusted!(lists::triple(origin))?), (buffer, offset as u64));
+        let command = Command::copy_image_and_buffer(
+            &queue.executor,
+            Direction::ToHost,
+            from,
+            to,
+            trusted!(lists::triple(extent))?,
+        )?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_COPY_IMAGE_TO_BUFFER,
+            command,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueCopyBufferToImage(
@@ -141,11 +174,26 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, buffer, image) = (handle::shared::<Queue>(queue)?, handle::owned(buffer)?, handle::shared(image)?);
-        let (from, to) = ((buffer, offset as u64), (&*image, lists::triple(origin)?));
-        let command =
-            Command::copy_image_and_buffer(&queue.site, Direction::ToDevice, to, from, lists::triple(extent)?)?;
-        enqueue(&queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, command, false, Events(waits, wait_list, event))
+        let (queue, buffer, image) = (
+            trusted!(handle::shared::<Queue>(queue))?,
+            trusted!(handle::owned(buffer))?,
+            trusted!(handle::shared(image))?,
+        );
+        let (from, to) = ((buffer, offset as u64), (&*image, trusted!(lists::triple(origin))?));
+        let command = Command::copy_image_and_buffer(
+            &queue.executor,
+            Direction::ToDevice,
+            to,
+            from,
+            trusted!(lists::triple(extent))?,
+        )?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_COPY_BUFFER_TO_IMAGE,
+            command,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueFillImage(
@@ -158,10 +206,16 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, image) = (handle::shared::<Queue>(queue)?, handle::shared::<Image>(image)?);
-        let colour = fill_colour(&image, colour)?;
-        let command = Command::fill_image(&queue.site, &image, colour, lists::triple(origin)?, lists::triple(extent)?)?;
-        enqueue(&queue, CL_COMMAND_FILL_IMAGE, command, false, Events(waits, wait_list, event))
+        let (queue, image) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::shared::<Image>(image))?);
+        let colour = trusted!(fill_colour(&image, colour))?;
+        let command = Command::fill_image(
+            &queue.executor,
+            &image,
+            colour,
+            trusted!(lists::triple(origin))?,
+            trusted!(lists::triple(extent))?,
+        )?;
+        trusted!(enqueue(&queue, CL_COMMAND_FILL_IMAGE, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueMapImage(
@@ -177,18 +231,18 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Created {
-        let (queue, image) = (handle::shared::<Queue>(queue)?, handle::shared::<Image>(image)?);
-        image.check_site(&queue.site)?;
-        let part = image.geometry.block(lists::triple(origin)?, lists::triple(extent)?)?;
+        let (queue, image) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::shared::<Image>(image))?);
+        image.check_executor(&queue.executor)?;
+        let part = image.geometry.block(trusted!(lists::triple(origin))?, trusted!(lists::triple(extent))?)?;
         let answerable = !row_pitch.is_null() && (!slice_pitch.is_null() || !image.geometry.has_slices());
         ensure!(answerable, CL_INVALID_VALUE, "the pointer for a pitch is null");
         let direction = map_direction(flags, image.flags)?;
-        let mapping = Mapping { host: image.host_view(&queue.site, part)?, part, writes: flags != CL_MAP_READ };
-        let command = map_end(&queue.site, direction, &image, mapping)?;
-        enqueue(&queue, CL_COMMAND_MAP_IMAGE, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
-        image.mappings.add(&queue.site, mapping);
-        lists::store(row_pitch, image.pitches[0] as usize);
-        lists::store(slice_pitch, image.slice_pitch() as usize);
+        let mapping = Mapping { host: image.host_view(&queue.executor, part)?, part, writes: flags != CL_MAP_READ };
+        let command = map_end(&queue.executor, direction, &image, mapping)?;
+        trusted!(enqueue(&queue, CL_COMMAND_MAP_IMAGE, command, blocking.into(), Events(waits, wait_list, event)))?;
+        image.mappings.add(&queue.executor, mapping);
+        trusted!(lists::store(row_pitch, image.pitches[0] as usize));
+        trusted!(lists::store(slice_pitch, image.slice_pitch() as usize));
         Ok(mapping.host.pointer())
     }
 );

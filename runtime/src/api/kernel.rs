@@ -4,7 +4,9 @@ use clinker_translator::abi::{Argument, ArgumentKind};
 
 use super::arguments::{set_argument, set_execution_info, set_svm_argument};
 use super::prelude::*;
-use crate::object::{Device, Kernel, Origin, Value};
+use crate::device::Device;
+use crate::launch::{ArgumentValue, Kernel};
+use crate::object::Origin;
 
 fn attributes(kernel: &Kernel) -> String {
     let info = kernel.info();
@@ -113,7 +115,7 @@ unsafe fn kernel_on<'a>(kernel: cl_kernel, device: cl_device_id) -> Result<(&'a 
 
 entry_points!(
     fn clCreateKernel(program: cl_program, name: *const c_char) -> Created {
-        Kernel::new(&*handle::shared(program)?, lists::bytes(name)?).map(handle::publish)
+        Kernel::new(&*trusted!(handle::shared(program))?, trusted!(lists::bytes(name))?).map(handle::publish)
     }
 
     fn clCreateKernelsInProgram(
@@ -122,48 +124,50 @@ entry_points!(
         kernels: *mut cl_kernel,
         count: *mut cl_uint,
     ) -> Status {
-        let all = Kernel::all(&*handle::shared(program)?)?;
+        let all = Kernel::all(&*trusted!(handle::shared(program))?)?;
         ensure!(
             kernels.is_null() || capacity as usize >= all.len(),
             CL_INVALID_VALUE,
             "there is no room for every kernel"
         );
-        lists::store(count, all.len() as cl_uint);
+        trusted!(lists::store(count, all.len() as cl_uint));
         if !kernels.is_null() {
-            all.into_iter().enumerate().for_each(|(at, kernel)| lists::store(kernels.add(at), handle::publish(kernel)));
+            all.into_iter()
+                .enumerate()
+                .for_each(|(at, kernel)| trusted!(lists::store(kernels.add(at), handle::publish(kernel))));
         }
         Ok(())
     }
 
     fn clCloneKernel(kernel: cl_kernel) -> Created {
-        Ok(handle::publish(handle::borrow::<Kernel>(kernel)?.duplicate()))
+        Ok(handle::publish(trusted!(handle::borrow::<Kernel>(kernel))?.duplicate()))
     }
 
     fn clRetainKernel(kernel: cl_kernel) -> Status {
-        handle::retain::<Kernel>(kernel)
+        trusted!(handle::retain::<Kernel>(kernel))
     }
 
     fn clReleaseKernel(kernel: cl_kernel) -> Status {
-        handle::release::<Kernel>(kernel, |_| ())
+        trusted!(handle::release::<Kernel>(kernel, |_| ()))
     }
 
     fn clSetKernelArg(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> Status {
-        let kernel = handle::borrow::<Kernel>(kernel)?;
-        set_argument(kernel, index, size, value)
+        let kernel = trusted!(handle::borrow::<Kernel>(kernel))?;
+        trusted!(set_argument(kernel, index, size, value))
     }
 
     fn clSetKernelArgSVMPointer(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> Status {
-        set_svm_argument(handle::borrow(kernel)?, index, pointer)
+        set_svm_argument(trusted!(handle::borrow(kernel))?, index, pointer)
     }
 
     fn clSetKernelArgDevicePointerEXT(kernel: cl_kernel, index: cl_uint, address: cl_ulong) -> Status {
-        let kernel = handle::borrow::<Kernel>(kernel)?;
+        let kernel = trusted!(handle::borrow::<Kernel>(kernel))?;
         ensure!(kernel.argument(index)?.kind == ArgumentKind::Global, CL_INVALID_ARG_INDEX, "not a global pointer");
-        kernel.set_argument(index, Value::Pointer(address))
+        kernel.set_argument(index, ArgumentValue::Pointer(address))
     }
 
     fn clSetKernelExecInfo(kernel: cl_kernel, name: cl_kernel_exec_info, size: usize, value: *const c_void) -> Status {
-        set_execution_info(handle::borrow(kernel)?, name, size, value)
+        trusted!(set_execution_info(handle::borrow(kernel)?, name, size, value))
     }
 
     fn clGetKernelInfo(
@@ -173,7 +177,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let kernel = handle::borrow::<Kernel>(kernel)?;
+        let kernel = trusted!(handle::borrow::<Kernel>(kernel))?;
         let answer = match name {
             CL_KERNEL_FUNCTION_NAME => info::string(&kernel.info().name),
             CL_KERNEL_NUM_ARGS => info::uint(kernel.info().arguments.len() as u32),
@@ -183,7 +187,7 @@ entry_points!(
             CL_KERNEL_ATTRIBUTES => info::string(attributes(kernel)),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clGetKernelArgInfo(
@@ -194,7 +198,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        query_argument(handle::borrow::<Kernel>(kernel)?.argument(index)?, name)?.write(capacity, value, size)
+        trusted!(query_argument(handle::borrow::<Kernel>(kernel)?.argument(index)?, name)?.write(capacity, value, size))
     }
 
     fn clGetKernelWorkGroupInfo(
@@ -205,8 +209,8 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let (kernel, device) = kernel_on(kernel, device)?;
-        query_work_groups(kernel, device, name)?.write(capacity, value, size)
+        let (kernel, device) = trusted!(kernel_on(kernel, device))?;
+        trusted!(query_work_groups(kernel, device, name)?.write(capacity, value, size))
     }
 
     fn clGetKernelSubGroupInfo(
@@ -219,9 +223,14 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let (kernel, device) = kernel_on(kernel, device)?;
+        let (kernel, device) = trusted!(kernel_on(kernel, device))?;
         let whole = input_size.is_multiple_of(size_of::<usize>());
-        let input = lists::optional(input_size / size_of::<usize>(), input).ok().filter(|_| whole).unwrap_or_default();
-        query_sub_groups(kernel, device, name, input, capacity / size_of::<usize>())?.write(capacity, value, size)
+        let input = trusted!(lists::optional(input_size / size_of::<usize>(), input))
+            .ok()
+            .filter(|_| whole)
+            .unwrap_or_default();
+        trusted!(
+            query_sub_groups(kernel, device, name, input, capacity / size_of::<usize>())?.write(capacity, value, size)
+        )
     }
 );

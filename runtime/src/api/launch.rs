@@ -3,7 +3,7 @@
 use super::prelude::*;
 use super::queue::{Events, enqueue};
 use crate::command::Command;
-use crate::object::{Kernel, NdRange};
+use crate::launch::{Kernel, NdRange};
 use crate::queue::Queue;
 
 /// A null global size means an empty range.
@@ -43,9 +43,10 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, kernel) = (handle::shared::<Queue>(queue)?, handle::borrow(kernel)?);
-        let command = Command::dispatch(&queue.site, kernel, &nd_range(dimensions, offset, global, local)?)?;
-        enqueue(&queue, CL_COMMAND_NDRANGE_KERNEL, command, false, Events(waits, wait_list, event))
+        let (queue, kernel) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::borrow(kernel))?);
+        let command =
+            Command::dispatch(&queue.executor, kernel, &trusted!(nd_range(dimensions, offset, global, local))?)?;
+        trusted!(enqueue(&queue, CL_COMMAND_NDRANGE_KERNEL, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueTask(
@@ -55,15 +56,15 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, kernel) = (handle::shared::<Queue>(queue)?, handle::borrow(kernel)?);
+        let (queue, kernel) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::borrow(kernel))?);
         let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-        enqueue(
+        trusted!(enqueue(
             &queue,
             CL_COMMAND_TASK,
-            Command::dispatch(&queue.site, kernel, &range)?,
-            false,
+            Command::dispatch(&queue.executor, kernel, &range)?,
+            Blocking::No,
             Events(waits, wait_list, event),
-        )
+        ))
     }
 
     fn clGetKernelSuggestedLocalWorkSize(
@@ -74,12 +75,12 @@ entry_points!(
         global: *const usize,
         suggestion: *mut usize,
     ) -> Status {
-        let (queue, kernel) = (handle::borrow::<Queue>(queue)?, handle::borrow::<Kernel>(kernel)?);
-        let range = nd_range(dimensions, offset, global, std::ptr::null())?;
+        let (queue, kernel) = (trusted!(handle::borrow::<Queue>(queue))?, trusted!(handle::borrow::<Kernel>(kernel))?);
+        let range = trusted!(nd_range(dimensions, offset, global, std::ptr::null()))?;
         ensure!(!range.is_empty(), CL_INVALID_GLOBAL_WORK_SIZE, "the range is empty");
         ensure!(!suggestion.is_null(), CL_INVALID_VALUE, "the result pointer is null");
-        let local = kernel.suggest_local_size(&queue.site, &range)?;
-        (0..dimensions as usize).for_each(|axis| lists::store(suggestion.add(axis), local[axis] as usize));
+        let local = kernel.suggest_local_size(&queue.executor, &range)?;
+        (0..dimensions as usize).for_each(|axis| trusted!(lists::store(suggestion.add(axis), local[axis] as usize)));
         Ok(())
     }
 );

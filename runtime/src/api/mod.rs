@@ -2,6 +2,15 @@
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
+/// Marks one operation on the application's arguments. The rest of an entry point is safe code.
+macro_rules! trusted {
+    ($operation:expr) => {
+        // SAFETY: the application keeps OpenCL's contract for this call: each handle is null or live, each pointer is
+        // null or has the stated size, and each callback has the stated type. `$operation` relies on nothing else.
+        unsafe { $operation }
+    };
+}
+
 /// Defines entry points. Each becomes a private function, which the dispatch table names, and an exported one that
 /// calls it. So a loader's symbol of the same name can never take its place in the table.
 ///
@@ -20,7 +29,7 @@ macro_rules! entry_points {
     };
     (@Status $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> cl_int {
-            crate::ffi::guard(entry_points!(@call $name $parameters), || -> Result<()> { $body }).err().unwrap_or(CL_SUCCESS)
+            crate::ffi::guard(&entry_points!(@call $name $parameters), || -> Result<()> { $body }).err().unwrap_or(CL_SUCCESS)
         });
     };
     (@Created $name:ident $parameters:tt $body:block) => {
@@ -31,32 +40,28 @@ macro_rules! entry_points {
     };
     (@Attempted $name:ident($($parameter:ident: $type:ty),*) $body:block) => {
         entry_points!(@define $name($($parameter: $type,)* errcode_ret: *mut cl_int) -> *mut c_void {
-            crate::ffi::guard_creation(entry_points!(@call $name($($parameter: $type),*)), errcode_ret, || $body)
+            let (call, attempt) = (&entry_points!(@call $name($($parameter: $type),*)), || $body);
+            trusted!(crate::ffi::guard_creation(call, errcode_ret, attempt))
         });
     };
     (@Address $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> *mut c_void {
-            crate::ffi::guard(entry_points!(@call $name $parameters), || $body).unwrap_or(std::ptr::null_mut())
+            crate::ffi::guard(&entry_points!(@call $name $parameters), || $body).unwrap_or(std::ptr::null_mut())
         });
     };
     (@Nothing $name:ident $parameters:tt $body:block) => {
         entry_points!(@define $name $parameters -> () {
-            crate::ffi::guard(entry_points!(@call $name $parameters), || $body).unwrap_or(())
+            crate::ffi::guard(&entry_points!(@call $name $parameters), || $body).unwrap_or(())
         });
     };
     (@call $name:ident()) => {
-        &crate::ffi::Call { name: stringify!($name), listener: None }
+        crate::ffi::Call { name: stringify!($name), listener: None }
     };
     (@call $name:ident($first:ident $($rest:tt)*)) => {
-        &crate::ffi::Call { name: stringify!($name), listener: crate::ffi::handle::listener(&$first) }
+        crate::ffi::Call { name: stringify!($name), listener: trusted!(crate::ffi::handle::listener(&$first)) }
     };
     (@define $name:ident($($parameter:ident: $type:ty),*) -> $result:ty $body:block) => {
-        #[allow(unused_unsafe)]
-        pub(super) unsafe extern "system" fn $name($($parameter: $type),*) -> $result {
-            // SAFETY: the application keeps OpenCL's contract for this call: each handle is null or live, each pointer
-            // is null or has the stated size, and each callback has the stated type. The bodies rely on nothing else.
-            unsafe { $body }
-        }
+        pub(super) unsafe extern "system" fn $name($($parameter: $type),*) -> $result $body
 
         const _: () = {
             #[unsafe(export_name = stringify!($name))]
@@ -102,5 +107,6 @@ mod prelude {
 
     pub(crate) use crate::error::{Result, ensure, error};
     pub use crate::ffi::{handle, info, lists};
+    pub use crate::queue::Blocking;
     pub use crate::sys::*;
 }

@@ -1,7 +1,8 @@
 //! Pipes.
 
 use super::prelude::*;
-use crate::object::{Context, Pipe};
+use crate::memory::Pipe;
+use crate::object::Context;
 
 /// Where a pipe's answer differs from that of the buffer behind it.
 pub(super) fn query_memory(pipe: &Pipe, name: cl_mem_info) -> Option<info::Info> {
@@ -20,8 +21,8 @@ entry_points!(
         capacity: cl_uint,
         list: *const cl_pipe_properties,
     ) -> Created {
-        let context = handle::shared::<Context>(context)?;
-        let properties = lists::properties(list, &[], CL_INVALID_VALUE)?;
+        let context = trusted!(handle::shared::<Context>(context))?;
+        let properties = trusted!(lists::properties(list, &[], CL_INVALID_VALUE))?;
         Pipe::new(&context, flags, packet_bytes, capacity, properties).map(handle::publish)
     }
 
@@ -32,13 +33,13 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let pipe = handle::borrow::<Pipe>(pipe)?;
+        let pipe = trusted!(handle::borrow::<Pipe>(pipe))?;
         let answer = match name {
             CL_PIPE_PACKET_SIZE => info::uint(pipe.packet_bytes),
             CL_PIPE_MAX_PACKETS => info::uint(pipe.capacity),
             CL_PIPE_PROPERTIES => info::array(&pipe.properties),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 );

@@ -4,7 +4,7 @@ use clinker_frontend::Version;
 
 use super::icd;
 use super::prelude::*;
-use crate::object::Platform;
+use crate::device::Platform;
 use crate::vk::Capabilities;
 
 pub(super) const NAME: &str = "Clinker";
@@ -54,13 +54,13 @@ entry_points!(
     fn clGetPlatformIDs(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint) -> Status {
         ensure!(capacity > 0 || platforms.is_null(), CL_INVALID_VALUE, "there is no room for a platform");
         ensure!(!platforms.is_null() || !count.is_null(), CL_INVALID_VALUE, "nothing is asked for");
-        lists::store(platforms, handle::of(icd::platform()));
-        lists::store(count, 1);
+        trusted!(lists::store(platforms, handle::of(icd::platform())));
+        trusted!(lists::store(count, 1));
         Ok(())
     }
 
     fn clIcdGetPlatformIDsKHR(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint) -> Status {
-        let code = clGetPlatformIDs(capacity, platforms, count);
+        let code = trusted!(clGetPlatformIDs(capacity, platforms, count));
         ensure!(code == CL_SUCCESS, CL_INVALID_VALUE, "the platform cannot be returned");
         Ok(())
     }
@@ -72,12 +72,12 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        query(or_default(platform)?, name)?.write(capacity, value, size)
+        trusted!(query(or_default(platform)?, name)?.write(capacity, value, size))
     }
 
     /// The compiler is a process that ends with each build, so there is nothing to unload.
     fn clUnloadPlatformCompiler(platform: cl_platform_id) -> Status {
-        handle::borrow::<Platform>(platform).map(drop)
+        trusted!(handle::borrow::<Platform>(platform)).map(drop)
     }
 
     fn clUnloadCompiler() -> Status {

@@ -1,11 +1,10 @@
 //! Programs.
 
-use std::borrow::Cow;
-
-use super::context::ObjectCallback;
+use super::context::{ObjectCallback, bind};
 use super::prelude::*;
 use crate::compile::Binary;
-use crate::object::{Build, Context, Device, Origin, Program};
+use crate::device::Device;
+use crate::object::{Build, BuildTask, Context, Origin, Program};
 
 /// The listed devices, which must be among `all`; or `all` for an empty list.
 ///
@@ -27,19 +26,25 @@ fn check_callback(callback: ObjectCallback, data: *mut c_void) -> Result<()> {
     Ok(())
 }
 
-/// Builds finish before their call returns, so the callback follows any build that began.
+/// Runs `task` here, or with a callback in the pool.
 ///
 /// # Safety
-/// `callback` may be called with these arguments.
-unsafe fn notify(outcome: Result<()>, callback: ObjectCallback, program: cl_program, data: *mut c_void) -> Result<()> {
-    let failures = [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE, CL_LINK_PROGRAM_FAILURE];
-    if let Some(callback) =
-        callback.filter(|_| outcome.as_ref().err().is_none_or(|error| failures.contains(&error.code)))
-    {
-        // SAFETY: by this function's contract.
-        unsafe { callback(program, data) };
+/// `callback` may be called, on any thread, with the task's program and `data`.
+unsafe fn run(task: BuildTask, callback: ObjectCallback, data: *mut c_void) -> Result<()> {
+    if callback.is_none() {
+        return task.run();
     }
-    outcome
+    // The application may release the program meanwhile, and the callback still gets a handle.
+    let program = task.program().clone();
+    // SAFETY: by this function's contract.
+    let callback = unsafe { bind(callback, handle::of(&*program), data) }?;
+    task.run_in_pool(move || {
+        if !crate::os::exit::has_begun() {
+            callback();
+        }
+        drop(program);
+    });
+    Ok(())
 }
 
 fn query(program: &Program, name: cl_program_info) -> Result<info::Info> {
@@ -72,7 +77,6 @@ fn query(program: &Program, name: cl_program_info) -> Result<info::Info> {
 
 fn query_build(build: &Build, name: cl_program_build_info) -> Result<info::Info> {
     Ok(match name {
-        CL_PROGRAM_BUILD_STATUS => info::int(build.status),
         CL_PROGRAM_BUILD_OPTIONS => info::string(&build.options),
         CL_PROGRAM_BUILD_LOG => info::string(&build.log),
         CL_PROGRAM_BINARY_TYPE => {
@@ -92,11 +96,11 @@ entry_points!(
         strings: *const *const c_char,
         lengths: *const usize,
     ) -> Created {
-        let (context, mut source) = (handle::owned(context)?, Vec::new());
-        for (at, &string) in lists::required(count, strings)?.iter().enumerate() {
-            let part = match if lengths.is_null() { 0 } else { *lengths.add(at) } {
-                0 => lists::bytes(string)?,
-                len => lists::required(len, string.cast::<u8>())?,
+        let (context, mut source) = (trusted!(handle::owned(context))?, Vec::new());
+        for (at, &string) in trusted!(lists::required(count, strings))?.iter().enumerate() {
+            let part = match if lengths.is_null() { 0 } else { trusted!(*lengths.add(at)) } {
+                0 => trusted!(lists::bytes(string))?,
+                len => trusted!(lists::required(len, string.cast::<u8>()))?,
             };
             // Lengths often count the terminator.
             source.extend(part.split(|&byte| byte == 0).next().unwrap_or_default());
@@ -105,7 +109,7 @@ entry_points!(
     }
 
     fn clCreateProgramWithIL(context: cl_context, il: *const u8, len: usize) -> Created {
-        Program::from_il(handle::owned(context)?, lists::required(len, il)?).map(handle::publish)
+        Program::from_il(trusted!(handle::owned(context))?, trusted!(lists::required(len, il))?).map(handle::publish)
     }
 
     fn clCreateProgramWithBinary(
@@ -116,18 +120,22 @@ entry_points!(
         binaries: *const *const u8,
         statuses: *mut cl_int,
     ) -> Created {
-        let context = handle::owned::<Context>(context)?;
-        lists::required(count, devices)?;
-        let devices = devices_among(&context.devices, count, devices)?;
+        let context = trusted!(handle::owned::<Context>(context))?;
+        trusted!(lists::required(count, devices))?;
+        let devices = trusted!(devices_among(&context.devices, count, devices))?;
         let read = |(at, (&len, &bytes))| {
             let refuse = |why| error!(CL_INVALID_BINARY, format!("the binary is not valid: {why}"));
-            let binary = lists::required(len, bytes).and_then(|bytes| Binary::from_bytes(bytes).map_err(refuse));
+            let binary =
+                trusted!(lists::required(len, bytes)).and_then(|bytes| Binary::from_bytes(bytes).map_err(refuse));
             if !statuses.is_null() {
-                lists::store(statuses.add(at), binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS));
+                trusted!(lists::store(
+                    statuses.add(at),
+                    binary.as_ref().map_or_else(|error| error.code, |_| CL_SUCCESS)
+                ));
             }
             binary
         };
-        let pairs = lists::required(count, lengths)?.iter().zip(lists::required(count, binaries)?);
+        let pairs = trusted!(lists::required(count, lengths))?.iter().zip(trusted!(lists::required(count, binaries))?);
         // Every binary gets its status, also after a bad one.
         let binaries: Vec<_> = pairs.enumerate().map(read).collect();
         Ok(handle::publish(Program::from_binaries(context, devices, binaries.into_iter().collect::<Result<_>>()?)))
@@ -139,20 +147,21 @@ entry_points!(
         devices: *const cl_device_id,
         _names: *const c_char,
     ) -> Created {
-        devices_among(&handle::borrow::<Context>(context)?.devices, count, devices)?;
+        trusted!(devices_among(&handle::borrow::<Context>(context)?.devices, count, devices))?;
         Err(error!(CL_INVALID_VALUE, "there are no built-in kernels"))
     }
 
     fn clRetainProgram(program: cl_program) -> Status {
-        handle::retain::<Program>(program)
+        trusted!(handle::retain::<Program>(program))
     }
 
     fn clReleaseProgram(program: cl_program) -> Status {
-        handle::release::<Program>(program, |_| ())
+        trusted!(handle::release::<Program>(program, |_| ()))
     }
 
     fn clSetProgramSpecializationConstant(program: cl_program, id: cl_uint, size: usize, value: *const u8) -> Status {
-        handle::borrow::<Program>(program)?.specialise(id, lists::required(size, value).unwrap_or_default())
+        trusted!(handle::borrow::<Program>(program))?
+            .specialise(id, trusted!(lists::required(size, value)).unwrap_or_default())
     }
 
     fn clBuildProgram(
@@ -163,10 +172,10 @@ entry_points!(
         callback: ObjectCallback,
         data: *mut c_void,
     ) -> Status {
-        let object = handle::borrow::<Program>(program)?;
-        let devices = devices_among(&object.devices, count, devices)?;
+        let object = trusted!(handle::owned::<Program>(program))?;
+        let devices = trusted!(devices_among(&object.devices, count, devices))?;
         check_callback(callback, data)?;
-        notify(object.build(&devices, &lists::text(options)), callback, program, data)
+        trusted!(run(object.build(&devices, &lists::text(options))?, callback, data))
     }
 
     fn clCompileProgram(
@@ -180,21 +189,19 @@ entry_points!(
         callback: ObjectCallback,
         data: *mut c_void,
     ) -> Status {
-        let object = handle::borrow::<Program>(program)?;
-        let devices = devices_among(&object.devices, count, devices)?;
+        let object = trusted!(handle::owned::<Program>(program))?;
+        let devices = trusted!(devices_among(&object.devices, count, devices))?;
         check_callback(callback, data)?;
-        let names = lists::optional(header_count, header_names)?
-            .iter()
-            .map(|&name| lists::bytes(name).map(String::from_utf8_lossy));
-        let names: Vec<Cow<'_, str>> = names.collect::<Result<_>>()?;
-        let mut named = Vec::new();
-        for (name, header) in names.iter().zip(lists::objects::<Program>(lists::optional(header_count, headers)?)?) {
+        let (names, mut named) = (trusted!(lists::optional(header_count, header_names))?, Vec::new());
+        for (&name, header) in
+            names.iter().zip(trusted!(lists::objects::<Program>(lists::optional(header_count, headers)?))?)
+        {
             let Origin::Source(source) = &header.origin else {
                 return Err(error!(CL_INVALID_OPERATION, "a header has no source"));
             };
-            named.push(clinker_frontend::Header { name, source });
+            named.push((String::from_utf8_lossy(trusted!(lists::bytes(name))?).into_owned(), source.clone()));
         }
-        notify(object.compile(&devices, &lists::text(options), &named), callback, program, data)
+        trusted!(run(object.compile(&devices, &lists::text(options), named)?, callback, data))
     }
 
     fn clLinkProgram(
@@ -207,13 +214,12 @@ entry_points!(
         callback: ObjectCallback,
         data: *mut c_void,
     ) -> Attempted {
-        let context = handle::owned::<Context>(context)?;
-        let devices = devices_among(&context.devices, count, devices)?;
-        let inputs = lists::objects(lists::required(input_count, inputs)?)?;
+        let context = trusted!(handle::owned::<Context>(context))?;
+        let devices = trusted!(devices_among(&context.devices, count, devices))?;
+        let inputs = trusted!(lists::objects(lists::required(input_count, inputs)?))?;
         check_callback(callback, data)?;
-        let (program, outcome) = Program::link(context, devices, &lists::text(options), &inputs)?;
-        let program = handle::publish(program);
-        Ok((program, notify(outcome, callback, program, data)))
+        let task = Program::link(context, devices, &trusted!(lists::text(options)), &inputs)?;
+        Ok((handle::publish(task.program().clone()), trusted!(run(task, callback, data))))
     }
 
     fn clGetProgramInfo(
@@ -223,20 +229,20 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let program = handle::borrow::<Program>(program)?;
+        let program = trusted!(handle::borrow::<Program>(program))?;
         if name != CL_PROGRAM_BINARIES {
-            return query(program, name)?.write(capacity, value, size);
+            return trusted!(query(program, name)?.write(capacity, value, size));
         }
         // This query fills the buffers that `value` points at.
         let needed = program.devices.len() * size_of::<*mut u8>();
         if !value.is_null() {
             ensure!(capacity >= needed, CL_INVALID_VALUE, "there must be a pointer for each device");
-            let targets = lists::required(program.devices.len(), value.cast::<*mut u8>())?;
+            let targets = trusted!(lists::required(program.devices.len(), value.cast::<*mut u8>()))?;
             for (binary, target) in program.binaries().iter().zip(targets).filter(|(_, target)| !target.is_null()) {
-                target.copy_from_nonoverlapping(binary.as_ptr(), binary.len());
+                trusted!(target.copy_from_nonoverlapping(binary.as_ptr(), binary.len()));
             }
         }
-        lists::store(size, needed);
+        trusted!(lists::store(size, needed));
         Ok(())
     }
 
@@ -248,7 +254,11 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        query_build(&handle::borrow::<Program>(program)?.build_for(handle::borrow(device)?)?, name)?
-            .write(capacity, value, size)
+        let (program, device) = (trusted!(handle::borrow::<Program>(program))?, trusted!(handle::borrow(device))?);
+        let answer = match name {
+            CL_PROGRAM_BUILD_STATUS => info::int(program.build_status(device)?),
+            _ => query_build(&program.build_for(device)?, name)?,
+        };
+        trusted!(answer.write(capacity, value, size))
     }
 );

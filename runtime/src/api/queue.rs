@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::command::Command;
-use crate::object::{Context, Device, DeviceQueue};
+use crate::device::Device;
+use crate::object::{Context, DeviceQueue};
 use crate::queue::{Event, Queue, Submission};
 
 /// The last three parameters of an enqueue: the wait list's length, the list, and where the event goes.
@@ -17,7 +18,7 @@ pub(super) unsafe fn enqueue(
     queue: &Arc<Queue>,
     command_type: cl_command_type,
     command: Command,
-    blocking: bool,
+    blocking: Blocking,
     events: Events,
 ) -> Result<()> {
     let Events(count, list, out) = events;
@@ -45,7 +46,7 @@ pub(super) unsafe fn enqueue_for_event(
 ) -> Result<Arc<Event>> {
     // SAFETY: by this function's contract.
     let wait_list = &[&unsafe { lists::wait_list(count, list) }?[..], more].concat();
-    let how = Submission { command_type, wait_list, blocking: false, wants_event: true };
+    let how = Submission { command_type, wait_list, blocking: Blocking::No, wants_event: true };
     let event = queue.enqueue(command, &how)?.expect("an event was wanted");
     if !out.is_null() {
         // SAFETY: by this function's contract.
@@ -73,7 +74,7 @@ fn query_host_queue(queue: &Queue, name: cl_command_queue_info) -> Result<info::
         CL_QUEUE_PROPERTIES => info::ulong(queue.properties()),
         CL_QUEUE_PROPERTIES_ARRAY => info::array(&queue.property_list),
         CL_QUEUE_SIZE => return Err(error!(CL_INVALID_COMMAND_QUEUE, "a host queue has no size")),
-        _ => query_owners(&queue.site.context, queue.site.device, name)?,
+        _ => query_owners(&queue.executor.context, queue.executor.device, name)?,
     })
 }
 
@@ -109,14 +110,15 @@ entry_points!(
         device: cl_device_id,
         list: *const cl_queue_properties,
     ) -> Created {
-        let (context, device) = (handle::shared::<Context>(context)?, handle::borrow(device)?);
-        let site = context.site(device)?;
-        let list = lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE)?;
+        let (context, device) = (trusted!(handle::shared::<Context>(context))?, trusted!(handle::borrow(device))?);
+        let executor = context.executor(device)?;
+        let list =
+            trusted!(lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE))?;
         let bits = lists::property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
         let bytes = lists::property(&list, CL_QUEUE_SIZE.into());
         check_properties(bits, ON_DEVICE)?;
         if bits & CL_QUEUE_ON_DEVICE != 0 {
-            DeviceQueue::new(&site, bits, bytes, list).map(handle::publish)
+            DeviceQueue::new(&executor, bits, bytes, list).map(handle::publish)
         } else {
             ensure!(bytes.is_none(), CL_INVALID_VALUE, "a host queue has no size");
             Queue::new(&context, device, bits, list).map(handle::publish)
@@ -124,7 +126,7 @@ entry_points!(
     }
 
     fn clCreateCommandQueue(context: cl_context, device: cl_device_id, bits: cl_command_queue_properties) -> Created {
-        let (context, device) = (handle::shared::<Context>(context)?, handle::borrow(device)?);
+        let (context, device) = (trusted!(handle::shared::<Context>(context))?, trusted!(handle::borrow(device))?);
         context.slot_of(device)?;
         check_properties(bits, 0)?;
         Queue::new(&context, device, bits, Vec::new()).map(handle::publish)
@@ -136,32 +138,32 @@ entry_points!(
         enable: cl_bool,
         old: *mut cl_command_queue_properties,
     ) -> Status {
-        let queue = handle::borrow::<Queue>(queue)?;
+        let queue = trusted!(handle::borrow::<Queue>(queue))?;
         check_properties(bits, 0)?;
-        lists::store(old, queue.set_properties(bits, enable != CL_FALSE)?);
+        trusted!(lists::store(old, queue.set_properties(bits, enable != CL_FALSE)?));
         Ok(())
     }
 
     fn clSetDefaultDeviceCommandQueue(context: cl_context, device: cl_device_id, queue: cl_command_queue) -> Status {
-        let site = handle::shared::<Context>(context)?.site(handle::borrow(device)?)?;
-        let queue = handle::shared::<DeviceQueue>(queue);
+        let executor = trusted!(handle::shared::<Context>(context))?.executor(trusted!(handle::borrow(device))?)?;
+        let queue = trusted!(handle::shared::<DeviceQueue>(queue));
         let queue = queue.map_err(|_| error!(CL_INVALID_COMMAND_QUEUE, "not a queue on a device"))?;
-        queue.make_default(&site.context, site.device)
+        queue.make_default(&executor.context, executor.device)
     }
 
     fn clRetainCommandQueue(queue: cl_command_queue) -> Status {
-        match handle::find::<DeviceQueue>(queue) {
-            Some(_) => handle::retain::<DeviceQueue>(queue),
-            None => handle::retain::<Queue>(queue),
+        match trusted!(handle::find::<DeviceQueue>(queue)) {
+            Some(_) => trusted!(handle::retain::<DeviceQueue>(queue)),
+            None => trusted!(handle::retain::<Queue>(queue)),
         }
     }
 
     fn clReleaseCommandQueue(queue: cl_command_queue) -> Status {
-        if handle::find::<DeviceQueue>(queue).is_some() {
-            return handle::release::<DeviceQueue>(queue, |_| ());
+        if trusted!(handle::find::<DeviceQueue>(queue)).is_some() {
+            return trusted!(handle::release::<DeviceQueue>(queue, |_| ()));
         }
-        handle::borrow::<Queue>(queue)?.flush();
-        handle::release::<Queue>(queue, |queue| queue.abandon())
+        trusted!(handle::borrow::<Queue>(queue))?.flush();
+        trusted!(handle::release::<Queue>(queue, |queue| queue.abandon()))
     }
 
     fn clGetCommandQueueInfo(
@@ -171,19 +173,19 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let answer = match handle::find(queue) {
+        let answer = match trusted!(handle::find(queue)) {
             Some(queue) => query_device_queue(queue, name)?,
-            None => query_host_queue(handle::borrow(queue)?, name)?,
+            None => query_host_queue(trusted!(handle::borrow(queue))?, name)?,
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clFlush(queue: cl_command_queue) -> Status {
-        handle::borrow::<Queue>(queue).map(Queue::flush)
+        trusted!(handle::borrow::<Queue>(queue)).map(Queue::flush)
     }
 
     fn clFinish(queue: cl_command_queue) -> Status {
-        handle::borrow::<Queue>(queue)?.finish()
+        trusted!(handle::borrow::<Queue>(queue))?.finish()
     }
 
     fn clEnqueueMarkerWithWaitList(
@@ -192,7 +194,13 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        enqueue(&*handle::shared(queue)?, CL_COMMAND_MARKER, Command::Marker, false, Events(waits, wait_list, event))
+        trusted!(enqueue(
+            &*handle::shared(queue)?,
+            CL_COMMAND_MARKER,
+            Command::Marker,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueBarrierWithWaitList(
@@ -201,23 +209,35 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        enqueue(&*handle::shared(queue)?, CL_COMMAND_BARRIER, Command::Marker, false, Events(waits, wait_list, event))
+        trusted!(enqueue(
+            &*handle::shared(queue)?,
+            CL_COMMAND_BARRIER,
+            Command::Marker,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueMarker(queue: cl_command_queue, event: *mut cl_event) -> Status {
-        let queue = handle::shared(queue)?;
+        let queue = trusted!(handle::shared(queue))?;
         ensure!(!event.is_null(), CL_INVALID_VALUE, "the event pointer is null");
-        enqueue(&queue, CL_COMMAND_MARKER, Command::Marker, false, Events(0, std::ptr::null(), event))
+        trusted!(enqueue(&queue, CL_COMMAND_MARKER, Command::Marker, Blocking::No, Events(0, std::ptr::null(), event)))
     }
 
     fn clEnqueueBarrier(queue: cl_command_queue) -> Status {
         let events = Events(0, std::ptr::null(), std::ptr::null_mut());
-        enqueue(&*handle::shared(queue)?, CL_COMMAND_BARRIER, Command::Marker, false, events)
+        trusted!(enqueue(&*handle::shared(queue)?, CL_COMMAND_BARRIER, Command::Marker, Blocking::No, events))
     }
 
     fn clEnqueueWaitForEvents(queue: cl_command_queue, waits: cl_uint, wait_list: *const cl_event) -> Status {
-        let queue = handle::shared(queue)?;
-        lists::objects::<Event>(lists::required(waits, wait_list)?)?;
-        enqueue(&queue, CL_COMMAND_BARRIER, Command::Marker, false, Events(waits, wait_list, std::ptr::null_mut()))
+        let queue = trusted!(handle::shared(queue))?;
+        trusted!(lists::objects::<Event>(lists::required(waits, wait_list)?))?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_BARRIER,
+            Command::Marker,
+            Blocking::No,
+            Events(waits, wait_list, std::ptr::null_mut())
+        ))
     }
 );

@@ -8,8 +8,11 @@ use super::launch::nd_range;
 use super::prelude::*;
 use super::svm::bytes;
 use super::transfer::layout;
+use crate::command::Runs;
 use crate::command::{Command, Region};
-use crate::object::{Image, Kernel, Site};
+use crate::launch::Kernel;
+use crate::memory::Image;
+use crate::object::Executor;
 use crate::queue::{CommandBuffer, SyncPoints};
 use crate::stream::Direction;
 
@@ -45,7 +48,7 @@ unsafe fn open<'a>(
 
 /// # Safety
 /// As for [`open`].
-unsafe fn record(target: Target, links: Links, make: impl FnOnce(&Site) -> Result<Command>) -> Result<()> {
+unsafe fn record(target: Target, links: Links, make: impl FnOnce(&Executor) -> Result<Command>) -> Result<()> {
     // SAFETY: by this function's contract.
     let (buffer, points, _) = unsafe { open(&target, &links, &[]) }?;
     ensure!(links.3.is_null(), CL_INVALID_VALUE, "only a kernel launch has a handle");
@@ -79,8 +82,9 @@ entry_points!(
         let known @ [fields, asserts] =
             [CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR, CL_MUTABLE_DISPATCH_ASSERTS_KHR].map(cl_properties::from);
         let (buffer, points, properties) =
-            open(&Target(buffer, queue, properties), &Links(waits, wait_list, point, mutable), &known)?;
-        let (kernel, range) = (handle::owned::<Kernel>(kernel)?, nd_range(dimensions, offset, global, local)?);
+            trusted!(open(&Target(buffer, queue, properties), &Links(waits, wait_list, point, mutable), &known))?;
+        let (kernel, range) =
+            (trusted!(handle::owned::<Kernel>(kernel))?, trusted!(nd_range(dimensions, offset, global, local))?);
         let updatable = lists::property(&properties, fields).unwrap_or(UPDATABLE_FIELDS);
         ensure!(updatable & !UPDATABLE_FIELDS == 0, CL_INVALID_VALUE, "an updatable field is unknown");
         let assertions = [
@@ -91,11 +95,14 @@ entry_points!(
         let counts_groups = assertions.into_iter().flatten().any(|bits| bits != 0);
         ensure!(range.local.is_some() || !counts_groups, CL_INVALID_VALUE, "the assertion needs a local size");
         if mutable.is_null() {
-            lists::store(point, buffer.record(&points, |site| Command::dispatch(site, &kernel, &range))?);
+            trusted!(lists::store(
+                point,
+                buffer.record(&points, |executor| Command::dispatch(executor, &kernel, &range))?
+            ));
         } else {
             let (sync_point, command) = buffer.record_mutable(&points, (kernel, range), properties, updatable)?;
-            lists::store(point, sync_point);
-            lists::store(mutable, handle::of(&*command));
+            trusted!(lists::store(point, sync_point));
+            trusted!(lists::store(mutable, handle::of(&*command)));
         }
         Ok(())
     }
@@ -110,7 +117,9 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |_| Ok(Command::Marker))
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |_| Ok(
+            Command::Marker
+        )))
     }
 
     fn clCommandCopyBufferKHR(
@@ -127,10 +136,14 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
-            let from = Region::linear(site, handle::owned(source)?, source_offset as u64, size as u64)?;
-            Command::copy(site, from, Region::linear(site, handle::owned(target)?, target_offset as u64, size as u64)?)
-        })
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
+            let from = Region::linear(executor, handle::owned(source)?, source_offset as u64, size as u64)?;
+            Command::copy(
+                executor,
+                from,
+                Region::linear(executor, handle::owned(target)?, target_offset as u64, size as u64)?,
+            )
+        }))
     }
 
     fn clCommandCopyBufferRectKHR(
@@ -151,13 +164,19 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
-            let from =
-                Region::new(site, handle::owned(source)?, layout(source_origin, extent, source_row, source_slice)?)?;
-            let to =
-                Region::new(site, handle::owned(target)?, layout(target_origin, extent, target_row, target_slice)?)?;
-            Command::copy(site, from, to)
-        })
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
+            let from = Region::new(
+                executor,
+                handle::owned(source)?,
+                layout(source_origin, extent, source_row, source_slice)?,
+            )?;
+            let to = Region::new(
+                executor,
+                handle::owned(target)?,
+                layout(target_origin, extent, target_row, target_slice)?,
+            )?;
+            Command::copy(executor, from, to)
+        }))
     }
 
     fn clCommandFillBufferKHR(
@@ -174,15 +193,15 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             Command::fill(
-                site,
+                executor,
                 handle::owned(target)?,
                 lists::required(pattern_size, pattern)?,
                 offset as u64,
                 size as u64,
             )
-        })
+        }))
     }
 
     fn clCommandCopyImageKHR(
@@ -199,11 +218,11 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (source, target) = (handle::shared::<Image>(source)?, handle::shared::<Image>(target)?);
             let (from, to) = (lists::triple(source_origin)?, lists::triple(target_origin)?);
-            Command::copy_image(site, (&source, from), (&target, to), lists::triple(extent)?)
-        })
+            Command::copy_image(executor, (&source, from), (&target, to), lists::triple(extent)?)
+        }))
     }
 
     fn clCommandCopyBufferToImageKHR(
@@ -220,11 +239,11 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (bytes, image) = ((handle::owned(source)?, offset as u64), handle::shared::<Image>(target)?);
             let (origin, extent) = (lists::triple(origin)?, lists::triple(extent)?);
-            Command::copy_image_and_buffer(site, Direction::ToDevice, (&image, origin), bytes, extent)
-        })
+            Command::copy_image_and_buffer(executor, Direction::ToDevice, (&image, origin), bytes, extent)
+        }))
     }
 
     fn clCommandCopyImageToBufferKHR(
@@ -241,11 +260,11 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (image, bytes) = (handle::shared::<Image>(source)?, (handle::owned(target)?, offset as u64));
             let (origin, extent) = (lists::triple(origin)?, lists::triple(extent)?);
-            Command::copy_image_and_buffer(site, Direction::ToHost, (&image, origin), bytes, extent)
-        })
+            Command::copy_image_and_buffer(executor, Direction::ToHost, (&image, origin), bytes, extent)
+        }))
     }
 
     fn clCommandFillImageKHR(
@@ -261,16 +280,16 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let image = handle::shared::<Image>(image)?;
             Command::fill_image(
-                site,
+                executor,
                 &image,
                 fill_colour(&image, colour)?,
                 lists::triple(origin)?,
                 lists::triple(extent)?,
             )
-        })
+        }))
     }
 
     fn clCommandSVMMemcpyKHR(
@@ -285,9 +304,9 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
-            Command::copy_shared(site, bytes(site, target, size)?, bytes(site, source, size)?, false)
-        })
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
+            Command::copy_shared(executor, bytes(executor, target, size)?, bytes(executor, source, size)?, Runs::Later)
+        }))
     }
 
     fn clCommandSVMMemFillKHR(
@@ -303,8 +322,13 @@ entry_points!(
         point: *mut cl_sync_point_khr,
         mutable: *mut cl_mutable_command_khr,
     ) -> Status {
-        record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |site| {
-            Command::fill_shared(site, bytes(site, target, size)?, lists::required(pattern_size, pattern)?, false)
-        })
+        trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
+            Command::fill_shared(
+                executor,
+                bytes(executor, target, size)?,
+                lists::required(pattern_size, pattern)?,
+                Runs::Later,
+            )
+        }))
     }
 );

@@ -11,27 +11,27 @@ entry_points!(
         filter: cl_filter_mode,
     ) -> Created {
         let modes = [(normalised != CL_FALSE).into(), addressing.into(), filter.into()];
-        Sampler::new(handle::owned(context)?, modes, Vec::new()).map(handle::publish)
+        Sampler::new(trusted!(handle::owned(context))?, modes, Vec::new()).map(handle::publish)
     }
 
     fn clCreateSamplerWithProperties(context: cl_context, list: *const cl_sampler_properties) -> Created {
-        let context = handle::owned(context)?;
+        let context = trusted!(handle::owned(context))?;
         let defaults = [
             (CL_SAMPLER_NORMALIZED_COORDS, CL_TRUE),
             (CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP),
             (CL_SAMPLER_FILTER_MODE, CL_FILTER_NEAREST),
         ];
-        let list = lists::properties(list, &defaults.map(|row| row.0.into()), CL_INVALID_VALUE)?;
+        let list = trusted!(lists::properties(list, &defaults.map(|row| row.0.into()), CL_INVALID_VALUE))?;
         let modes = defaults.map(|(name, default)| lists::property(&list, name.into()).unwrap_or(default.into()));
         Sampler::new(context, modes, list).map(handle::publish)
     }
 
     fn clRetainSampler(sampler: cl_sampler) -> Status {
-        handle::retain::<Sampler>(sampler)
+        trusted!(handle::retain::<Sampler>(sampler))
     }
 
     fn clReleaseSampler(sampler: cl_sampler) -> Status {
-        handle::release::<Sampler>(sampler, |_| ())
+        trusted!(handle::release::<Sampler>(sampler, |_| ()))
     }
 
     fn clGetSamplerInfo(
@@ -41,7 +41,7 @@ entry_points!(
         value: *mut c_void,
         size: *mut usize,
     ) -> Status {
-        let sampler = handle::borrow::<Sampler>(sampler)?;
+        let sampler = trusted!(handle::borrow::<Sampler>(sampler))?;
         let answer = match name {
             CL_SAMPLER_REFERENCE_COUNT => info::uint(sampler.header.reference_count()),
             CL_SAMPLER_CONTEXT => info::object(Some(&*sampler.context)),
@@ -51,6 +51,6 @@ entry_points!(
             CL_SAMPLER_PROPERTIES => info::array(&sampler.properties),
             _ => return Err(info::unknown(name)),
         };
-        answer.write(capacity, value, size)
+        trusted!(answer.write(capacity, value, size))
     }
 );

@@ -1,7 +1,7 @@
 //! Sub-devices.
 
 use super::prelude::*;
-use crate::object::{Device, Scheme};
+use crate::device::{Device, Scheme};
 
 /// # Safety
 /// `list` is null or as `clCreateSubDevices` demands.
@@ -43,24 +43,24 @@ entry_points!(
         devices: *mut cl_device_id,
         count: *mut cl_uint,
     ) -> Status {
-        let (device, scheme) = (handle::borrow::<Device>(device)?, read_scheme(properties)?);
+        let (device, scheme) = (trusted!(handle::borrow::<Device>(device))?, trusted!(read_scheme(properties))?);
         let shares = device.partition.share.divide(&scheme)?;
         let fits = devices.is_null() || shares.len() <= capacity as usize;
         ensure!(fits, CL_INVALID_VALUE, "there is no room for all of the sub-devices");
-        lists::store(count, shares.len() as cl_uint);
+        trusted!(lists::store(count, shares.len() as cl_uint));
         if !devices.is_null() {
             for (at, share) in shares.into_iter().enumerate() {
-                lists::store(devices.add(at), handle::of(device.sub_device(&scheme, share)));
+                trusted!(lists::store(devices.add(at), handle::of(device.sub_device(&scheme, share))));
             }
         }
         Ok(())
     }
 
     fn clRetainDevice(device: cl_device_id) -> Status {
-        handle::borrow::<Device>(device).map(Device::retain)
+        trusted!(handle::borrow::<Device>(device)).map(Device::retain)
     }
 
     fn clReleaseDevice(device: cl_device_id) -> Status {
-        handle::borrow::<Device>(device)?.release()
+        trusted!(handle::borrow::<Device>(device))?.release()
     }
 );

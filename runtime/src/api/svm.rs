@@ -4,19 +4,20 @@ use super::prelude::*;
 use super::queue::{Events, enqueue, enqueue_for_event};
 use super::transfer::map_direction;
 use crate::command::Command;
+use crate::command::Runs;
 use crate::ffi::Opaque;
-use crate::object::{Context, Mapping, Site};
+use crate::memory::Mapping;
+use crate::object::{Context, Executor};
+use crate::os::HostSpan;
 use crate::queue::{Event, Queue};
 use crate::stream::Direction;
-use crate::os::{HostSpan};
-
 
 type FreeCallback = Option<unsafe extern "system" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void)>;
 
 /// # Safety
 /// `start` is null, or the bytes stay valid while commands use them.
-pub(super) unsafe fn bytes(site: &Site, start: *const c_void, len: usize) -> Result<HostSpan> {
-    site.check_svm()?;
+pub(super) unsafe fn bytes(executor: &Executor, start: *const c_void, len: usize) -> Result<HostSpan> {
+    executor.check_svm()?;
     ensure!(
         !start.is_null() && start.addr().checked_add(len).is_some(),
         CL_INVALID_VALUE,
@@ -28,11 +29,13 @@ pub(super) unsafe fn bytes(site: &Site, start: *const c_void, len: usize) -> Res
 
 entry_points!(
     fn clSVMAlloc(context: cl_context, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Address {
-        Ok(handle::shared::<Context>(context)?.allocate_shared(flags, size as u64, alignment.into())?.pointer())
+        Ok(trusted!(handle::shared::<Context>(context))?
+            .allocate_shared(flags, size as u64, alignment.into())?
+            .pointer())
     }
 
     fn clSVMFree(context: cl_context, memory: *mut c_void) -> Nothing {
-        let context = handle::borrow::<Context>(context)?;
+        let context = trusted!(handle::borrow::<Context>(context))?;
         context.note_shared_release(memory.addr() as u64);
         context.pointers.free(memory.addr() as u64);
         Ok(())
@@ -48,15 +51,17 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::owned::<Queue>(queue)?;
-        queue.site.check_svm()?;
-        let memories: Vec<_> = lists::optional(count, memories)?.iter().map(|&memory| Opaque::new(memory)).collect();
-        memories.iter().for_each(|memory| queue.site.context.note_shared_release(memory.get().addr() as u64));
+        let queue = trusted!(handle::owned::<Queue>(queue))?;
+        queue.executor.check_svm()?;
+        let memories: Vec<_> =
+            trusted!(lists::optional(count, memories))?.iter().map(|&memory| Opaque::new(memory)).collect();
+        memories.iter().for_each(|memory| queue.executor.context.note_shared_release(memory.get().addr() as u64));
         let (data, events) = (Opaque::new(data), Events(waits, wait_list, event));
-        let free =
-            |events, more: &[&Event]| enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, more, events);
+        let free = |events, more: &[&Event]| {
+            trusted!(enqueue_for_event(&queue, CL_COMMAND_SVM_FREE, Command::Marker, more, events))
+        };
         let Some(callback) = callback else {
-            let context = queue.site.context.clone();
+            let context = queue.executor.context.clone();
             free(events, &[])?.on_status(CL_COMPLETE, move |_| {
                 memories.into_iter().for_each(|memory| context.pointers.free(memory.get().addr() as u64))
             });
@@ -64,11 +69,11 @@ entry_points!(
         };
         // The command ends when the callback has returned, since the application may then free the callback's data.
         let (due, called) =
-            (free(Events(waits, wait_list, std::ptr::null_mut()), &[])?, Event::user(queue.site.context.clone()));
+            (free(Events(waits, wait_list, std::ptr::null_mut()), &[])?, Event::user(queue.executor.context.clone()));
         free(Events(0, std::ptr::null(), event), &[&called])?;
         due.on_status(CL_COMPLETE, move |status| {
             let mut memories: Vec<_> = memories.into_iter().map(Opaque::get).collect();
-            callback(handle::of(&*queue), count, memories.as_mut_ptr(), data.get());
+            trusted!(callback(handle::of(&*queue), count, memories.as_mut_ptr(), data.get()));
             drop(called.set_user_status(status));
         });
         Ok(())
@@ -84,10 +89,15 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let site = &queue.site;
-        let command = Command::copy_shared(site, bytes(site, target, size)?, bytes(site, source, size)?, true)?;
-        enqueue(&queue, CL_COMMAND_SVM_MEMCPY, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let executor = &queue.executor;
+        let command = Command::copy_shared(
+            executor,
+            trusted!(bytes(executor, target, size))?,
+            trusted!(bytes(executor, source, size))?,
+            Runs::Now,
+        )?;
+        trusted!(enqueue(&queue, CL_COMMAND_SVM_MEMCPY, command, blocking.into(), Events(waits, wait_list, event)))
     }
 
     fn clEnqueueSVMMemFill(
@@ -100,10 +110,11 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let (target, pattern) = (bytes(&queue.site, target, size)?, lists::required(pattern_size, pattern)?);
-        let command = Command::fill_shared(&queue.site, target, pattern, true)?;
-        enqueue(&queue, CL_COMMAND_SVM_MEMFILL, command, false, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let (target, pattern) =
+            (trusted!(bytes(&queue.executor, target, size))?, trusted!(lists::required(pattern_size, pattern))?);
+        let command = Command::fill_shared(&queue.executor, target, pattern, Runs::Now)?;
+        trusted!(enqueue(&queue, CL_COMMAND_SVM_MEMFILL, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueSVMMap(
@@ -116,17 +127,18 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let (site, events) = (&queue.site, Events(waits, wait_list, event));
-        let (host, direction) = (bytes(site, memory, size)?, map_direction(flags, CL_MEM_READ_WRITE)?);
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let (executor, events) = (&queue.executor, Events(waits, wait_list, event));
+        let (host, direction) = (trusted!(bytes(executor, memory, size))?, map_direction(flags, CL_MEM_READ_WRITE)?);
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        let Some(allocation) = site.context.pointers.shared(memory.addr() as u64) else {
-            return enqueue(&queue, CL_COMMAND_SVM_MAP, Command::Marker, blocking != CL_FALSE, events);
+        let Some(allocation) = executor.context.pointers.shared(memory.addr() as u64) else {
+            return trusted!(enqueue(&queue, CL_COMMAND_SVM_MAP, Command::Marker, blocking.into(), events));
         };
         // Fetching again would lose what the host has written since an earlier map.
-        let command = Command::map_shared(site, &allocation, host, direction.filter(|_| !allocation.is_on_host(host)))?;
-        enqueue(&queue, CL_COMMAND_SVM_MAP, command, blocking != CL_FALSE, events)?;
-        allocation.mappings.add(site, Mapping { host, part: (), writes: flags != CL_MAP_READ });
+        let command =
+            Command::map_shared(executor, &allocation, host, direction.filter(|_| !allocation.is_on_host(host)))?;
+        trusted!(enqueue(&queue, CL_COMMAND_SVM_MAP, command, blocking.into(), events))?;
+        allocation.mappings.add(executor, Mapping { host, part: (), writes: flags != CL_MAP_READ });
         Ok(())
     }
 
@@ -137,18 +149,18 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let (site, events) = (&queue.site, Events(waits, wait_list, event));
-        let address = bytes(site, memory, 0)?.addresses().start;
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let (executor, events) = (&queue.executor, Events(waits, wait_list, event));
+        let address = trusted!(bytes(executor, memory, 0))?.addresses().start;
         // The specification has no error for what is not mapped, and the C++ bindings unmap freely.
         let mapped =
-            site.context.pointers.shared(address).and_then(|one| Some((one.mappings.take(address).ok()?, one)));
+            executor.context.pointers.shared(address).and_then(|one| Some((one.mappings.take(address).ok()?, one)));
         let Some((mapping, allocation)) = mapped else {
-            return enqueue(&queue, CL_COMMAND_SVM_UNMAP, Command::Marker, false, events);
+            return trusted!(enqueue(&queue, CL_COMMAND_SVM_UNMAP, Command::Marker, Blocking::No, events));
         };
-        Command::map_shared(site, &allocation, mapping.host, mapping.writes.then_some(Direction::ToDevice))
-            .and_then(|command| enqueue(&queue, CL_COMMAND_SVM_UNMAP, command, false, events))
-            .inspect_err(|_| allocation.mappings.add(site, mapping))
+        Command::map_shared(executor, &allocation, mapping.host, mapping.writes.then_some(Direction::ToDevice))
+            .and_then(|command| trusted!(enqueue(&queue, CL_COMMAND_SVM_UNMAP, command, Blocking::No, events)))
+            .inspect_err(|_| allocation.mappings.add(executor, mapping))
     }
 
     fn clEnqueueSVMMigrateMem(
@@ -161,18 +173,24 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        queue.site.check_svm()?;
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        queue.executor.check_svm()?;
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
-        for (index, &memory) in lists::required(count, memories)?.iter().enumerate() {
-            let range = bytes(&queue.site, memory, if sizes.is_null() { 0 } else { *sizes.add(index) })?;
-            let (pointers, system) = (&queue.site.context.pointers, queue.site.device.svm.system);
+        for (index, &memory) in trusted!(lists::required(count, memories))?.iter().enumerate() {
+            let range = trusted!(bytes(&queue.executor, memory, if sizes.is_null() { 0 } else { *sizes.add(index) }))?;
+            let (pointers, system) = (&queue.executor.context.pointers, queue.executor.device.svm.system);
             let inside =
                 pointers.holding(range).is_some() || (system && pointers.shared(memory.addr() as u64).is_none());
             ensure!(inside, CL_INVALID_VALUE, "a range is not within an allocation");
         }
         // Shared memory has one home, where every device of its context reaches it.
-        enqueue(&queue, CL_COMMAND_SVM_MIGRATE_MEM, Command::Marker, false, Events(waits, wait_list, event))
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_SVM_MIGRATE_MEM,
+            Command::Marker,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 );

@@ -6,18 +6,18 @@ use super::image_transfer;
 use super::prelude::*;
 use super::queue::{Events, enqueue};
 use crate::command::{Area, Command, Region, rectangle};
-use crate::object::{Buffer, Intent, Mapping, MemoryObject, Pipe, Site, check_host_access};
+use crate::memory::{Buffer, Intent, Mapping, MemoryObject, Pipe, check_host_access};
+use crate::object::Executor;
+use crate::os::HostSpan;
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
-use crate::os::{HostSpan};
-
 
 /// `flags` are those of the memory object.
 ///
 /// # Safety
 /// `host` is null, or the bytes of `layout` in it stay valid until the command completes.
 pub(super) unsafe fn host_copy(
-    site: &Site,
+    executor: &Executor,
     direction: Direction,
     (area, flags): (Area, cl_mem_flags),
     host: *const c_void,
@@ -32,7 +32,7 @@ pub(super) unsafe fn host_copy(
     check_host_access(flags, direction == Direction::ToHost, direction == Direction::ToDevice)?;
     // SAFETY: by this function's contract.
     let host = unsafe { HostSpan::new(host, layout.span().end as usize) };
-    Command::host_copy(site, direction, area, host, layout)
+    Command::host_copy(executor, direction, area, host, layout)
 }
 
 fn with_flags(region: Region) -> (Area, cl_mem_flags) {
@@ -62,11 +62,16 @@ pub(super) unsafe fn layout(
 }
 
 /// One end of a map, which moves the mapped bytes in `direction` if it has one.
-fn map_end(site: &Site, direction: Option<Direction>, buffer: &Arc<Buffer>, mapping: Mapping<u64>) -> Result<Command> {
+fn map_end(
+    executor: &Executor,
+    direction: Option<Direction>,
+    buffer: &Arc<Buffer>,
+    mapping: Mapping<u64>,
+) -> Result<Command> {
     let direction = direction.filter(|_| buffer.mappings.may_update(buffer.host));
-    let Some(direction) = direction else { return Command::keep(site, MemoryObject::Buffer(buffer.clone())) };
-    let region = Region::linear(site, buffer.clone(), mapping.part, mapping.host.len())?;
-    Ok(Command::map_end(site, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
+    let Some(direction) = direction else { return Command::keep(executor, MemoryObject::Buffer(buffer.clone())) };
+    let region = Region::linear(executor, buffer.clone(), mapping.part, mapping.host.len())?;
+    Ok(Command::map_end(executor, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
 }
 
 entry_points!(
@@ -81,11 +86,16 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
-        let command =
-            host_copy(&queue.site, Direction::ToHost, with_flags(region), host, Layout::linear(0, size as u64))?;
-        enqueue(&queue, CL_COMMAND_READ_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let region = Region::linear(&queue.executor, trusted!(handle::owned(buffer))?, offset as u64, size as u64)?;
+        let command = trusted!(host_copy(
+            &queue.executor,
+            Direction::ToHost,
+            with_flags(region),
+            host,
+            Layout::linear(0, size as u64)
+        ))?;
+        trusted!(enqueue(&queue, CL_COMMAND_READ_BUFFER, command, blocking.into(), Events(waits, wait_list, event)))
     }
 
     fn clEnqueueWriteBuffer(
@@ -99,11 +109,16 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let region = Region::linear(&queue.site, handle::owned(buffer)?, offset as u64, size as u64)?;
-        let command =
-            host_copy(&queue.site, Direction::ToDevice, with_flags(region), host, Layout::linear(0, size as u64))?;
-        enqueue(&queue, CL_COMMAND_WRITE_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let region = Region::linear(&queue.executor, trusted!(handle::owned(buffer))?, offset as u64, size as u64)?;
+        let command = trusted!(host_copy(
+            &queue.executor,
+            Direction::ToDevice,
+            with_flags(region),
+            host,
+            Layout::linear(0, size as u64)
+        ))?;
+        trusted!(enqueue(&queue, CL_COMMAND_WRITE_BUFFER, command, blocking.into(), Events(waits, wait_list, event)))
     }
 
     fn clEnqueueReadBufferRect(
@@ -122,17 +137,26 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let region =
-            Region::new(&queue.site, handle::owned(buffer)?, layout(buffer_origin, extent, buffer_row, buffer_slice)?)?;
-        let command = host_copy(
-            &queue.site,
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let region = Region::new(
+            &queue.executor,
+            trusted!(handle::owned(buffer))?,
+            trusted!(layout(buffer_origin, extent, buffer_row, buffer_slice))?,
+        )?;
+        let command = trusted!(host_copy(
+            &queue.executor,
             Direction::ToHost,
             with_flags(region),
             host,
             layout(host_origin, extent, host_row, host_slice)?,
-        )?;
-        enqueue(&queue, CL_COMMAND_READ_BUFFER_RECT, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        ))?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_READ_BUFFER_RECT,
+            command,
+            blocking.into(),
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueWriteBufferRect(
@@ -151,17 +175,26 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let region =
-            Region::new(&queue.site, handle::owned(buffer)?, layout(buffer_origin, extent, buffer_row, buffer_slice)?)?;
-        let command = host_copy(
-            &queue.site,
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let region = Region::new(
+            &queue.executor,
+            trusted!(handle::owned(buffer))?,
+            trusted!(layout(buffer_origin, extent, buffer_row, buffer_slice))?,
+        )?;
+        let command = trusted!(host_copy(
+            &queue.executor,
             Direction::ToDevice,
             with_flags(region),
             host,
             layout(host_origin, extent, host_row, host_slice)?,
-        )?;
-        enqueue(&queue, CL_COMMAND_WRITE_BUFFER_RECT, command, blocking != CL_FALSE, Events(waits, wait_list, event))
+        ))?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_WRITE_BUFFER_RECT,
+            command,
+            blocking.into(),
+            Events(waits, wait_list, event)
+        ))
     }
 
     fn clEnqueueCopyBuffer(
@@ -175,11 +208,12 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let from = Region::linear(&queue.site, handle::owned(source)?, source_offset as u64, size as u64)?;
-        let to = Region::linear(&queue.site, handle::owned(target)?, target_offset as u64, size as u64)?;
-        let command = Command::copy(&queue.site, from, to)?;
-        enqueue(&queue, CL_COMMAND_COPY_BUFFER, command, false, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let from =
+            Region::linear(&queue.executor, trusted!(handle::owned(source))?, source_offset as u64, size as u64)?;
+        let to = Region::linear(&queue.executor, trusted!(handle::owned(target))?, target_offset as u64, size as u64)?;
+        let command = Command::copy(&queue.executor, from, to)?;
+        trusted!(enqueue(&queue, CL_COMMAND_COPY_BUFFER, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueCopyBufferRect(
@@ -197,13 +231,19 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let from =
-            Region::new(&queue.site, handle::owned(source)?, layout(source_origin, extent, source_row, source_slice)?)?;
-        let to =
-            Region::new(&queue.site, handle::owned(target)?, layout(target_origin, extent, target_row, target_slice)?)?;
-        let command = Command::copy(&queue.site, from, to)?;
-        enqueue(&queue, CL_COMMAND_COPY_BUFFER_RECT, command, false, Events(waits, wait_list, event))
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let from = Region::new(
+            &queue.executor,
+            trusted!(handle::owned(source))?,
+            trusted!(layout(source_origin, extent, source_row, source_slice))?,
+        )?;
+        let to = Region::new(
+            &queue.executor,
+            trusted!(handle::owned(target))?,
+            trusted!(layout(target_origin, extent, target_row, target_slice))?,
+        )?;
+        let command = Command::copy(&queue.executor, from, to)?;
+        trusted!(enqueue(&queue, CL_COMMAND_COPY_BUFFER_RECT, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueFillBuffer(
@@ -217,10 +257,15 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::owned(buffer)?);
-        let command =
-            Command::fill(&queue.site, buffer, lists::required(pattern_size, pattern)?, offset as u64, size as u64)?;
-        enqueue(&queue, CL_COMMAND_FILL_BUFFER, command, false, Events(waits, wait_list, event))
+        let (queue, buffer) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::owned(buffer))?);
+        let command = Command::fill(
+            &queue.executor,
+            buffer,
+            trusted!(lists::required(pattern_size, pattern))?,
+            offset as u64,
+            size as u64,
+        )?;
+        trusted!(enqueue(&queue, CL_COMMAND_FILL_BUFFER, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
     fn clEnqueueMapBuffer(
@@ -234,18 +279,18 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Created {
-        let (queue, buffer) = (handle::shared::<Queue>(queue)?, handle::shared::<Buffer>(buffer)?);
-        let (site, offset, size) = (&queue.site, offset as u64, size as u64);
-        buffer.check_context(site)?;
+        let (queue, buffer) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::shared::<Buffer>(buffer))?);
+        let (executor, offset, size) = (&queue.executor, offset as u64, size as u64);
+        buffer.check_context(executor)?;
         buffer.check_range(offset, size)?;
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
         let direction = map_direction(flags, buffer.flags)?;
         // Other drivers take no flags to mean both.
         let mapping =
-            Mapping { host: buffer.host_view(site, offset, size)?, part: offset, writes: flags != CL_MAP_READ };
-        let command = map_end(site, direction, &buffer, mapping)?;
-        enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking != CL_FALSE, Events(waits, wait_list, event))?;
-        buffer.mappings.add(site, mapping);
+            Mapping { host: buffer.host_view(executor, offset, size)?, part: offset, writes: flags != CL_MAP_READ };
+        let command = map_end(executor, direction, &buffer, mapping)?;
+        trusted!(enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking.into(), Events(waits, wait_list, event)))?;
+        buffer.mappings.add(executor, mapping);
         Ok(mapping.host.pointer())
     }
 
@@ -257,23 +302,30 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let (site, start) = (&queue.site, host.addr() as u64);
-        let unmap =
-            |command| enqueue(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, command, false, Events(waits, wait_list, event));
-        match handle::memory_object(object)? {
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let (executor, start) = (&queue.executor, host.addr() as u64);
+        let unmap = |command| {
+            trusted!(enqueue(
+                &queue,
+                CL_COMMAND_UNMAP_MEM_OBJECT,
+                command,
+                Blocking::No,
+                Events(waits, wait_list, event)
+            ))
+        };
+        match trusted!(handle::memory_object(object))? {
             MemoryObject::Buffer(buffer) => {
-                buffer.check_context(site)?;
+                buffer.check_context(executor)?;
                 let mapping = buffer.mappings.take(start)?;
-                let command = map_end(site, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
-                command.and_then(unmap).inspect_err(|_| buffer.mappings.add(site, mapping))
+                let command = map_end(executor, mapping.writes.then_some(Direction::ToDevice), &buffer, mapping);
+                command.and_then(unmap).inspect_err(|_| buffer.mappings.add(executor, mapping))
             }
             MemoryObject::Image(image) => {
-                image.check_site(site)?;
+                image.check_executor(executor)?;
                 let mapping = image.mappings.take(start)?;
                 let command =
-                    image_transfer::map_end(site, mapping.writes.then_some(Direction::ToDevice), &image, mapping);
-                command.and_then(unmap).inspect_err(|_| image.mappings.add(site, mapping))
+                    image_transfer::map_end(executor, mapping.writes.then_some(Direction::ToDevice), &image, mapping);
+                command.and_then(unmap).inspect_err(|_| image.mappings.add(executor, mapping))
             }
         }
     }
@@ -287,10 +339,12 @@ entry_points!(
         wait_list: *const cl_event,
         event: *mut cl_event,
     ) -> Status {
-        let queue = handle::shared::<Queue>(queue)?;
-        let objects = lists::required(count, objects)?.iter().map(|&object| match handle::find::<Pipe>(object) {
-            Some(pipe) => Ok((MemoryObject::Buffer(pipe.buffer.clone()), true)),
-            None => handle::memory_object(object).map(|object| (object, false)),
+        let queue = trusted!(handle::shared::<Queue>(queue))?;
+        let objects = trusted!(lists::required(count, objects))?.iter().map(|&object| {
+            match trusted!(handle::find::<Pipe>(object)) {
+                Some(pipe) => Ok((MemoryObject::Buffer(pipe.buffer.clone()), true)),
+                None => trusted!(handle::memory_object(object)).map(|object| (object, false)),
+            }
         });
         let (objects, are_pipes): (Vec<_>, Vec<_>) = objects.collect::<Result<_>>()?;
         let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
@@ -298,7 +352,13 @@ entry_points!(
         // A pipe's counters must survive.
         let keeps = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 || are_pipes.contains(&true);
         let intent = if keeps { Intent::Read } else { Intent::Overwrite };
-        let command = Command::migrate(&queue.site, objects, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
-        enqueue(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, command, false, Events(waits, wait_list, event))
+        let command = Command::migrate(&queue.executor, objects, intent, flags & CL_MIGRATE_MEM_OBJECT_HOST != 0)?;
+        trusted!(enqueue(
+            &queue,
+            CL_COMMAND_MIGRATE_MEM_OBJECTS,
+            command,
+            Blocking::No,
+            Events(waits, wait_list, event)
+        ))
     }
 );

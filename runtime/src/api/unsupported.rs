@@ -16,7 +16,7 @@ macro_rules! refusals {
         $($(entry_points!(
             fn $name(first: Pointer $(, $parameter: $type)*) -> $kind {
                 let _ = ($($parameter,)*);
-                handle::borrow::<$object>(first).and(Err(ClError::new($code, concat!("no device supports ", $feature))))
+                trusted!(handle::borrow::<$object>(first)).and(Err(ClError::new($code, concat!("no device supports ", $feature))))
             }
         );)*)*
     };

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Region;
-use crate::sync::Wait;
+use super::{Access, Region};
 use crate::error::Result;
-use crate::object::{Image, Intent, MemoryObject, Site};
+use crate::memory::{Image, Intent, MemoryObject};
+use crate::object::Executor;
 use crate::stream::{Place, Recorder};
-use crate::vk::{Block, Texture};
+use crate::sync::Wait;
+use crate::vk::{TexelBox, Texture};
 
 /// What a command reads or writes, on one device.
 #[derive(Clone)]
@@ -17,24 +18,24 @@ pub enum Area {
     Texels {
         texture: Arc<Texture>,
         image: Arc<Image>,
-        block: Block,
+        block: TexelBox,
     },
 }
 
 impl Area {
     /// `block` comes from the image's geometry.
-    pub fn of_image(site: &Site, image: &Arc<Image>, block: Block) -> Result<Self> {
-        image.check_site(site)?;
+    pub fn of_image(executor: &Executor, image: &Arc<Image>, block: TexelBox) -> Result<Self> {
+        image.check_executor(executor)?;
         Ok(match &image.buffer {
-            Some(buffer) => Self::Bytes(Region::new(site, buffer.clone(), image.layout(block))?),
-            None => Self::Texels { texture: image.textures.texture(site)?.clone(), image: image.clone(), block },
+            Some(buffer) => Self::Bytes(Region::new(executor, buffer.clone(), image.layout(block))?),
+            None => Self::Texels { texture: image.textures.texture(executor)?.clone(), image: image.clone(), block },
         })
     }
 
-    pub fn whole(site: &Site, object: &MemoryObject) -> Result<Self> {
+    pub fn whole(executor: &Executor, object: &MemoryObject) -> Result<Self> {
         match object {
-            MemoryObject::Buffer(buffer) => Region::linear(site, buffer.clone(), 0, buffer.len).map(Self::Bytes),
-            MemoryObject::Image(image) => Self::of_image(site, image, image.geometry.whole()),
+            MemoryObject::Buffer(buffer) => Region::linear(executor, buffer.clone(), 0, buffer.len).map(Self::Bytes),
+            MemoryObject::Image(image) => Self::of_image(executor, image, image.geometry.whole()),
         }
     }
 
@@ -45,20 +46,20 @@ impl Area {
         }
     }
 
-    pub(super) fn claim(&self, site: &Site, writes: bool, wait: Wait) -> Result<bool> {
+    pub(super) fn make_resident(&self, executor: &Executor, access: Access, wait: Wait) -> Result<bool> {
         match self {
-            Self::Bytes(region) => region.claim(site, writes, wait),
-            Self::Texels { image, .. } if !writes => image.claim(site, Intent::Read, wait),
+            Self::Bytes(region) => region.make_resident(executor, access, wait),
+            Self::Texels { image, .. } if access == Access::Read => image.make_resident(executor, Intent::Read, wait),
             Self::Texels { image, block, .. } => {
                 let all = *block == image.geometry.whole();
-                image.claim(site, if all { Intent::Overwrite } else { Intent::Modify }, wait)
+                image.make_resident(executor, if all { Intent::Overwrite } else { Intent::Modify }, wait)
             }
         }
     }
 
-    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
+    pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
         match self {
-            Self::Bytes(region) => region.leave_with(recorder),
+            Self::Bytes(region) => region.keep_alive(recorder),
             Self::Texels { image, .. } => recorder.keep(image),
         }
     }

@@ -3,13 +3,14 @@
 use clinker_translator::abi::PRINTF_HEADER_BYTES;
 use smallvec::SmallVec;
 
-use super::{Loans, printf};
+use super::{RingSpace, printf};
 use crate::compile::Addresses;
-use crate::object::{Device, Plan, Snapshot};
+use crate::device::Device;
+use crate::launch::{Plan, Snapshot};
 use crate::stream::{Direction, Place, Recorder, Stage, Use, Work};
 
 /// A record takes more room than the text that it stands for: 24 bytes for one `%c`.
-const PRINTF_LOAN_BYTES: u64 = 4 * Device::PRINTF_BYTES;
+const PRINTF_RING_BYTES: u64 = 4 * Device::PRINTF_BYTES;
 
 fn spill_stride(plan: &Plan) -> u64 {
     u64::from(plan.code.shader.parameter_bytes).next_multiple_of(16)
@@ -19,14 +20,14 @@ fn spill_stride(plan: &Plan) -> u64 {
 #[inline]
 pub fn ring_bytes(plan: &Plan) -> (u64, u64) {
     (
-        if plan.code.prints { PRINTF_LOAN_BYTES } else { 0 },
+        if plan.code.prints { PRINTF_RING_BYTES } else { 0 },
         if plan.code.shader.spilled { plan.dispatch_count * spill_stride(plan) } else { 0 },
     )
 }
 
 #[inline]
-pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
-    let Some(bound) = &launch.images else { return encode_kernel(launch, recorder, loans) };
+pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, space: RingSpace) {
+    let Some(bound) = &launch.images else { return encode_kernel(launch, recorder, space) };
     let mirror = |recorder: &mut Recorder<'_>, direction| {
         let images = bound.images.iter().filter(|image| image.writes || direction == Direction::ToDevice);
         for (texture, memory, layout) in images.filter_map(|image| image.mirror.as_ref()) {
@@ -34,13 +35,13 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
         }
     };
     mirror(recorder, Direction::ToDevice);
-    encode_kernel(launch, recorder, loans);
+    encode_kernel(launch, recorder, space);
     mirror(recorder, Direction::ToHost);
 }
 
 #[inline]
-fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
-    let Snapshot { plan, buffers, images, strays, .. } = launch;
+fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, space: RingSpace) {
+    let Snapshot { plan, buffers, images, uses_system_memory, .. } = launch;
     let shader = &plan.code.shader;
     let mut uses = SmallVec::<[Use; 8]>::new();
     for bound in buffers {
@@ -49,43 +50,43 @@ fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, loans: Loans) {
     for bound in images.iter().flat_map(|bound| &bound.images) {
         uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
     }
-    if shader.unknown_access.reads || shader.unknown_access.writes || *strays {
-        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes || *strays });
+    if shader.unknown_access.reads || shader.unknown_access.writes || *uses_system_memory {
+        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes || *uses_system_memory });
     }
     if let Some(globals) = plan.globals.as_ref().filter(|_| shader.globals_access.reads || shader.globals_access.writes)
     {
         uses.push(Use { addresses: globals.addresses(0..globals.len()), writes: shader.globals_access.writes });
     }
-    encode_using(launch, &uses, recorder, loans);
+    encode_using(launch, &uses, recorder, space);
 }
 
 /// Records the launch after all that conflicts with `uses`.
 #[inline]
-pub fn encode_using(launch: &Snapshot, uses: &[Use], recorder: &mut Recorder<'_>, loans: Loans) {
+pub fn encode_using(launch: &Snapshot, uses: &[Use], recorder: &mut Recorder<'_>, space: RingSpace) {
     let Snapshot { plan, parameters, images, .. } = launch;
     let shader = &plan.code.shader;
     recorder.charge(Work { signature: launch.signature, steps: 1 });
     // The ring's memory is this launch's alone until it retires, so it is no hazard.
     let encoder = recorder.prepare(Stage::Compute, uses, plan.work_items);
     images.iter().flat_map(|bound| &bound.descriptors).for_each(|descriptors| encoder.bind(descriptors));
-    if let (Some((pipeline, groups)), None, None) = (plan.only_dispatch(), &loans.staging, &loans.parameters) {
+    if let (Some((pipeline, groups)), None, None) = (plan.only_dispatch(), &space.staging, &space.parameters) {
         return encoder.dispatch(pipeline, parameters, groups);
     }
 
     let addresses = Addresses {
         globals: plan.globals.as_ref().map_or(0, |memory| memory.address()),
-        printf: loans.staging.as_ref().map_or(0, |scratch| scratch.address()),
+        printf: space.staging.as_ref().map_or(0, |scratch| scratch.address()),
     };
     let (mut parameters, mut spilled_bytes) = (parameters.clone(), 0);
     plan.for_each_dispatch(|pipeline, first_group, groups| {
         plan.grid.describe(shader, first_group, addresses, &mut parameters);
-        let Some(spill) = &loans.parameters else { return encoder.dispatch(pipeline, &parameters, groups) };
+        let Some(spill) = &space.parameters else { return encoder.dispatch(pipeline, &parameters, groups) };
         spill.host.write(spilled_bytes, &parameters);
         encoder.dispatch(pipeline, &(spill.address() + spilled_bytes).to_le_bytes(), groups);
         spilled_bytes += spill_stride(plan);
     });
-    if let Some(scratch) = loans.staging {
-        scratch.host.write(0, [0, PRINTF_LOAN_BYTES as u32 - PRINTF_HEADER_BYTES].map(u32::to_le_bytes).as_flattened());
+    if let Some(scratch) = space.staging {
+        scratch.host.write(0, [0, PRINTF_RING_BYTES as u32 - PRINTF_HEADER_BYTES].map(u32::to_le_bytes).as_flattened());
         let executable = plan.executable.clone();
         recorder.then_on_host(move || printf::flush(scratch.host, &executable.linked.info, addresses.globals));
     }

@@ -2,42 +2,52 @@
 
 use std::sync::Arc;
 
-use crate::sync::Wait;
 use crate::error::Result;
-use crate::object::{Intent, MemoryObject, Site};
+use crate::memory::{Intent, MemoryObject};
+use crate::object::Executor;
 use crate::stream::{Place, Recorder, Stage, Use};
-use crate::vk::SharedSemaphore;
+use crate::sync::Wait;
+use crate::vk::{Handover, SharedSemaphore};
+
+#[derive(Clone, Copy)]
+pub enum SemaphoreOperation {
+    Signal,
+    Wait,
+}
 
 #[derive(Clone)]
 pub enum External {
-    Semaphores { all: Vec<Arc<SharedSemaphore>>, signals: bool },
-    Memory { objects: Vec<MemoryObject>, areas: Vec<super::Area>, acquires: bool },
+    Semaphores { all: Vec<Arc<SharedSemaphore>>, operation: SemaphoreOperation },
+    Memory { objects: Vec<MemoryObject>, areas: Vec<super::Area>, handover: Handover },
 }
 
 impl External {
-    /// The other program writes and reads the copy on the site's device.
-    pub(super) fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
-        let Self::Memory { objects, acquires, .. } = self else { return Ok(true) };
-        let intent = if *acquires { Intent::Overwrite } else { Intent::Read };
-        super::all_claimed(objects.iter().map(|object| object.claim(site, intent, wait)))
+    /// The other program writes and reads the copy on the executor's device.
+    pub(super) fn make_resident(&self, executor: &Executor, wait: Wait) -> Result<bool> {
+        let Self::Memory { objects, handover, .. } = self else { return Ok(true) };
+        let intent = if *handover == Handover::Acquire { Intent::Overwrite } else { Intent::Read };
+        super::all_resident(objects.iter().map(|object| object.make_resident(executor, intent, wait)))
     }
 
     pub(super) fn encode(&self, recorder: &mut Recorder<'_>) {
         match self {
-            Self::Semaphores { all, signals } => {
+            Self::Semaphores { all, operation } => {
                 let encoder = recorder.prepare(Stage::Transfer, &[], 0);
                 for semaphore in all {
- if *signals { encoder.signal(semaphore) } else { encoder.wait(semaphore) }
-}
+                    match operation {
+                        SemaphoreOperation::Signal => encoder.signal(semaphore),
+                        SemaphoreOperation::Wait => encoder.wait(semaphore),
+                    }
+                }
                 // The other program may use the semaphore as soon as the call returns.
                 recorder.close_batch();
             }
-            Self::Memory { areas, acquires, .. } => {
+            Self::Memory { areas, handover, .. } => {
                 let encoder = recorder.prepare(Stage::Transfer, &[Use::write(Use::ANYWHERE)], 0);
                 for area in areas {
                     match area.place() {
-                        Place::Bytes(memory, _) => encoder.hand_over_memory(memory, *acquires),
-                        Place::Texels(texture, _) => encoder.hand_over_texture(texture, *acquires),
+                        Place::Bytes(memory, _) => encoder.hand_over_memory(memory, *handover),
+                        Place::Texels(texture, _) => encoder.hand_over_texture(texture, *handover),
                     }
                 }
             }

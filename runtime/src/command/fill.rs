@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use super::Region;
+use crate::device::InternalKernel;
 use crate::error::{Result, ensure};
-use crate::object::{Buffer, InternalKernel, Site};
+use crate::memory::Buffer;
+use crate::object::Executor;
 use crate::stream::{Layout, Recorder, Scratch, Stage, Use};
 
 /// Up to this size, copying the filled bytes is quicker than starting a kernel.
@@ -36,13 +38,13 @@ pub(super) fn check_pattern(pattern: &[u8], offset: u64, len: u64) -> Result<()>
 impl Fill {
     /// Returns `None` if there is nothing to fill.
     pub(super) fn new(
-        site: &Site,
+        executor: &Executor,
         buffer: Arc<Buffer>,
         mut pattern: &[u8],
         offset: u64,
         len: u64,
     ) -> Result<Option<Self>> {
-        buffer.check_context(site)?;
+        buffer.check_context(executor)?;
         check_pattern(pattern, offset, len)?;
         buffer.check_range(offset, len)?;
         // Only a buffer over shared virtual memory can start inside a word.
@@ -57,10 +59,10 @@ impl Fill {
         let method = match pattern.len() {
             ..=4 if len >= 8 => Method::Words,
             _ if len <= MAX_COPIED_BYTES => Method::Copy,
-            _ => Method::Kernel(site.transfer_kernel("fill_words")?),
+            _ => Method::Kernel(executor.transfer_kernel("fill_words")?),
         };
         let pattern = pattern.repeat(4usize.div_ceil(pattern.len()));
-        Ok(Some(Self { target: Region::linear(site, buffer, offset, len)?, pattern, method }))
+        Ok(Some(Self { target: Region::linear(executor, buffer, offset, len)?, pattern, method }))
     }
 
     pub(super) fn ring_bytes(&self) -> u64 {
@@ -78,10 +80,10 @@ impl Fill {
             let bytes: Vec<u8> = self.pattern.iter().copied().cycle().take(scratch.host.len() as usize).collect();
             scratch.host.write(0, &bytes);
         }
-        let loan = || scratch.as_ref().expect("the fill has borrowed memory");
+        let space = || scratch.as_ref().expect("the fill has borrowed memory");
         let copy = |recorder: &mut Recorder<'_>, start, end| {
             if start < end {
-                let source = (&*loan().memory, Layout::linear(loan().offset, end - start));
+                let source = (&*space().memory, Layout::linear(space().offset, end - start));
                 recorder.copy(source, (memory, Layout::linear(start, end - start)));
             }
         };
@@ -98,7 +100,7 @@ impl Fill {
             Method::Kernel(kernel) => {
                 let (words, mask) = ((span.end - span.start) / 4, self.pattern.len() as u64 / 4 - 1);
                 let addresses = memory.addresses(span);
-                let arguments = [addresses.start, loan().address(), words, mask, kernel.work_items(words)];
+                let arguments = [addresses.start, space().address(), words, mask, kernel.work_items(words)];
                 kernel.record(recorder, words, &arguments, &[Use::write(addresses)]);
             }
         }

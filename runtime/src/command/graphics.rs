@@ -7,20 +7,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::{Area, Command, External, image};
 use crate::error::{Result, ensure};
 use crate::graphics::Handover;
-use crate::object::{MemoryObject, Route, Site};
+use crate::memory::{MemoryObject, Route};
+use crate::object::Executor;
+use crate::os::HostSpan;
 use crate::stream::{Direction, Layout};
-use crate::os::{HostSpan};
-
 
 impl Command {
     /// Each of `objects` has a link.
-    pub fn hand_over(site: &Site, objects: Vec<MemoryObject>, handover: Handover) -> Result<Self> {
+    pub fn hand_over(executor: &Executor, objects: Vec<MemoryObject>, handover: Handover) -> Result<Self> {
         if objects.is_empty() {
             return Ok(Self::Marker);
         }
         let (mut steps, mut copies) = (Vec::new(), Vec::new());
         for object in objects {
-            copies.push((add_device_steps(site, &object, handover, &mut steps)?, object));
+            copies.push((add_device_steps(executor, &object, handover, &mut steps)?, object));
         }
         let copies = Copies { copies, handover, made: AtomicBool::new(false) };
         let copy_all = move || copies.make();
@@ -64,36 +64,38 @@ impl Drop for Copies {
 
 /// Returns the host memory that the contents pass through, if any.
 fn add_device_steps(
-    site: &Site,
+    executor: &Executor,
     object: &MemoryObject,
     handover: Handover,
     steps: &mut Vec<Command>,
 ) -> Result<Option<HostSpan>> {
-    let (area, acquires) = (Area::whole(site, object)?, handover == Handover::Acquire);
-    let change_owner = |object: &MemoryObject, area: &Area, acquires| {
-        Command::External(External::Memory { objects: vec![object.clone()], areas: vec![area.clone()], acquires })
+    let (area, acquires) = (Area::whole(executor, object)?, handover == Handover::Acquire);
+    let change_owner = |object: &MemoryObject, area: &Area, handover| {
+        Command::External(External::Memory { objects: vec![object.clone()], areas: vec![area.clone()], handover })
     };
     match &object.link().expect("it is linked").route {
         Route::Host => {
             let (host, layout) = match object {
-                MemoryObject::Buffer(buffer) => (buffer.host_view(site, 0, buffer.len)?, Layout::linear(0, buffer.len)),
+                MemoryObject::Buffer(buffer) => {
+                    (buffer.host_view(executor, 0, buffer.len)?, Layout::linear(0, buffer.len))
+                }
                 MemoryObject::Image(image) => {
-                    (image.host_view(site, image.geometry.whole())?, image.layout(image.geometry.whole()))
+                    (image.host_view(executor, image.geometry.whole())?, image.layout(image.geometry.whole()))
                 }
             };
             let direction = if acquires { Direction::ToDevice } else { Direction::ToHost };
-            steps.push(Command::map_end(site, direction, area, host, layout));
+            steps.push(Command::map_end(executor, direction, area, host, layout));
             return Ok(Some(host));
         }
-        Route::Exported => steps.push(change_owner(object, &area, acquires)),
+        Route::Exported => steps.push(change_owner(object, &area, handover)),
         Route::Relay(relay) => {
             let relay = MemoryObject::Buffer(relay.clone());
-            let bytes = Area::whole(site, &relay)?;
+            let bytes = Area::whole(executor, &relay)?;
             let (from, to) = if acquires { (bytes.clone(), area) } else { (area, bytes.clone()) };
             steps.extend([
-                change_owner(&relay, &bytes, true),
-                image::copy(site, from, to)?,
-                change_owner(&relay, &bytes, false),
+                change_owner(&relay, &bytes, Handover::Acquire),
+                image::copy(executor, from, to)?,
+                change_owner(&relay, &bytes, Handover::Release),
             ]);
         }
     }

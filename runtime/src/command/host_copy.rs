@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Area;
-use crate::sync::Wait;
+use super::{Access, Area};
 use crate::error::Result;
-use crate::object::Site;
+use crate::object::Executor;
+use crate::os::HostSpan;
 use crate::ranges::Span;
 use crate::stream::{Direction, Layout, Place, Recorder, Scratch, Stream, Transfer, Use, copy_on_host};
-use crate::os::{HostSpan};
-use crate::vk::{Memory};
+use crate::sync::Wait;
+use crate::vk::Memory;
 
 #[derive(Clone)]
 pub struct HostCopy {
@@ -33,16 +33,22 @@ enum Route {
     Bulk,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Transfer,
+    /// Means the host's own pages, even where they are the shadow of shared virtual memory.
+    Map,
+}
+
 impl HostCopy {
-    /// `host_layout` counts from the start of `host`. The end of a map (`maps`) means the host's own pages, even where
-    /// they are the shadow of shared virtual memory.
+    /// `host_layout` counts from the start of `host`.
     pub(super) fn new(
-        site: &Site,
+        executor: &Executor,
         direction: Direction,
         area: Area,
         host: HostSpan,
         host_layout: Layout,
-        maps: bool,
+        purpose: Purpose,
     ) -> Self {
         let span = host_layout.span();
         let (host, host_layout) = (host.part(span.start, span.end - span.start), Layout { offset: 0, ..host_layout });
@@ -54,16 +60,17 @@ impl HostCopy {
         // The host's end may be shared virtual memory, which kernels write. A buffer over it is read into its shadow.
         let elsewhere = |(memory, offset): &(Arc<Memory>, u64)| !matches!(area.place(), Place::Bytes(own, at) if Arc::ptr_eq(own, memory) && at.offset == *offset);
         let on_device = || {
-            site.shared_memory(host)
-                .filter(|shared| !maps && elsewhere(shared))
-                .or_else(|| site.stream.all.find_pinned(host))
+            executor
+                .shared_memory(host)
+                .filter(|shared| purpose == Purpose::Transfer && elsewhere(shared))
+                .or_else(|| executor.stream.all.find_pinned(host))
         };
         let route = if area.place().mapped().is_some_and(is_host) {
             Route::InPlace
         } else if let Some((memory, offset)) = on_device().filter(reachable) {
             Route::Pinned(memory, offset)
         // Staging uses the host's memory out of turn, which a kernel that shares all of it would notice.
-        } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES && !site.device.svm.system {
+        } else if host_layout.packed_len() <= Stream::MAX_STAGED_BYTES && !executor.device.svm.system {
             Route::Staged
         } else {
             Route::Bulk
@@ -71,8 +78,12 @@ impl HostCopy {
         Self { direction, area, host, host_layout, route }
     }
 
-    pub(super) fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
-        self.area.claim(site, self.direction == Direction::ToDevice, wait)
+    pub(super) fn make_resident(&self, executor: &Executor, wait: Wait) -> Result<bool> {
+        self.area.make_resident(
+            executor,
+            if self.direction == Direction::ToDevice { Access::Write } else { Access::Read },
+            wait,
+        )
     }
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
@@ -102,17 +113,17 @@ impl HostCopy {
     }
 
     /// Does the copy on the host, if it is bulk or the device need not be involved. Returns whether it did.
-    pub fn run_on_host(&self, site: &Site, is_due: impl FnOnce() -> bool) -> Result<bool> {
+    pub fn run_on_host(&self, executor: &Executor, is_due: impl FnOnce() -> bool) -> Result<bool> {
         let transfer = self.transfer();
-        let fast_view = self.direction == Direction::ToDevice || site.device.caps().unified_memory;
-        let is_free = || is_due() && site.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
+        let fast_view = self.direction == Direction::ToDevice || executor.device.caps().unified_memory;
+        let is_free = || is_due() && executor.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
         match (&self.route, transfer.place.mapped().filter(|_| fast_view)) {
-            (Route::Bulk, _) => site.stream.transfer(transfer)?,
+            (Route::Bulk, _) => executor.stream.transfer(transfer)?,
             (Route::InPlace, _) => return Ok(is_free()),
             (Route::Staged, Some(mapped)) => match is_free() {
- true => transfer.copy_directly(mapped),
- false => return Ok(false),
-},
+                true => transfer.copy_directly(mapped),
+                false => return Ok(false),
+            },
             _ => return Ok(false),
         }
         Ok(true)
@@ -156,8 +167,8 @@ impl HostCopy {
         }
     }
 
-    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
-        self.area.leave_with(recorder);
+    pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
+        self.area.keep_alive(recorder);
         if let Route::Pinned(memory, _) = self.route {
             recorder.keep(memory);
         }

@@ -7,9 +7,10 @@ use clinker_translator::abi::ImageShape;
 use super::region::DeviceCopy;
 use super::{Area, Command, Region};
 use crate::error::{Result, ensure};
-use crate::object::{Buffer, Image, Site};
+use crate::memory::{Buffer, Image};
+use crate::object::Executor;
 use crate::stream::{Direction, Layout, Place, Recorder, Stage, Use};
-use crate::vk::{Block, Memory, Placement, TexelCopy};
+use crate::vk::{Memory, Placement, TexelBox, TexelCopy};
 
 /// A fill copies from a tile of about this many bytes, or of one row if that is longer.
 const TILE_BYTES: u64 = 256 << 10;
@@ -19,60 +20,60 @@ type Triple = [u64; 3];
 
 impl Command {
     pub fn copy_image(
-        site: &Site,
+        executor: &Executor,
         from: (&Arc<Image>, Triple),
         to: (&Arc<Image>, Triple),
         extent: Triple,
     ) -> Result<Self> {
-        from.0.check_site(site).and(to.0.check_site(site))?;
+        from.0.check_executor(executor).and(to.0.check_executor(executor))?;
         ensure!(from.0.format == to.0.format, CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
         let (source, target) = (from.0.geometry.block(from.1, extent)?, to.0.geometry.block(to.1, extent)?);
         let overlapping = Arc::ptr_eq(&from.0.textures, &to.0.textures) && source.overlaps(target);
         ensure!(!overlapping, CL_MEM_COPY_OVERLAP, "the source overlaps the destination");
-        copy(site, Area::of_image(site, from.0, source)?, Area::of_image(site, to.0, target)?)
+        copy(executor, Area::of_image(executor, from.0, source)?, Area::of_image(executor, to.0, target)?)
     }
 
     /// The texels lie without gaps in `buffer`, from `offset`. [`Direction::ToDevice`] writes the image.
     pub fn copy_image_and_buffer(
-        site: &Site,
+        executor: &Executor,
         direction: Direction,
         (image, origin): (&Arc<Image>, Triple),
         (buffer, offset): (Arc<Buffer>, u64),
         extent: Triple,
     ) -> Result<Self> {
-        image.check_site(site).and(buffer.check_context(site))?;
+        image.check_executor(executor).and(buffer.check_context(executor))?;
         let own =
             image.geometry.shape == ImageShape::Buffer && image.buffer.iter().any(|own| Arc::ptr_eq(own, &buffer));
         ensure!(!own, CL_INVALID_MEM_OBJECT, "the image was made from this buffer");
         let block = image.geometry.block(origin, extent)?;
         let packed = image.geometry.host_layout(block.extent, [0; 2])?;
         buffer.check_range(offset, packed.packed_len())?;
-        let bytes = Area::Bytes(Region::new(site, buffer, Layout { offset, ..packed })?);
-        let texels = Area::of_image(site, image, block)?;
-        if direction == Direction::ToDevice { copy(site, bytes, texels) } else { copy(site, texels, bytes) }
+        let bytes = Area::Bytes(Region::new(executor, buffer, Layout { offset, ..packed })?);
+        let texels = Area::of_image(executor, image, block)?;
+        if direction == Direction::ToDevice { copy(executor, bytes, texels) } else { copy(executor, texels, bytes) }
     }
 
     /// `colour` holds integers for a format of integers, and otherwise the bits of floats.
     pub fn fill_image(
-        site: &Site,
+        executor: &Executor,
         image: &Arc<Image>,
         colour: [u32; 4],
         origin: Triple,
         extent: Triple,
     ) -> Result<Self> {
-        image.check_site(site)?;
+        image.check_executor(executor)?;
         let (block, texel) = (image.geometry.block(origin, extent)?, image.format.pack(colour));
         let layout = image.layout(block);
         if let Some(buffer) = image.buffer.as_ref().filter(|_| layout.is_contiguous()) {
-            return Self::fill(site, buffer.clone(), &texel.bytes, layout.offset, layout.packed_len());
+            return Self::fill(executor, buffer.clone(), &texel.bytes, layout.offset, layout.packed_len());
         }
-        let target = Area::of_image(site, image, block)?;
+        let target = Area::of_image(executor, image, block)?;
         let source = match (target.place(), texel.clear_value) {
             (Place::Texels(texture, block), Some(lanes)) if texture.is_whole_layers(block) => Source::Clear(lanes),
             _ => {
                 let [row_bytes, rows, slices] = layout.extent;
                 let len = (TILE_BYTES / row_bytes).clamp(1, rows * slices) * row_bytes;
-                let at = |placement| Memory::new(site.stream.gpu, len, placement);
+                let at = |placement| Memory::new(executor.stream.gpu, len, placement);
                 let tile = at(Placement::HostWritable).or_else(|_| at(Placement::Host))?;
                 tile.host().expect("a tile is mapped").write(0, &texel.bytes.repeat(len as usize / texel.bytes.len()));
                 Source::Tile(Arc::new(tile))
@@ -82,14 +83,14 @@ impl Command {
     }
 }
 
-pub(super) fn copy(site: &Site, from: Area, to: Area) -> Result<Command> {
+pub(super) fn copy(executor: &Executor, from: Area, to: Area) -> Result<Command> {
     let direct = match (from.place(), to.place()) {
         (Place::Texels(source, _), Place::Texels(target, _)) => source.can_copy_to(target),
         (texels, Place::Bytes(_, layout)) | (Place::Bytes(_, layout), texels) => texels.accepts(layout),
     };
-    let relay = (!direct).then(|| Memory::new(site.stream.gpu, from.place().packed_len(), Placement::Device));
+    let relay = (!direct).then(|| Memory::new(executor.stream.gpu, from.place().packed_len(), Placement::Device));
     match (from, to) {
-        (Area::Bytes(from), Area::Bytes(to)) => DeviceCopy::new(site, from, to).map(Box::new).map(Command::Copy),
+        (Area::Bytes(from), Area::Bytes(to)) => DeviceCopy::new(executor, from, to).map(Box::new).map(Command::Copy),
         (from, to) => Ok(Command::CopyImage(Box::new(ImageCopy { from, to, relay: relay.transpose()?.map(Arc::new) }))),
     }
 }
@@ -120,8 +121,8 @@ impl ImageCopy {
         }
     }
 
-    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
-        [self.from, self.to].into_iter().for_each(|area| area.leave_with(recorder));
+    pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
+        [self.from, self.to].into_iter().for_each(|area| area.keep_alive(recorder));
         self.relay.into_iter().for_each(|relay| recorder.keep(relay));
     }
 }
@@ -149,7 +150,7 @@ impl ImageFill {
             (Source::Tile(tile), Place::Texels(texture, block)) => {
                 let (all, step) = (block.texels(), tile.len() / texture.format.bytes());
                 let parts = (0..all).step_by(step as usize).flat_map(|start| block.parts(start..all.min(start + step)));
-                let copies: Vec<_> = parts.map(|(_, part): (_, Block)| TexelCopy::packed(part, 0)).collect();
+                let copies: Vec<_> = parts.map(|(_, part): (_, TexelBox)| TexelCopy::packed(part, 0)).collect();
                 recorder.copy_texels(Direction::ToDevice, (tile, 0..tile.len()), texture, &copies);
             }
             (Source::Tile(tile), Place::Bytes(memory, layout)) => {
@@ -160,8 +161,8 @@ impl ImageFill {
         }
     }
 
-    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
-        self.target.leave_with(recorder);
+    pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
+        self.target.keep_alive(recorder);
         if let Source::Tile(tile) = self.source {
             recorder.keep(tile);
         }

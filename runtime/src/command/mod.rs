@@ -1,9 +1,9 @@
 //! Commands as validated data. They know no queue or event, so a command buffer can hold them too.
 
 mod area;
+mod device_enqueue;
 mod dispatch;
 mod external;
-mod family;
 mod fill;
 mod graphics;
 mod host_copy;
@@ -16,21 +16,23 @@ mod shared;
 use std::sync::Arc;
 
 pub use area::Area;
-pub use external::External;
+pub use external::{External, SemaphoreOperation};
 use fill::Fill;
-use host_copy::HostCopy;
+use host_copy::{HostCopy, Purpose};
 use image::{ImageCopy, ImageFill};
 pub use recording::Recording;
 use recording::Run;
-use region::DeviceCopy;
+use region::{Access, DeviceCopy};
 pub use region::{Region, rectangle};
+pub use shared::Runs;
 
-use crate::sync::Wait;
 use crate::error::{Result, ensure};
-use crate::object::{Buffer, Intent, Kernel, MemoryObject, NdRange, Site, Snapshot};
+use crate::launch::{Kernel, NdRange, Snapshot};
+use crate::memory::{Buffer, Intent, MemoryObject};
+use crate::object::Executor;
+use crate::os::HostSpan;
 use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Use, Work};
-use crate::os::{HostSpan};
-
+use crate::sync::Wait;
 
 /// The large kinds are boxed: a command is moved several times on its way, which costs more than an allocation.
 #[derive(Clone)]
@@ -64,92 +66,106 @@ pub enum Command {
 
 /// The ring memory that one run of a command has borrowed.
 #[derive(Default)]
-pub struct Loans {
+pub struct RingSpace {
     staging: Option<Scratch>,
     parameters: Option<Scratch>,
 }
 
-/// Stops at the first claim that fails or must wait.
-fn all_claimed(mut claims: impl Iterator<Item = Result<bool>>) -> Result<bool> {
-    claims.find(|claimed| !matches!(claimed, Ok(true))).unwrap_or(Ok(true))
+/// Stops at the first object that fails to move, or must wait.
+fn all_resident(mut outcomes: impl Iterator<Item = Result<bool>>) -> Result<bool> {
+    outcomes.find(|outcome| !matches!(outcome, Ok(true))).unwrap_or(Ok(true))
 }
 
 impl Command {
     #[inline(always)]
-    pub fn dispatch(site: &Site, kernel: &Kernel, range: &NdRange) -> Result<Self> {
-        let snapshot = kernel.snapshot(site, range)?;
+    pub fn dispatch(executor: &Executor, kernel: &Kernel, range: &NdRange) -> Result<Self> {
+        let snapshot = kernel.snapshot(executor, range)?;
         Ok(if range.is_empty() { Self::Marker } else { Self::Dispatch(snapshot) })
     }
 
-    pub fn copy(site: &Site, from: Region, to: Region) -> Result<Self> {
+    pub fn copy(executor: &Executor, from: Region, to: Region) -> Result<Self> {
         if Arc::ptr_eq(&from.buffer, &to.buffer) {
             let agree =
                 from.layout.row_pitch == to.layout.row_pitch && from.layout.slice_pitch == to.layout.slice_pitch;
             ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
         }
-        if from.is_empty() { Ok(Self::Marker) } else { DeviceCopy::new(site, from, to).map(Box::new).map(Self::Copy) }
+        if from.is_empty() {
+            Ok(Self::Marker)
+        } else {
+            DeviceCopy::new(executor, from, to).map(Box::new).map(Self::Copy)
+        }
     }
 
     /// `layout` counts from the start of `host`.
-    pub fn host_copy(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Result<Self> {
+    pub fn host_copy(
+        executor: &Executor,
+        direction: Direction,
+        area: Area,
+        host: HostSpan,
+        layout: Layout,
+    ) -> Result<Self> {
         if layout.packed_len() == 0 {
             return Ok(Self::Marker);
         }
-        match (shared::out_of_reach(site, &area, host, layout)?, direction) {
-            (Some(shared), Direction::ToDevice) => image::copy(site, Area::Bytes(shared), area),
-            (Some(shared), Direction::ToHost) => image::copy(site, area, Area::Bytes(shared)),
-            (None, _) => Ok(Self::HostCopy(HostCopy::new(site, direction, area, host, layout, false).into())),
+        match (shared::out_of_reach(executor, &area, host, layout)?, direction) {
+            (Some(shared), Direction::ToDevice) => image::copy(executor, Area::Bytes(shared), area),
+            (Some(shared), Direction::ToHost) => image::copy(executor, area, Area::Bytes(shared)),
+            (None, _) => {
+                Ok(Self::HostCopy(HostCopy::new(executor, direction, area, host, layout, Purpose::Transfer).into()))
+            }
         }
     }
 
     /// One end of a map that is not empty. `layout` counts from the start of `host`.
-    pub fn map_end(site: &Site, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
-        Self::HostCopy(HostCopy::new(site, direction, area, host, layout, true).into())
+    pub fn map_end(executor: &Executor, direction: Direction, area: Area, host: HostSpan, layout: Layout) -> Self {
+        Self::HostCopy(HostCopy::new(executor, direction, area, host, layout, Purpose::Map).into())
     }
 
     /// One end of a map that moves nothing.
-    pub fn keep(site: &Site, object: MemoryObject) -> Result<Self> {
-        let in_place = site.context.devices.len() == 1 && site.device.caps().unified_memory;
-        let area = in_place.then(|| Area::whole(site, &object)).transpose()?;
+    pub fn keep(executor: &Executor, object: MemoryObject) -> Result<Self> {
+        let in_place = executor.context.devices.len() == 1 && executor.device.caps().unified_memory;
+        let area = in_place.then(|| Area::whole(executor, &object)).transpose()?;
         Ok(Self::Keep(vec![object], area.map(|area| Use::write(area.place().addresses()))))
     }
 
-    pub fn fill(site: &Site, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {
-        Ok(Fill::new(site, buffer, pattern, offset, len)?.map_or(Self::Marker, |fill| Self::Fill(fill.into())))
+    pub fn fill(executor: &Executor, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {
+        Ok(Fill::new(executor, buffer, pattern, offset, len)?.map_or(Self::Marker, |fill| Self::Fill(fill.into())))
     }
 
-    pub fn migrate(site: &Site, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
-        objects.iter().try_for_each(|object| object.allocate(site))?;
+    pub fn migrate(executor: &Executor, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
+        objects.iter().try_for_each(|object| object.allocate(executor))?;
         // Memory objects have no home on the host to move to.
         Ok(if to_host { Self::Keep(objects, None) } else { Self::Migrate(objects, intent) })
     }
 
-    /// Brings the command's memory objects to the site's device. Returns false if that needs a wait and may not have one.
+    /// Brings the command's memory objects to the executor's device. Returns false if that needs a wait and may not have one.
     #[inline]
-    pub fn claim(&self, site: &Site, wait: Wait) -> Result<bool> {
-        if site.context.devices.len() == 1 {
+    pub fn make_resident(&self, executor: &Executor, wait: Wait) -> Result<bool> {
+        if executor.context.devices.len() == 1 {
             return Ok(true);
         }
         let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
             Self::Marker | Self::Keep(..) | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
-            Self::External(external) => external.claim(site, wait),
-            Self::Play(run) => all_claimed(run.commands().map(|command| command.claim(site, wait))),
+            Self::External(external) => external.make_resident(executor, wait),
+            Self::Play(run) => all_resident(run.commands().map(|command| command.make_resident(executor, wait))),
             Self::Dispatch(launch) => {
                 let buffers =
-                    launch.buffers.iter().map(|bound| bound.buffer.claim(site, intent(bound.writes), wait));
+                    launch.buffers.iter().map(|bound| bound.buffer.make_resident(executor, intent(bound.writes), wait));
                 let images = launch.images.iter().flat_map(|bound| &bound.images);
-                all_claimed(buffers.chain(images.map(|bound| bound.image.claim(site, intent(bound.writes), wait))))
+                all_resident(
+                    buffers.chain(images.map(|bound| bound.image.make_resident(executor, intent(bound.writes), wait))),
+                )
             }
-            Self::Copy(copy) => Ok(copy.from.claim(site, false, wait)? && copy.to.claim(site, true, wait)?),
-            Self::Fill(fill) => fill.target.claim(site, true, wait),
-            Self::HostCopy(copy) => copy.claim(site, wait),
-            Self::CopyImage(copy) => {
-                Ok(copy.from.claim(site, false, wait)? && copy.to.claim(site, true, wait)?)
-            }
-            Self::FillImage(fill) => fill.target.claim(site, true, wait),
+            Self::Copy(copy) => Ok(copy.from.make_resident(executor, Access::Read, wait)?
+                && copy.to.make_resident(executor, Access::Write, wait)?),
+            Self::Fill(fill) => fill.target.make_resident(executor, Access::Write, wait),
+            Self::HostCopy(copy) => copy.make_resident(executor, wait),
+            Self::CopyImage(copy) => Ok(copy.from.make_resident(executor, Access::Read, wait)?
+                && copy.to.make_resident(executor, Access::Write, wait)?),
+            Self::FillImage(fill) => fill.target.make_resident(executor, Access::Write, wait),
             Self::Migrate(objects, intent) => {
-                all_claimed(objects.iter().map(|object| object.claim(site, *intent, wait)))
+                all_resident(objects.iter().map(|object| object.make_resident(executor, *intent, wait)))
             }
         }
     }
@@ -179,15 +195,20 @@ impl Command {
     /// `is_due` tells whether the commands that it must follow have retired. A launch that has descendants calls
     /// `on_own_end` before it starts them.
     #[inline]
-    pub fn run_on_host(&self, site: &Site, is_due: impl FnOnce() -> bool, on_own_end: impl FnOnce()) -> Result<bool> {
+    pub fn run_on_host(
+        &self,
+        executor: &Executor,
+        is_due: impl FnOnce() -> bool,
+        on_own_end: impl FnOnce(),
+    ) -> Result<bool> {
         match self {
-            Self::Dispatch(launch) if let Some(inheritance) = &launch.inheritance => {
-                family::run(site, launch, inheritance, on_own_end).map(|()| true)
+            Self::Dispatch(launch) if let Some(enqueue_context) = &launch.enqueue_context => {
+                device_enqueue::run(executor, launch, enqueue_context, on_own_end).map(|()| true)
             }
-            Self::HostCopy(copy) => copy.run_on_host(site, is_due),
+            Self::HostCopy(copy) => copy.run_on_host(executor, is_due),
             Self::OnHost(work) => work().map(|()| true),
-            Self::Keep(_, used) => Ok(is_due() && site.stream.all.is_untouched(used.as_slice(), &(0..0))),
-            Self::Marker | Self::Migrate(..) => Ok(is_due() && site.stream.all.is_untouched(&[], &(0..0))),
+            Self::Keep(_, used) => Ok(is_due() && executor.stream.all.is_untouched(used.as_slice(), &(0..0))),
+            Self::Marker | Self::Migrate(..) => Ok(is_due() && executor.stream.all.is_untouched(&[], &(0..0))),
             _ => Ok(false),
         }
     }
@@ -211,11 +232,11 @@ impl Command {
 
     /// Locks the stream with all that [`Self::encode`] needs. Gives nothing if that takes a wait and may not have one.
     #[inline(always)]
-    pub fn begin<'s>(&self, stream: &'s Stream, wait: Wait) -> Result<Option<(Recorder<'s>, Loans)>> {
+    pub fn begin<'s>(&self, stream: &'s Stream, wait: Wait) -> Result<Option<(Recorder<'s>, RingSpace)>> {
         loop {
             let mut recorder = stream.record()?;
-            if let Some(loans) = self.borrow(&mut recorder)? {
-                return Ok(Some((recorder, loans)));
+            if let Some(space) = self.borrow(&mut recorder)? {
+                return Ok(Some((recorder, space)));
             }
             drop(recorder);
             if wait == Wait::Forbidden {
@@ -230,7 +251,7 @@ impl Command {
 
     /// `None` means that the stream must drain first.
     #[inline(always)]
-    fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<Loans>> {
+    fn borrow(&self, recorder: &mut Recorder<'_>) -> Result<Option<RingSpace>> {
         if matches!(self, Self::HostCopy(copy) if copy.must_wait(recorder)) {
             return Ok(None);
         }
@@ -238,39 +259,39 @@ impl Command {
             recorder.prepare_play()?;
         }
         let (staging, parameters) = self.ring_bytes();
-        let mut loans = Loans::default();
+        let mut space = RingSpace::default();
         if staging > 0 {
             let Some(scratch) = recorder.staging(staging)? else { return Ok(None) };
-            loans.staging = Some(scratch);
+            space.staging = Some(scratch);
         }
         if parameters > 0 {
             let Some(scratch) = recorder.parameters(parameters)? else { return Ok(None) };
-            loans.parameters = Some(scratch);
+            space.parameters = Some(scratch);
         }
-        Ok(Some(loans))
+        Ok(Some(space))
     }
 
     /// Records the command. Nothing can fail from here on.
     #[inline]
-    pub fn encode(&self, recorder: &mut Recorder<'_>, loans: Loans) {
+    pub fn encode(&self, recorder: &mut Recorder<'_>, space: RingSpace) {
         match self {
             Self::Marker | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
             Self::Keep(_, used) => recorder.follow_uses(used.as_slice()),
             Self::External(external) => external.encode(recorder),
             Self::Play(run) => recorder.play(&run.tapes, run.work),
             Self::Tally(work) => recorder.tally_step(*work),
-            Self::Dispatch(launch) => dispatch::encode(launch, recorder, loans),
+            Self::Dispatch(launch) => dispatch::encode(launch, recorder, space),
             Self::Copy(copy) => copy.encode(recorder),
-            Self::Fill(fill) => fill.encode(recorder, loans.parameters),
+            Self::Fill(fill) => fill.encode(recorder, space.parameters),
             Self::CopyImage(copy) => copy.encode(recorder),
             Self::FillImage(fill) => fill.encode(recorder),
-            Self::HostCopy(copy) => copy.encode(recorder, loans.staging),
+            Self::HostCopy(copy) => copy.encode(recorder, space.staging),
         }
     }
 
     /// Hands the objects that the command uses to the batch, which keeps them until it retires.
     #[inline]
-    pub fn leave_with(self, recorder: &mut Recorder<'_>) {
+    pub fn keep_alive(self, recorder: &mut Recorder<'_>) {
         match self {
             Self::Marker | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => {}
             Self::External(external) => recorder.keep(Arc::new(external)),
@@ -282,11 +303,11 @@ impl Command {
                 recorder.keep(launch.plan);
                 launch.images.into_iter().for_each(|images| recorder.keep(images));
             }
-            Self::Copy(copy) => [copy.from, copy.to].into_iter().for_each(|region| region.leave_with(recorder)),
-            Self::Fill(fill) => fill.target.leave_with(recorder),
-            Self::CopyImage(copy) => copy.leave_with(recorder),
-            Self::FillImage(fill) => fill.leave_with(recorder),
-            Self::HostCopy(copy) => copy.leave_with(recorder),
+            Self::Copy(copy) => [copy.from, copy.to].into_iter().for_each(|region| region.keep_alive(recorder)),
+            Self::Fill(fill) => fill.target.keep_alive(recorder),
+            Self::CopyImage(copy) => copy.keep_alive(recorder),
+            Self::FillImage(fill) => fill.keep_alive(recorder),
+            Self::HostCopy(copy) => copy.keep_alive(recorder),
             Self::Keep(objects, _) | Self::Migrate(objects, _) => {
                 objects.into_iter().for_each(|object| recorder.keep(object.into_any()))
             }
@@ -296,7 +317,7 @@ impl Command {
     /// Whether the host must stand by to launch the command's descendants.
     pub fn enqueues(&self) -> bool {
         match self {
-            Self::Dispatch(launch) => launch.inheritance.is_some(),
+            Self::Dispatch(launch) => launch.enqueue_context.is_some(),
             Self::Sequence { steps, .. } => steps.iter().any(Self::enqueues),
             _ => false,
         }

@@ -5,8 +5,7 @@ use std::io::Write;
 use clinker_translator::abi::{PRINTF_HEADER_BYTES, PrintfArgument, ProgramInfo};
 use fish_printf::Arg;
 
-use crate::os::{HostSpan};
-
+use crate::os::HostSpan;
 
 /// Keeps a wild width or precision from exhausting memory.
 const MAX_FIELD: usize = 1 << 16;

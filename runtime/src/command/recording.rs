@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use super::{Command, Loans};
+use super::{Command, RingSpace};
 use crate::error::Result;
-use crate::object::Site;
+use crate::object::Executor;
 use crate::stream::{Scratch, Stream, Tape, Work};
 use crate::vk::{Memory, Placement};
 
@@ -53,7 +53,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub fn new(site: &Site, commands: &[Command], mutable: bool) -> Result<Self> {
+    pub fn new(executor: &Executor, commands: &[Command], mutable: bool) -> Result<Self> {
         let longest = if mutable { commands.len().div_ceil(MUTABLE_SEGMENTS) } else { usize::MAX };
         let (mut parts, mut first) = (Vec::new(), 0);
         while let [head, ..] = &commands[first..] {
@@ -63,17 +63,17 @@ impl Recording {
                 weight = weight.saturating_add(command.work_items());
                 room && command.needs_host() == head.needs_host()
             });
-            let segment = Segment::new(site.stream, alike.cloned().collect())?;
+            let segment = Segment::new(executor.stream, alike.cloned().collect())?;
             let (count, index) = (segment.commands.len(), parts.len());
             parts.push(Part { first, segment, after_barrier: index > 0 && index % MAX_SEGMENTS_WITHOUT_BARRIER == 0 });
             separate(&mut parts, index);
             first += count;
         }
-        Self::of_parts(site.stream, parts)
+        Self::of_parts(executor.stream, parts)
     }
 
     /// The recording with other commands at some indices. `changes` ascend.
-    pub fn updated(&self, site: &Site, changes: Vec<(usize, Command)>) -> Result<Self> {
+    pub fn updated(&self, executor: &Executor, changes: Vec<(usize, Command)>) -> Result<Self> {
         let (mut parts, mut changes) = (self.parts.clone(), changes.into_iter().peekable());
         while let Some(&(position, _)) = changes.peek() {
             let index = parts.partition_point(|part| part.first <= position) - 1;
@@ -81,14 +81,14 @@ impl Recording {
             let commands = old.commands.iter().zip(first..).map(|(command, position)| {
                 changes.next_if(|change| change.0 == position).map_or_else(|| command.clone(), |change| change.1)
             });
-            parts[index].segment = Segment::new(site.stream, commands.collect())?;
+            parts[index].segment = Segment::new(executor.stream, commands.collect())?;
             let [before, after] =
                 [&old, &parts[index].segment].map(|one| one.tape.as_ref().map(|tape| &tape.footprint));
             if before != after {
                 separate(&mut parts, index);
             }
         }
-        Self::of_parts(site.stream, parts)
+        Self::of_parts(executor.stream, parts)
     }
 
     /// The command that does all of it. A run that is not known to fit into one submission is enqueued step by step.
@@ -118,7 +118,7 @@ impl Recording {
         while let [head, ..] = rest {
             let work = Work { signature: 0, steps: 0 };
             let (mut run, mut weight) = (Run { tapes: Arc::default(), work, segments: Vec::new() }, 0u64);
-let mut tapes = Vec::new();
+            let mut tapes = Vec::new();
             for Part { segment, after_barrier, .. } in rest {
                 let Some(tape) = segment.tape.as_ref().filter(|_| weight < MAX_WEIGHT) else { break };
                 if *after_barrier && !tapes.is_empty() {
@@ -176,7 +176,7 @@ impl Segment {
             for command in &commands {
                 let len = command.ring_bytes().1;
                 let parameters = memory.as_ref().filter(|_| len > 0).map(|memory| Scratch::part(memory, offset, len));
-                command.encode(recorder, Loans { staging: None, parameters });
+                command.encode(recorder, RingSpace { staging: None, parameters });
                 offset += room(command);
             }
             memory.into_iter().for_each(|memory| recorder.keep(memory));

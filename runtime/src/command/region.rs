@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::sync::Wait;
+use crate::device::InternalKernel;
 use crate::error::{Result, ensure, error};
-use crate::object::{Buffer, Intent, InternalKernel, Site};
+use crate::memory::{Buffer, Intent};
+use crate::object::Executor;
 use crate::stream::{Extent, Layout, Recorder, Use};
+use crate::sync::Wait;
 use crate::vk::Memory;
 
 /// A driver handles each row of a copy as a command of its own, so many short rows go through a kernel.
@@ -34,6 +36,12 @@ pub fn rectangle(origin: [u64; 3], extent: Extent, row_pitch: u64, slice_pitch: 
     Ok(Layout { offset, row_pitch, slice_pitch, extent })
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
 /// Bytes inside a buffer, on one device.
 #[derive(Clone)]
 pub struct Region {
@@ -45,33 +53,33 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn new(site: &Site, buffer: Arc<Buffer>, mut layout: Layout) -> Result<Self> {
-        buffer.check_context(site)?;
+    pub fn new(executor: &Executor, buffer: Arc<Buffer>, mut layout: Layout) -> Result<Self> {
+        buffer.check_context(executor)?;
         buffer.check_range(0, layout.span().end)?;
         layout.offset += buffer.origin;
-        Ok(Self { memory: buffer.storage.memory(site)?.clone(), buffer, layout })
+        Ok(Self { memory: buffer.storage.memory(executor)?.clone(), buffer, layout })
     }
 
-    pub fn linear(site: &Site, buffer: Arc<Buffer>, offset: u64, len: u64) -> Result<Self> {
-        buffer.check_context(site)?;
+    pub fn linear(executor: &Executor, buffer: Arc<Buffer>, offset: u64, len: u64) -> Result<Self> {
+        buffer.check_context(executor)?;
         buffer.check_range(offset, len)?;
-        Self::new(site, buffer, Layout::linear(offset, len))
+        Self::new(executor, buffer, Layout::linear(offset, len))
     }
 
     pub fn is_empty(&self) -> bool {
         self.layout.packed_len() == 0
     }
 
-    pub(super) fn claim(&self, site: &Site, writes: bool, wait: Wait) -> Result<bool> {
-        let intent = match writes {
-            false => Intent::Read,
-            true if self.layout.is_contiguous() => Intent::Overwrite,
-            true => Intent::Modify,
+    pub(super) fn make_resident(&self, executor: &Executor, access: Access, wait: Wait) -> Result<bool> {
+        let intent = match access {
+            Access::Read => Intent::Read,
+            Access::Write if self.layout.is_contiguous() => Intent::Overwrite,
+            Access::Write => Intent::Modify,
         };
-        self.buffer.storage.claim(site, self.layout.span(), intent, wait)
+        self.buffer.storage.make_resident(executor, self.layout.span(), intent, wait)
     }
 
-    pub(super) fn leave_with(self, recorder: &mut Recorder<'_>) {
+    pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
         recorder.keep(self.buffer);
     }
 
@@ -106,7 +114,7 @@ pub struct DeviceCopy {
 }
 
 impl DeviceCopy {
-    pub(super) fn new(site: &Site, from: Region, to: Region) -> Result<Self> {
+    pub(super) fn new(executor: &Executor, from: Region, to: Region) -> Result<Self> {
         let (source, target) = (from.layout, to.layout);
         let overlapping = Arc::ptr_eq(&from.memory, &to.memory) && overlap(source, target);
         ensure!(
@@ -116,7 +124,7 @@ impl DeviceCopy {
         );
         let by_kernel =
             source.runs().max(target.runs()) > MAX_ROWS_WITHOUT_KERNEL && source.extent[0] <= MAX_ROW_BYTES_FOR_KERNEL;
-        let kernel = by_kernel.then(|| site.transfer_kernel("copy_box")).transpose()?;
+        let kernel = by_kernel.then(|| executor.transfer_kernel("copy_box")).transpose()?;
         Ok(Self { from, to, kernel })
     }
 

@@ -1,6 +1,6 @@
 //! A linked program for one target. Its shaders and pipelines are made on first use.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use clinker_translator::abi::{
     ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
@@ -22,7 +22,7 @@ pub struct Linked {
     pub debugging: bool,
     units: Vec<Unit>,
     target: Target,
-    key: Key,
+    pub key: Key,
     /// Stays empty while the cache has all that is asked for.
     program: Lazy<Program>,
     /// Per kernel, for each kind of launch.
@@ -82,7 +82,6 @@ impl Linked {
                     .map(|one| descriptor_kind(&self.info.kernels[kernel], one))
                     .collect(),
                 descriptor_layout: Lazy::new(),
-                has_barrier: OnceLock::new(),
                 name: self.info.kernels[kernel].name.clone(),
                 pipelines: Mutex::default(),
                 shader,
@@ -114,24 +113,12 @@ pub struct Code {
     pub takes_images: bool,
     descriptor_kinds: Vec<DescriptorKind>,
     descriptor_layout: Lazy<Arc<DescriptorLayout>>,
-    has_barrier: OnceLock<bool>,
     pub name: String,
-    pipelines: Mutex<FxHashMap<Specialisation, Arc<Pipeline>>>,
+    /// The lock is not held while one compiles, so several can at once.
+    pipelines: Mutex<FxHashMap<Specialisation, Arc<Lazy<Arc<Pipeline>>>>>,
 }
 
 impl Code {
-    /// Whether work-items wait for each other, in the source or in a built-in.
-    pub fn has_barrier(&self) -> bool {
-        const HEADER_WORDS: usize = 5;
-        *self.has_barrier.get_or_init(|| {
-            let words = &self.shader.words;
-            let next =
-                |&at: &usize| Some(at + (words[at] >> 16) as usize).filter(|&next| at < next && next < words.len());
-            let mut starts = std::iter::successors(Some(HEADER_WORDS), next);
-            starts.any(|at| words[at] & 0xFFFF == spirv::Op::ControlBarrier as u32)
-        })
-    }
-
     /// The layout that all of the pipelines share, if the shader has descriptors.
     pub fn descriptor_layout(&self, gpu: &'static Gpu) -> vk::Result<Option<&Arc<DescriptorLayout>>> {
         let create = || DescriptorLayout::new(gpu, &self.descriptor_kinds).map(Arc::new);
@@ -139,10 +126,16 @@ impl Code {
     }
 
     pub fn pipeline(&self, gpu: &'static Gpu, specialisation: Specialisation) -> vk::Result<Arc<Pipeline>> {
-        let mut pipelines = self.pipelines.lock();
-        if let Some(pipeline) = pipelines.get(&specialisation) {
-            return Ok(pipeline.clone());
-        }
+        let cell = self.pipelines.lock().entry(specialisation).or_insert_with(|| Arc::new(Lazy::new())).clone();
+        cell.get_or_make(|| self.compile(gpu, specialisation)).cloned()
+    }
+
+    /// Whether [`Self::pipeline`] has been asked for this one.
+    pub fn knows(&self, specialisation: Specialisation) -> bool {
+        self.pipelines.lock().contains_key(&specialisation)
+    }
+
+    fn compile(&self, gpu: &'static Gpu, specialisation: Specialisation) -> vk::Result<Arc<Pipeline>> {
         let key = Key::new("pipeline", (&gpu.caps.driver_identity, &self.shader.words, specialisation));
         let saved = key.load::<Bytes>();
         let saved = saved.as_ref().map(|bytes| &bytes.0[..]);
@@ -153,6 +146,6 @@ impl Code {
         if let Some(bytes) = to_save.filter(|bytes| bytes.len() > 32) {
             key.store(&Bytes(bytes));
         }
-        Ok(pipelines.entry(specialisation).or_insert(Arc::new(pipeline)).clone())
+        Ok(Arc::new(pipeline))
     }
 }

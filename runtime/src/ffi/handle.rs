@@ -7,11 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
+use crate::callbacks;
+use crate::device::{Device, Platform};
 use crate::error::{ClError, Result};
-use crate::object::{
-    Buffer, Context, Device, DeviceQueue, Header, Image, Kernel, MemoryObject, Notify, Pipe, Platform, Program,
-    Sampler, Tag, callbacks,
-};
+use crate::header::{Header, Tag};
+use crate::launch::Kernel;
+use crate::memory::{Buffer, Image, MemoryObject, Pipe};
+use crate::object::{Context, DeviceQueue, Notify, Program, Sampler};
 use crate::queue::{CommandBuffer, Event, MutableCommand, Queue, Semaphore};
 use crate::sys::*;
 
@@ -93,7 +95,7 @@ pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
     // SAFETY: by this function's contract.
     let context: &Context = unsafe {
         find(handle)
-            .or_else(|| find(handle).map(|queue: &Queue| &*queue.site.context))
+            .or_else(|| find(handle).map(|queue: &Queue| &*queue.executor.context))
             .or_else(|| find(handle).map(|kernel: &Kernel| &*kernel.program.context))
             .or_else(|| find(handle).map(|buffer: &Buffer| &*buffer.context))
             .or_else(|| find(handle).map(|event: &Event| &*event.context))
@@ -102,8 +104,8 @@ pub unsafe fn listener(argument: &dyn Any) -> Option<Notify> {
             .or_else(|| find(handle).map(|pipe: &Pipe| &*pipe.buffer.context))
             .or_else(|| find(handle).map(|queue: &DeviceQueue| &*queue.context))
             .or_else(|| find(handle).map(|sampler: &Sampler| &*sampler.context))
-            .or_else(|| find(handle).map(|buffer: &CommandBuffer| &*buffer.queue.site.context))
-            .or_else(|| find(handle).map(|semaphore: &Semaphore| &*semaphore.site.context))
+            .or_else(|| find(handle).map(|buffer: &CommandBuffer| &*buffer.queue.executor.context))
+            .or_else(|| find(handle).map(|semaphore: &Semaphore| &*semaphore.executor.context))
     }?;
     context.notify.clone()
 }

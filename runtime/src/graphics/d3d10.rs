@@ -13,10 +13,9 @@ use windows::core::{IUnknown, Interface};
 
 use super::{Contents, Handover};
 use crate::error::{ClError, Result, ensure, error};
+use crate::os::HostSpan;
 use crate::sys::cl_d3d10::*;
 use crate::sys::*;
-use crate::os::{HostSpan};
-
 
 /// Each channel type with its size, and the formats of one, two and four such channels.
 const FORMATS: [(cl_channel_type, u64, [DXGI_FORMAT; 3]); 12] = [

@@ -20,10 +20,4 @@ pub enum Contents {
     },
 }
 
-/// Which way contents are copied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Handover {
-    /// To OpenCL.
-    Acquire,
-    Release,
-}
+pub use crate::vk::Handover;

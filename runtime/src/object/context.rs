@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::callbacks::{self, Destructors};
-use super::connection::Connection;
 use super::device_queue::DeviceQueues;
-use super::pointers::Pointers;
-use super::{Device, Graphics, Header, InternalKernel, Tag};
+use crate::callbacks::{self, Destructors};
+use crate::config;
+use crate::device::Connection;
+use crate::device::{Device, InternalKernel};
 use crate::error::{ClError, Result, ensure, error};
+use crate::header::{Header, Tag};
+use crate::memory::Graphics;
+use crate::memory::Pointers;
 use crate::stream::{Lease, Stream, Streams};
 use crate::sync::Lazy;
 use crate::sys::cl_context_properties;
-use crate::config;
 
 /// The application's callback for errors.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
@@ -22,7 +24,7 @@ pub struct Context {
     pub header: Header,
     pub devices: Vec<&'static Device>,
     /// By the device's slot.
-    pub(super) connections: Vec<&'static Connection>,
+    connections: Vec<&'static Connection>,
     /// The stream on each device for the context's own work, and for its first queue.
     homes: Vec<Lazy<Arc<Lease>>>,
     has_several_queues: AtomicBool,
@@ -37,7 +39,7 @@ pub struct Context {
 
 /// Where commands run: one device of a context, and one of its streams.
 #[derive(Clone)]
-pub struct Site {
+pub struct Executor {
     pub context: Arc<Context>,
     pub device: &'static Device,
     pub stream: &'static Stream,
@@ -64,7 +66,7 @@ impl Context {
         Arc::new(Self {
             header: Header::new(Tag::Context),
             homes: devices.iter().map(|_| Lazy::new()).collect(),
- has_several_queues: AtomicBool::new(false),
+            has_several_queues: AtomicBool::new(false),
             devices,
             connections,
             properties,
@@ -81,36 +83,41 @@ impl Context {
         slot.ok_or_else(|| error!(CL_INVALID_DEVICE, "the device is not in the context"))
     }
 
+    pub fn connection(&self, device: &Device) -> Result<&'static Connection> {
+        Ok(self.connections[self.slot_of(device)?])
+    }
+
     /// For work that belongs to no queue.
-    pub fn site(self: &Arc<Self>, device: &'static Device) -> Result<Site> {
+    pub fn executor(self: &Arc<Self>, device: &'static Device) -> Result<Executor> {
         let slot = self.slot_of(device)?;
-        Ok(Site { context: self.clone(), device, stream: self.stream(slot)?, slot })
+        Ok(Executor { context: self.clone(), device, stream: self.stream(slot)?, slot })
     }
 
     /// For a new queue, which keeps the lease.
-    pub fn site_for_queue(self: &Arc<Self>, device: &'static Device) -> Result<(Site, Arc<Lease>)> {
+    pub fn executor_for_queue(self: &Arc<Self>, device: &'static Device) -> Result<(Executor, Arc<Lease>)> {
         let slot = self.slot_of(device)?;
         let mut lease = self.home(slot)?.clone();
         if Arc::strong_count(&lease) > 2 {
             self.has_several_queues.store(true, Relaxed);
             lease = Arc::new(lease.0.all.lease(device.queues())?);
         }
-        Ok((Site { context: self.clone(), device, stream: lease.0, slot }, lease))
+        Ok((Executor { context: self.clone(), device, stream: lease.0, slot }, lease))
     }
 
     fn home(&self, slot: usize) -> Result<&Arc<Lease>> {
-        self.homes[slot].get_or_make(|| Ok(Arc::new(self.connections[slot].streams()?.lease(self.devices[slot].queues())?)))
+        self.homes[slot]
+            .get_or_make(|| Ok(Arc::new(self.connections[slot].streams()?.lease(self.devices[slot].queues())?)))
     }
 
     /// With several queues, the one that will need the work may not be the one that is busy.
-    pub(super) fn stream(&self, slot: usize) -> Result<&'static Stream> {
+    pub fn stream(&self, slot: usize) -> Result<&'static Stream> {
         let home = self.home(slot)?.0;
         let is_in_the_way = self.has_several_queues.load(Relaxed) && !home.is_idle();
         Ok(is_in_the_way.then(|| home.all.idle_stream(self.devices[slot].queues())).flatten().unwrap_or(home))
     }
 
     /// The device's streams, if anything has used it.
-    pub(super) fn streams_in_use(&self, slot: usize) -> Option<&'static Streams> {
+    pub fn streams_in_use(&self, slot: usize) -> Option<&'static Streams> {
         self.connections[slot].streams_in_use()
     }
 
@@ -131,7 +138,7 @@ impl Context {
 
     /// Waits, before a new object, while released ones hold too much memory. The caller holds no lock.
     #[inline]
-    pub(super) fn make_room(&self) {
+    pub fn make_room(&self) {
         (0..self.devices.len()).filter_map(|slot| self.streams_in_use(slot)).for_each(Streams::make_room);
     }
 
@@ -141,7 +148,7 @@ impl Context {
     }
 }
 
-impl Site {
+impl Executor {
     /// A kernel from `shaders/runtime/transfer.cl`.
     pub fn transfer_kernel(&self, name: &str) -> Result<InternalKernel> {
         InternalKernel::new(

@@ -5,8 +5,10 @@ use std::sync::{Arc, Weak};
 use clinker_translator::abi::enqueue::QUEUE_COUNT;
 use parking_lot::Mutex;
 
-use super::{Context, Device, Header, Site, Tag};
+use super::{Context, Executor};
+use crate::device::Device;
 use crate::error::{Result, ensure, error};
+use crate::header::{Header, Tag};
 use crate::sys::*;
 use crate::vk::Memory;
 
@@ -32,7 +34,7 @@ impl DeviceQueue {
 
     /// Asking for a default queue gives the device's present one, if it has one.
     pub fn new(
-        site: &Site,
+        executor: &Executor,
         properties: cl_command_queue_properties,
         bytes: Option<u64>,
         property_list: Vec<cl_queue_properties>,
@@ -41,8 +43,8 @@ impl DeviceQueue {
         let fits = (1..=Self::MAX_BYTES.into()).contains(&bytes);
         ensure!(fits, CL_INVALID_VALUE, "the size is zero or past CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE");
         let is_default = properties & CL_QUEUE_ON_DEVICE_DEFAULT != 0;
-        let mut table = site.context.device_queues.table.lock();
-        if let Some(present) = table.default_of(site.device).filter(|_| is_default) {
+        let mut table = executor.context.device_queues.table.lock();
+        if let Some(present) = table.default_of(executor.device).filter(|_| is_default) {
             return Ok(present);
         }
         let place = table.queues.iter().position(|queue| queue.strong_count() == 0).unwrap_or(table.queues.len());
@@ -53,8 +55,8 @@ impl DeviceQueue {
             property_list,
             bytes: bytes as u32,
             handle: place as u32 + 1,
-            device: site.device,
-            context: site.context.clone(),
+            device: executor.device,
+            context: executor.context.clone(),
         });
         let end = table.queues.len().max(place + 1);
         table.queues.resize(end, Weak::new());
@@ -120,7 +122,7 @@ impl DeviceQueues {
         self.table.lock().default_of(device)
     }
 
-    pub(super) fn snapshot(&self, device: &Device) -> QueueSet {
+    pub fn snapshot(&self, device: &Device) -> QueueSet {
         let queues: Vec<_> = self.table.lock().queues.iter().filter_map(Weak::upgrade).collect();
         let mut shares = [QueueShare::default(); QUEUE_COUNT as usize];
         for queue in queues.iter().filter(|queue| queue.device == device) {

@@ -1,51 +1,15 @@
-//! OpenCL's objects, apart from queues and events.
+//! Contexts, and the objects in them that are not memory, kernels, host queues or events.
 
-mod advertised;
-mod block;
-mod buffer;
-pub mod callbacks;
-mod connection;
+mod build;
 mod context;
-mod device;
 mod device_queue;
-mod graphics;
-mod header;
-pub mod image;
-mod internal;
-mod kernel;
-mod mappings;
-mod memory_object;
-mod partition;
-mod pipe;
-mod plan;
-mod platform;
-mod pointers;
-mod probe;
+mod executable;
 mod program;
 mod sampler;
-mod signature;
-mod storage;
-mod work_groups;
 
-pub use advertised::{Advertised, Kind as FeatureKind};
-pub use block::{Block, Handle, Handles, Inheritance, LastPlan};
-pub use buffer::Buffer;
-pub use context::{Context, Notify, Site};
-pub use device::Device;
+pub use build::{Build, BuildTask};
+pub use context::{Context, Executor, Notify};
 pub use device_queue::{DeviceQueue, QueueSet};
-pub use graphics::{Graphics, Link, Resource, Route};
-pub use header::{Header, Tag};
-pub use image::Image;
-pub use internal::InternalKernel;
-pub use kernel::{Indirect, Kernel, Snapshot, Value};
-pub use mappings::Mapping;
-pub use memory_object::{Import, MemoryObject, check_flags, check_host_access};
-pub use partition::Scheme;
-pub use pipe::Pipe;
-pub use plan::Plan;
-pub use platform::Platform;
-pub use pointers::Allocation;
-pub use program::{Build, Executable, Origin, Program};
+pub use executable::Executable;
+pub use program::{Origin, Program};
 pub use sampler::Sampler;
-pub use storage::Intent;
-pub use work_groups::NdRange;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use clinker_translator::abi::sampler;
 
-use super::{Context, Header, Tag};
+use super::Context;
 use crate::error::{Result, ensure, error};
+use crate::header::{Header, Tag};
 use crate::sys::*;
 
 #[repr(C)]

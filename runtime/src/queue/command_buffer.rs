@@ -12,7 +12,10 @@ use rustc_hash::FxHashSet;
 use super::Queue;
 use crate::command::{Command, Recording};
 use crate::error::{Result, ensure, error};
-use crate::object::{Header, Kernel, MemoryObject, NdRange, Site, Tag};
+use crate::header::{Header, Tag};
+use crate::launch::{Kernel, NdRange};
+use crate::memory::MemoryObject;
+use crate::object::Executor;
 use crate::sys::*;
 
 /// Sync points are numbered across command buffers, so that a foreign one is noticed.
@@ -50,10 +53,10 @@ pub struct MutableCommand {
     pub properties: Vec<cl_properties>,
     pub updatable: cl_mutable_dispatch_fields_khr,
     position: usize,
-    launch: Mutex<Launch>,
+    launch: Mutex<RecordedLaunch>,
 }
 
-pub struct Launch {
+pub struct RecordedLaunch {
     /// A kernel of its own, which holds the arguments.
     pub arguments: Arc<Kernel>,
     pub range: NdRange,
@@ -61,17 +64,17 @@ pub struct Launch {
     objects: Vec<MemoryObject>,
 }
 
-impl Launch {
+impl RecordedLaunch {
     fn new(kernel: &Kernel, range: NdRange) -> Self {
         Self { arguments: kernel.duplicate(), range, objects: Vec::new() }
     }
 
     /// A marker stands in while arguments are missing.
-    fn command(&mut self, site: &Site) -> Result<Command> {
+    fn command(&mut self, executor: &Executor) -> Result<Command> {
         self.objects = self.arguments.memory_objects();
         match self.arguments.is_complete() {
-            true => Command::dispatch(site, &self.arguments, &self.range),
-            false => self.arguments.check_range(site, &self.range).map(|_| Command::Marker),
+            true => Command::dispatch(executor, &self.arguments, &self.range),
+            false => self.arguments.check_range(executor, &self.range).map(|_| Command::Marker),
         }
     }
 }
@@ -126,10 +129,10 @@ impl CommandBuffer {
     }
 
     /// Gives the command's sync point.
-    pub fn record(&self, points: &SyncPoints<'_>, make: impl FnOnce(&Site) -> Result<Command>) -> Result<u32> {
+    pub fn record(&self, points: &SyncPoints<'_>, make: impl FnOnce(&Executor) -> Result<Command>) -> Result<u32> {
         let mut state = self.state.lock();
         state.check_recording().and_then(|()| state.check_waits(points.waits))?;
-        Ok(state.push(make(&self.queue.site)?, points.wanted))
+        Ok(state.push(make(&self.queue.executor)?, points.wanted))
     }
 
     /// Records a launch that has a handle. Gives its sync point too.
@@ -142,8 +145,8 @@ impl CommandBuffer {
     ) -> Result<(u32, Arc<MutableCommand>)> {
         let mut state = self.state.lock();
         state.check_recording().and_then(|()| state.check_waits(points.waits))?;
-        let mut launch = Launch::new(&kernel, range);
-        let (command, complete) = (launch.command(&self.queue.site)?, launch.arguments.is_complete());
+        let mut launch = RecordedLaunch::new(&kernel, range);
+        let (command, complete) = (launch.command(&self.queue.executor)?, launch.arguments.is_complete());
         let may_follow = self.mutable && updatable & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0;
         ensure!(complete || may_follow, CL_INVALID_KERNEL_ARGS, "an argument is not set, and cannot be updated");
         let handle = Arc::new(MutableCommand {
@@ -164,7 +167,7 @@ impl CommandBuffer {
         let mut state = self.state.lock();
         state.check_recording()?;
         let may_change = self.mutable && !state.handles.is_empty();
-        state.recording = Some(Recording::new(&self.queue.site, &state.commands, may_change)?);
+        state.recording = Some(Recording::new(&self.queue.executor, &state.commands, may_change)?);
         (state.commands, state.sync_points) = Default::default();
         Ok(())
     }
@@ -174,12 +177,12 @@ impl CommandBuffer {
         let state = self.state.lock();
         let recording = state.finalised()?;
         ensure!(state.incomplete == 0, CL_INVALID_OPERATION, "a launch in the command buffer lacks an argument");
-        Ok(recording.replay(self.queue.site.stream))
+        Ok(recording.replay(self.queue.executor.stream))
     }
 
     /// Makes all of the changes that `describe` asks for, or none.
     pub fn update<'a>(&'a self, describe: impl FnOnce(&mut Update<'a>) -> Result<()>) -> Result<()> {
-        let (mut state, site) = (self.state.lock(), &self.queue.site);
+        let (mut state, executor) = (self.state.lock(), &self.queue.executor);
         let recording = state.finalised()?;
         ensure!(self.mutable, CL_INVALID_OPERATION, "the command buffer was not created mutable");
         let mut update = Update { buffer: self, drafts: BTreeMap::new() };
@@ -187,9 +190,9 @@ impl CommandBuffer {
         let changes = update.drafts.iter_mut().map(|(&position, (command, draft))| {
             let same = draft.range.is_uniform() == command.range().is_uniform();
             ensure!(same, CL_INVALID_OPERATION, "the update changes whether the work-groups are uniform");
-            Ok((position, draft.command(site)?))
+            Ok((position, draft.command(executor)?))
         });
-        state.recording = Some(recording.updated(site, changes.collect::<Result<_>>()?)?);
+        state.recording = Some(recording.updated(executor, changes.collect::<Result<_>>()?)?);
         for (command, draft) in update.drafts.into_values() {
             let mut launch = command.launch.lock();
             state.incomplete -= usize::from(draft.arguments.is_complete() && !launch.arguments.is_complete());
@@ -202,18 +205,18 @@ impl CommandBuffer {
 /// Changes that have not taken effect yet.
 pub struct Update<'a> {
     buffer: &'a CommandBuffer,
-    drafts: BTreeMap<usize, (&'a MutableCommand, Launch)>,
+    drafts: BTreeMap<usize, (&'a MutableCommand, RecordedLaunch)>,
 }
 
 impl<'a> Update<'a> {
-    pub fn draft(&mut self, command: &'a MutableCommand) -> Result<&mut Launch> {
+    pub fn draft(&mut self, command: &'a MutableCommand) -> Result<&mut RecordedLaunch> {
         let ours = std::ptr::eq(command.buffer.as_ptr(), self.buffer);
         ensure!(ours, CL_INVALID_MUTABLE_COMMAND_KHR, "the command is of another command buffer");
         Ok(match self.drafts.entry(command.position) {
             Entry::Occupied(draft) => &mut draft.into_mut().1,
             Entry::Vacant(place) => {
                 let launch = command.launch.lock();
-                &mut place.insert((command, Launch::new(&launch.arguments, launch.range))).1
+                &mut place.insert((command, RecordedLaunch::new(&launch.arguments, launch.range))).1
             }
         })
     }

@@ -8,8 +8,11 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Queue;
 use super::scheduler::{self, Issued, Node, Ready};
+use crate::callbacks;
+use crate::device::Device;
 use crate::error::{ClError, Result, ensure};
-use crate::object::{Context, Device, Header, Tag, callbacks};
+use crate::header::{Header, Tag};
+use crate::object::Context;
 use crate::stream::{Observer, Stream};
 use crate::sys::*;
 use crate::{sync, vk};
@@ -67,7 +70,7 @@ impl Event {
     }
 
     pub(super) fn of_command(queue: &Arc<Queue>, command_type: cl_command_type, timed: bool) -> Arc<Self> {
-        Self::new(queue.site.context.clone(), Some(queue.clone()), command_type, timed)
+        Self::new(queue.executor.context.clone(), Some(queue.clone()), command_type, timed)
     }
 
     pub fn user(context: Arc<Context>) -> Arc<Self> {
@@ -97,7 +100,7 @@ impl Event {
     }
 
     fn runs_on(&self, device: &Device) -> bool {
-        self.queue.as_ref().is_some_and(|queue| queue.site.device == device)
+        self.queue.as_ref().is_some_and(|queue| queue.executor.device == device)
     }
 
     /// Whether a command issued on `device` now would come after this event.
@@ -110,7 +113,7 @@ impl Event {
 
     /// The stream and ticket of a command that is recorded and has not ended.
     fn pending(&self, state: &State) -> Option<(&'static Stream, u64)> {
-        Some((self.queue.as_ref()?.site.stream, state.ticket.filter(|_| self.status() > CL_COMPLETE)?))
+        Some((self.queue.as_ref()?.executor.stream, state.ticket.filter(|_| self.status() > CL_COMPLETE)?))
     }
 
     pub(super) fn in_flight(&self) -> Option<(&'static Stream, u64)> {
@@ -122,16 +125,16 @@ impl Event {
         let pending = self.pending(&state).filter(|_| !state.dependants.is_empty() || !state.callbacks.is_empty());
         drop(state);
         if let Some((stream, ticket)) = pending {
- stream.watch(ticket);
-}
+            stream.watch(ticket);
+        }
     }
 
     /// Releases `node` now or when this event no longer holds it.
     pub(super) fn hold(&self, node: Arc<Node>, ready: &mut Ready) {
-        let (mut state, device) = (self.state.lock(), node.queue().site.device);
+        let (mut state, device) = (self.state.lock(), node.queue().executor.device);
         if self.status() < CL_COMPLETE || self.is_behind(device) {
             node.follow(self.pending(&state));
-            node.release(self.status() < CL_COMPLETE, ready);
+            node.release(self.status(), ready);
         } else if self.runs_on(device) {
             state.followers.push(node);
         } else {
@@ -168,7 +171,7 @@ impl Event {
                     let pending = self.pending(&state);
                     for node in state.followers.drain(..) {
                         node.follow(pending);
-                        node.release(false, ready);
+                        node.release(CL_SUBMITTED, ready);
                     }
                     let due = state.take_callbacks(CL_SUBMITTED);
                     self.watch_if_awaited(state);
@@ -200,7 +203,7 @@ impl Event {
         let state = &mut *self.state.lock();
         state.abandoned = None;
         let nodes = state.followers.drain(..).chain(state.dependants.drain(..));
-        nodes.for_each(|node| node.release(self.status() < CL_COMPLETE, ready));
+        nodes.for_each(|node| node.release(self.status(), ready));
         state.take_callbacks(CL_COMPLETE)
     }
 
@@ -261,8 +264,8 @@ impl Event {
     /// The current status. Asking makes the command progress, since applications poll without flushing.
     pub fn poll(&self) -> cl_int {
         if let Some(stream) = self.flush() {
- stream.poll();
-}
+            stream.poll();
+        }
         self.status()
     }
 

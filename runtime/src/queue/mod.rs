@@ -16,14 +16,16 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-pub use command_buffer::{CommandBuffer, Launch, MutableCommand, SyncPoints};
+pub use command_buffer::{CommandBuffer, MutableCommand, RecordedLaunch, SyncPoints};
 pub use event::Event;
-use scheduler::{Attempt, Node};
+use scheduler::{Attempt, Node, Submit};
 pub use semaphore::Semaphore;
 
 use crate::command::Command;
+use crate::device::Device;
 use crate::error::{ClError, Result, ensure};
-use crate::object::{Context, Device, Header, Site, Tag};
+use crate::header::{Header, Tag};
+use crate::object::{Context, Executor};
 use crate::stream::{Lease, QueueKey, Stream};
 use crate::sync::{Wait, Worker};
 use crate::sys::*;
@@ -46,9 +48,9 @@ pub struct Queue {
     /// Issues the commands that must wait for the device before they can be issued.
     issuer: Worker,
     /// Runs launches that have descendants, which may go on for ever.
-    family_worker: Worker,
+    block_worker: Worker,
     _lease: Arc<Lease>,
-    pub site: Site,
+    pub executor: Executor,
 }
 
 /// The commands that may not have been issued yet. A held command keeps its event alive, so a dead one is past.
@@ -60,11 +62,24 @@ struct Held {
     others: Vec<Weak<Event>>,
 }
 
+/// Whether the call that enqueues a command waits for it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Blocking {
+    No,
+    Yes,
+}
+
+impl From<cl_bool> for Blocking {
+    fn from(blocking: cl_bool) -> Self {
+        if blocking == CL_FALSE { Self::No } else { Self::Yes }
+    }
+}
+
 /// How a command joins a queue.
 pub struct Submission<'a> {
     pub command_type: cl_command_type,
     pub wait_list: &'a [&'a Event],
-    pub blocking: bool,
+    pub blocking: Blocking,
     pub wants_event: bool,
 }
 
@@ -72,11 +87,16 @@ impl Queue {
     pub const SUPPORTED_PROPERTIES: cl_command_queue_properties =
         CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-    pub fn new(context: &Arc<Context>, device: &'static Device, properties: cl_command_queue_properties, list: Vec<cl_queue_properties>) -> Result<Arc<Self>> {
-        let (site, lease) = context.site_for_queue(device)?;
+    pub fn new(
+        context: &Arc<Context>,
+        device: &'static Device,
+        properties: cl_command_queue_properties,
+        list: Vec<cl_queue_properties>,
+    ) -> Result<Arc<Self>> {
+        let (executor, lease) = context.executor_for_queue(device)?;
         let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
         let (ticket, visible_ticket, awaited_ticket, held, unreported) = Default::default();
-        let family_worker = Worker::new("clinker-blocks");
+        let block_worker = Worker::new("clinker-blocks");
         Ok(Arc::new(Self {
             header,
             properties,
@@ -87,9 +107,9 @@ impl Queue {
             unreported,
             awaited_ticket,
             issuer: Worker::new("clinker-issue"),
-            family_worker,
+            block_worker,
             _lease: lease,
-            site,
+            executor,
         }))
     }
 
@@ -106,10 +126,10 @@ impl Queue {
     /// Returns an event if one was wanted.
     #[inline]
     pub fn enqueue(self: &Arc<Self>, command: Command, how: &Submission<'_>) -> Result<Option<Arc<Event>>> {
-        let (site, stream) = (&self.site, self.site.stream);
-        let ours = how.wait_list.iter().all(|event| Arc::ptr_eq(&event.context, &site.context));
+        let (executor, stream) = (&self.executor, self.executor.stream);
+        let ours = how.wait_list.iter().all(|event| Arc::ptr_eq(&event.context, &executor.context));
         ensure!(ours, CL_INVALID_CONTEXT, "an event in the wait list is of another context");
-        let properties = self.properties();
+        let (properties, blocks) = (self.properties(), how.blocking == Blocking::Yes);
         let new_event = || Event::of_command(self, how.command_type, properties & CL_QUEUE_PROFILING_ENABLE != 0);
         let event = how.wants_event.then(new_event);
         let is_barrier = how.command_type == CL_COMMAND_BARRIER;
@@ -119,32 +139,39 @@ impl Queue {
 
         let mut held = self.held.lock();
         let mut implied = Vec::new();
-        held.collect(after_all, &mut implied);
+        held.collect_fence(&mut implied);
+        if after_all {
+            held.collect_others(&mut implied);
+        }
         let mut command = Some(command);
-        if implied.is_empty() && how.wait_list.iter().all(|event| event.is_behind(site.device)) {
+        if implied.is_empty() && how.wait_list.iter().all(|event| event.is_behind(executor.device)) {
             let quiet = hidden && stream.has_retired(self.visible_ticket.load(Acquire));
             // The common case, which needs no node.
             self.follow(how.command_type, how.wait_list.iter().filter_map(|event| event.in_flight()))?;
-            if let Attempt::Issued(issued) =
-                scheduler::attempt(self, &mut command, event.as_ref(), how.blocking, Wait::Forbidden)?
-            {
+            if let Attempt::Issued(issued) = scheduler::attempt(
+                self,
+                &mut command,
+                event.as_ref(),
+                if blocks { Submit::Later } else { Submit::Eagerly },
+                Wait::Forbidden,
+            )? {
                 if let Some(ticket) = issued.ticket() {
-                    self.note_issued(ticket, !hidden);
+                    if hidden { self.note_issued_unseen(ticket) } else { self.note_issued(ticket) }
                 }
                 drop(held);
                 if let Some(event) = &event {
- scheduler::publish(event, issued);
-}
+                    scheduler::publish(event, issued);
+                }
                 match issued.ticket() {
                     // A blocking write need not wait for the device, unless the application could tell.
-                    Some(ticket) if how.blocking && !(quiet && how.wait_list.is_empty()) => stream.wait(ticket)?,
-                    Some(ticket) if how.blocking => {
+                    Some(ticket) if blocks && !(quiet && how.wait_list.is_empty()) => stream.wait(ticket)?,
+                    Some(ticket) if blocks => {
                         stream.flush_if_shared(ticket);
                         stream.throttle();
                     }
                     _ => stream.throttle(),
                 }
-                if how.blocking {
+                if blocks {
                     self.report_failure()?;
                 }
                 return Ok(event);
@@ -155,8 +182,11 @@ impl Queue {
         held.add(&event, is_fence, after_all);
         drop(held);
         let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"), how);
-        node.start(how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)), if how.blocking { Wait::Allowed } else { Wait::Forbidden });
-        if how.blocking {
+        node.start(
+            how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)),
+            if blocks { Wait::Allowed } else { Wait::Forbidden },
+        );
+        if blocks {
             let outcome = event.wait_for_own_command();
             self.report_failure().and(outcome)?;
         }
@@ -166,12 +196,16 @@ impl Queue {
 
     /// Puts the next command behind `awaited`, which are streams of its device with their tickets.
     #[inline]
-    fn follow(&self, command_type: cl_command_type, awaited: impl Iterator<Item = (&'static Stream, u64)>) -> Result<()> {
+    fn follow(
+        &self,
+        command_type: cl_command_type,
+        awaited: impl Iterator<Item = (&'static Stream, u64)>,
+    ) -> Result<()> {
         if matches!(command_type, CL_COMMAND_MARKER | CL_COMMAND_BARRIER) {
             self.awaited_ticket.fetch_max(self.ticket.load(Acquire), AcqRel);
         }
         for (stream, ticket) in awaited.filter(|&(stream, ticket)| !stream.has_retired(ticket)) {
-            let own = self.site.stream;
+            let own = self.executor.stream;
             self.await_ticket(if stream == own { ticket } else { own.follow(stream, ticket)? });
         }
         Ok(())
@@ -179,7 +213,7 @@ impl Queue {
 
     fn await_ticket(&self, ticket: u64) {
         self.awaited_ticket.fetch_max(ticket, AcqRel);
-        self.note_issued(ticket, true);
+        self.note_issued(ticket);
     }
 
     /// What must have retired before the host may carry out the next command itself.
@@ -189,7 +223,7 @@ impl Queue {
     }
 
     fn has_caught_up(&self) -> bool {
-        let (stream, ticket) = (self.site.stream, self.ticket_to_follow());
+        let (stream, ticket) = (self.executor.stream, self.ticket_to_follow());
         // Asking the device takes time, and pays only where the command would otherwise wait behind unrelated ones.
         if !stream.has_retired(ticket) && ticket < stream.last_ticket() {
             stream.poll();
@@ -198,14 +232,14 @@ impl Queue {
     }
 
     #[inline]
-    fn note_issued(&self, ticket: u64, visible: bool) {
-        // Most commands join the batch of the one before, and a load is cheaper than an update.
-        if self.ticket.load(Relaxed) < ticket {
-            self.ticket.fetch_max(ticket, AcqRel);
-        }
-        if visible && self.visible_ticket.load(Relaxed) < ticket {
-            self.visible_ticket.fetch_max(ticket, AcqRel);
-        }
+    fn note_issued(&self, ticket: u64) {
+        raise(&self.ticket, ticket);
+        raise(&self.visible_ticket, ticket);
+    }
+
+    #[inline]
+    fn note_issued_unseen(&self, ticket: u64) {
+        raise(&self.ticket, ticket);
     }
 
     fn key(&self) -> QueueKey {
@@ -214,25 +248,28 @@ impl Queue {
 
     /// Held commands need no flush: they are submitted as soon as they are issued.
     pub fn flush(&self) {
-        self.site.stream.flush_in_time(self.ticket.load(Acquire), self.key());
-        self.site.stream.throttle();
+        self.executor.stream.flush_in_time(self.ticket.load(Acquire), self.key());
+        self.executor.stream.throttle();
     }
 
     /// Has the commands so far run and retire without further calls.
     pub fn abandon(&self) {
-        self.site.stream.watch(self.ticket.load(Acquire));
+        self.executor.stream.watch(self.ticket.load(Acquire));
     }
 
     pub fn finish(&self) -> Result<()> {
         let mut events = Vec::new();
-        self.held.lock().collect(true, &mut events);
+        let mut held = self.held.lock();
+        held.collect_fence(&mut events);
+        held.collect_others(&mut events);
+        drop(held);
         if !events.is_empty() {
-            self.site.stream.flush(self.ticket.load(Acquire));
+            self.executor.stream.flush(self.ticket.load(Acquire));
         }
         for event in events {
             event.wait();
         }
-        self.site.stream.wait(self.ticket.load(Acquire))?;
+        self.executor.stream.wait(self.ticket.load(Acquire))?;
         self.report_failure()
     }
 
@@ -241,18 +278,29 @@ impl Queue {
     }
 }
 
+#[inline]
+fn raise(newest: &AtomicU64, ticket: u64) {
+    // Most commands join the batch of the one before, and a load is cheaper than an update.
+    if newest.load(Relaxed) < ticket {
+        newest.fetch_max(ticket, AcqRel);
+    }
+}
+
+fn still_held(event: &Weak<Event>) -> Option<Arc<Event>> {
+    event.upgrade().filter(|event| event.is_held())
+}
+
 impl Held {
-    /// Adds the fence to `events` if it is still held, and with `all` the others too.
     #[inline]
-    fn collect(&mut self, all: bool, events: &mut Vec<Arc<Event>>) {
-        let still_held = |event: &Weak<Event>| event.upgrade().filter(|event| event.is_held());
+    fn collect_fence(&mut self, events: &mut Vec<Arc<Event>>) {
         match still_held(&self.fence) {
             Some(fence) => events.push(fence),
             None => self.fence = Weak::new(),
         }
-        if all {
-            events.extend(self.others.iter().filter_map(still_held));
-        }
+    }
+
+    fn collect_others(&self, events: &mut Vec<Arc<Event>>) {
+        events.extend(self.others.iter().filter_map(still_held));
     }
 
     fn add(&mut self, event: &Arc<Event>, is_fence: bool, waits_for_others: bool) {

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use parking_lot::Mutex;
 
 use super::traced::Traced;
-use super::{Event, Queue, Submission};
+use super::{Blocking, Event, Queue, Submission};
 use crate::command::Command;
 use crate::error::{Result, error};
 use crate::stream::Stream;
@@ -34,23 +34,30 @@ impl Issued {
     }
 }
 
+/// When a launch goes to an idle device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Submit {
+    Eagerly,
+    /// The caller is about to submit its batch anyway.
+    Later,
+}
+
 pub enum Attempt {
     Issued(Issued),
     /// The command cannot be issued without waiting for a device.
     MustWait,
 }
 
-/// Issues the command in `slot`, whose dependencies allow it, and takes it from there. If the caller is about to wait
-/// for it (`awaited`), it is not worth submitting before that.
+/// Issues the command in `slot`, whose dependencies allow it, and takes it from there.
 #[inline(always)]
 pub fn attempt(
     queue: &Queue,
     slot: &mut Option<Command>,
     event: Option<&Arc<Event>>,
-    awaited: bool,
+    submit: Submit,
     wait: Wait,
 ) -> Result<Attempt> {
-    let (site, stream) = (&queue.site, queue.site.stream);
+    let (executor, stream) = (&queue.executor, queue.executor.stream);
     if let Some(Command::Sequence { steps, done }) = slot {
         let outcome = attempt_steps(queue, steps, done, event, wait)?;
         slot.take_if(|_| matches!(outcome, Attempt::Issued(_)));
@@ -58,7 +65,7 @@ pub fn attempt(
     }
     let command = slot.as_ref().expect("a command is issued once");
     let bulk = command.occupies_host();
-    if (bulk && wait == Wait::Forbidden) || !command.claim(site, wait)? {
+    if (bulk && wait == Wait::Forbidden) || !command.make_resident(executor, wait)? {
         return Ok(Attempt::MustWait);
     }
     let label = trace::is_on().then(|| command.label()).flatten();
@@ -68,27 +75,32 @@ pub fn attempt(
         stream.wait(queue.ticket_to_follow())?;
     }
     if let Some(event) = event {
-event.note_submission(now());
-}
+        event.note_submission(now());
+    }
     let start = now();
-    if command.run_on_host(site, || queue.has_caught_up(), || event.iter().for_each(|event| event.note_own_end()))? {
+    if command.run_on_host(
+        executor,
+        || queue.has_caught_up(),
+        || event.iter().for_each(|event| event.note_own_end()),
+    )? {
         let interval = [start, now()];
         if let Some((category, name)) = &label {
-trace::on_this_thread(category, name, interval);
-}
+            trace::on_this_thread(category, name, interval);
+        }
         *slot = None;
         return Ok(Attempt::Issued(Issued::Done(interval)));
     }
 
     // A wait for another program holds up its whole batch.
     stream.submit_deferred((!matches!(command, Command::External(_))).then(|| queue.key()));
-    let Some((mut recorder, loans)) = command.begin(stream, wait)? else { return Ok(Attempt::MustWait) };
+    let Some((mut recorder, space)) = command.begin(stream, wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
-    command.encode(&mut recorder, loans);
-    let (prints, eager) = (command.prints(), !awaited && matches!(command, Command::Dispatch(_) | Command::Play(_)));
+    command.encode(&mut recorder, space);
+    let (prints, eager) =
+        (command.prints(), submit == Submit::Eagerly && matches!(command, Command::Dispatch(_) | Command::Play(_)));
     if let Some(command) = slot.take() {
-command.leave_with(&mut recorder);
-}
+        command.keep_alive(&mut recorder);
+    }
     match (label, event.cloned()) {
         (Some(label), event) => recorder.observe(Arc::new(Traced { stream, label, event }), timer),
         (None, Some(event)) => recorder.observe(event, timer),
@@ -113,7 +125,13 @@ fn attempt_steps(
         let last = *done + 1 == steps.len();
         let opening = event.filter(|event| *done == 0 && event.is_timed()).map(|event| event.open_with_step());
         let observer = if last { event } else { opening.as_ref() };
-        match attempt(queue, &mut Some(steps[*done].clone()), observer, !last, wait)? {
+        match attempt(
+            queue,
+            &mut Some(steps[*done].clone()),
+            observer,
+            if last { Submit::Eagerly } else { Submit::Later },
+            wait,
+        )? {
             Attempt::Issued(issued) if !last => {
                 if let Some(ticket) = issued.ticket() {
                     queue.await_ticket(ticket);
@@ -160,7 +178,7 @@ impl Node {
             obstacles,
             dependency_failed: AtomicBool::new(false),
             follows: Mutex::default(),
-            observed: how.wants_event || how.blocking,
+            observed: how.wants_event || how.blocking == Blocking::Yes,
         })
     }
 
@@ -175,7 +193,7 @@ impl Node {
             self.obstacles.fetch_add(1, AcqRel);
             dependency.hold(self.clone(), &mut ready);
         }
-        self.release(false, &mut ready);
+        self.release(CL_COMPLETE, &mut ready);
         match ready.pop_front_if(|_| wait == Wait::Allowed) {
             Some(this) => this.issue_patiently(),
             None => run(ready),
@@ -186,9 +204,9 @@ impl Node {
         self.follows.lock().extend(awaited);
     }
 
-    /// Removes one obstacle. A failure, too, waits for the others, so that later commands stay behind those.
-    pub fn release(self: Arc<Self>, failed: bool, ready: &mut Ready) {
-        if failed {
+    /// Removes one obstacle, whose `status` may be a failure. A failure, too, waits for the others, so that later commands stay behind those.
+    pub fn release(self: Arc<Self>, status: cl_int, ready: &mut Ready) {
+        if status < CL_COMPLETE {
             self.dependency_failed.store(true, Release);
         }
         if self.obstacles.fetch_sub(1, AcqRel) == 1 {
@@ -197,7 +215,7 @@ impl Node {
     }
 
     fn issue_patiently(self: Arc<Self>) {
-        let (mut ready, stream) = (Ready::new(), self.queue().site.stream);
+        let (mut ready, stream) = (Ready::new(), self.queue().executor.stream);
         self.issue(Wait::Allowed, &mut ready);
         run(ready);
         stream.watch(stream.last_ticket());
@@ -213,30 +231,30 @@ impl Node {
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             queue.follow(self.event.command_type, std::mem::take(&mut *self.follows.lock()).into_iter())?;
-            attempt(queue, &mut command, Some(&self.event), true, wait)
+            attempt(queue, &mut command, Some(&self.event), Submit::Later, wait)
         }));
         match outcome.unwrap_or_else(|_| Err(error!(CL_OUT_OF_HOST_MEMORY, "internal error in Clinker"))) {
             Ok(Attempt::Issued(issued)) => {
                 if let Some(ticket) = issued.ticket() {
-queue.note_issued(ticket, true);
-}
+                    queue.note_issued(ticket);
+                }
                 self.event.mark_issued(issued, ready);
             }
             Ok(Attempt::MustWait) => {
                 let (worker, issuing) = match command.as_ref().is_some_and(Command::enqueues) {
-                    true => (&queue.family_worker, None),
-                    false => (&queue.issuer, Some(queue.site.stream.all.issuing.clone())),
+                    true => (&queue.block_worker, None),
+                    false => (&queue.issuer, Some(queue.executor.stream.all.issuing.clone())),
                 };
                 *self.command.lock() = command;
                 let this = self.clone();
                 worker.post(move || {
-this.issue_patiently();
-drop(issuing);
-});
+                    this.issue_patiently();
+                    drop(issuing);
+                });
             }
             Err(error) => {
                 drop(command);
-                queue.site.context.report(&error);
+                queue.executor.context.report(&error);
                 if !self.observed {
                     *queue.unreported.lock() = Some(error.clone());
                 }
@@ -250,7 +268,7 @@ drop(issuing);
 pub fn run(mut ready: Ready) {
     let mut streams: Vec<&'static Stream> = Vec::new();
     while let Some(node) = ready.pop_front() {
-        let stream = node.queue().site.stream;
+        let stream = node.queue().executor.stream;
         if !streams.contains(&stream) {
             streams.push(stream);
         }

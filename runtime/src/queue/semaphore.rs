@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 
 use super::Event;
 use crate::error::{Result, ensure};
-use crate::object::{Header, Site, Tag};
+use crate::header::{Header, Tag};
+use crate::object::Executor;
 use crate::sys::*;
 use crate::vk::SharedSemaphore;
 
@@ -20,7 +21,7 @@ pub struct Semaphore {
     pub shared: Option<Arc<SharedSemaphore>>,
     pub exportable: bool,
     state: Mutex<State>,
-    pub site: Site,
+    pub executor: Executor,
 }
 
 #[derive(Default)]
@@ -35,19 +36,23 @@ struct State {
 
 impl Semaphore {
     pub fn new(
-        site: Site,
+        executor: Executor,
         properties: Vec<cl_properties>,
         shared: Option<SharedSemaphore>,
         exportable: bool,
     ) -> Arc<Self> {
         let (header, shared, state) = (Header::new(Tag::Semaphore), shared.map(Arc::new), Mutex::default());
-        Arc::new(Self { header, properties, shared, exportable, state, site })
+        Arc::new(Self { header, properties, shared, exportable, state, executor })
     }
 
-    pub fn check_site(&self, site: &Site) -> Result<()> {
-        ensure!(self.site.device == site.device, CL_INVALID_COMMAND_QUEUE, "the semaphore is of another device");
+    pub fn check_executor(&self, executor: &Executor) -> Result<()> {
         ensure!(
-            Arc::ptr_eq(&self.site.context, &site.context),
+            self.executor.device == executor.device,
+            CL_INVALID_COMMAND_QUEUE,
+            "the semaphore is of another device"
+        );
+        ensure!(
+            Arc::ptr_eq(&self.executor.context, &executor.context),
             CL_INVALID_CONTEXT,
             "the semaphore is of another context"
         );
@@ -69,7 +74,7 @@ impl Semaphore {
     pub fn take_signal(&self) -> Option<Arc<Event>> {
         let mut state = self.state.lock();
         state.signals.pop_front().or_else(|| {
-            let gate = self.shared.is_none().then(|| Event::user(self.site.context.clone()));
+            let gate = self.shared.is_none().then(|| Event::user(self.executor.context.clone()));
             state.gates.extend(gate.clone());
             gate
         })

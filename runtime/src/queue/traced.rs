@@ -17,7 +17,7 @@ impl Observer for Traced {
     fn settle(&self, outcome: vk::Result<Option<[u64; 2]>>) {
         if let Ok(Some(interval)) = outcome {
             let track = (std::ptr::from_ref(self.stream).addr(), &*self.stream.gpu.caps.name);
-trace::on_device(track, self.label.0, &self.label.1, interval);
+            trace::on_device(track, self.label.0, &self.label.1, interval);
         }
         self.event.iter().for_each(|event| event.settle(outcome));
     }

@@ -68,8 +68,8 @@ impl Batch {
             read_by_host: false,
             deferred_for: None,
             host_writes,
-usage: Usage::default(),
-after: Vec::new(),
+            usage: Usage::default(),
+            after: Vec::new(),
             host_steps,
             resources,
             observers,
@@ -79,7 +79,7 @@ after: Vec::new(),
     pub fn begin(&mut self) -> vk::Result<()> {
         (self.commands, self.weight, self.read_by_host, self.deferred_for) = (0, 0, false, None);
         self.host_writes.clear();
-self.after.clear();
+        self.after.clear();
         self.encoder.begin()
     }
 }
@@ -95,10 +95,10 @@ pub struct Recorder<'a> {
 impl Recorder<'_> {
     #[inline]
     pub(super) fn state(&mut self) -> &mut State {
-&mut self.states[self.own]
-}
+        &mut self.states[self.own]
+    }
 
-#[inline]
+    #[inline]
     pub(super) fn batch(&mut self) -> &mut Batch {
         self.state().open.as_mut().expect("a recorder has an open batch")
     }

@@ -10,8 +10,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::{Mutex, RwLock};
 
 use super::{Layout, Place, Stream, Streams, Use, copy_on_host};
+use crate::os::HostSpan;
 use crate::ranges::Span;
-use crate::os::{HostSpan};
 use crate::vk::{self, CopyRegion, Memory, Placement};
 
 const SLOT_BYTES: u64 = 4 << 20;
@@ -89,8 +89,11 @@ struct Chunks {
 
 impl Chunks {
     fn of(len: u64) -> Self {
-        let threads =
-            if len < 2 * BYTES_PER_THREAD { 1 } else { (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS) };
+        let threads = if len < 2 * BYTES_PER_THREAD {
+            1
+        } else {
+            (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS)
+        };
         let step = (len / threads / 4).next_multiple_of(4096).clamp(512 << 10, SLOT_BYTES);
         Self { len, step, threads, next: AtomicU64::new(0) }
     }
@@ -212,7 +215,6 @@ impl Stream {
         self.flush(ticket);
         ticket
     }
-
 }
 
 impl Streams {

@@ -40,7 +40,8 @@ impl Usage {
     }
 
     fn any(&mut self, conflicts: impl Fn(&Footprint) -> bool) -> bool {
-        conflicts(self.sort()) || self.plays.iter().flat_map(|tapes| tapes.iter()).any(|tape| conflicts(&tape.footprint))
+        conflicts(self.sort())
+            || self.plays.iter().flat_map(|tapes| tapes.iter()).any(|tape| conflicts(&tape.footprint))
     }
 }
 

@@ -80,7 +80,9 @@ impl Streams {
 
     /// The stream among `indices` that has the fewest users.
     pub fn lease(&'static self, indices: Range<usize>) -> vk::Result<Lease> {
-        let load = |&index: &usize| self.members[index].get().map_or((0, false), |one| (one.leases.load(Acquire), !one.is_idle()));
+        let load = |&index: &usize| {
+            self.members[index].get().map_or((0, false), |one| (one.leases.load(Acquire), !one.is_idle()))
+        };
         let stream = self.stream(indices.min_by_key(load).expect("a device has a stream"))?;
         stream.leases.fetch_add(1, AcqRel);
         if self.leases.fetch_add(1, AcqRel) > 0 {

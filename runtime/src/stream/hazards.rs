@@ -56,8 +56,8 @@ impl Footprint {
     }
 
     pub(super) fn blocks_any(&self, uses: &[Use]) -> bool {
-uses.iter().any(|used| self.blocks(used))
-}
+        uses.iter().any(|used| self.blocks(used))
+    }
 
     fn blocks(&self, used: &Use) -> bool {
         self.writes.overlaps(&used.addresses) || (used.writes && self.reads.overlaps(&used.addresses))

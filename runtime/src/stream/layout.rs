@@ -1,8 +1,8 @@
 //! How the bytes of a transfer lie in memory.
 
+use crate::os::HostSpan;
 use crate::ranges::Span;
-use crate::os::{HostSpan};
-use crate::vk::{CopyRegion};
+use crate::vk::CopyRegion;
 
 /// Bytes per row, rows per slice, slices.
 pub type Extent = [u64; 3];

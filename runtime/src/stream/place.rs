@@ -4,14 +4,14 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{Direction, Layout, Recorder, Stage, Use};
+use crate::os::HostSpan;
 use crate::ranges::Span;
-use crate::os::{HostSpan};
-use crate::vk::{Block, Memory, TexelCopy, Texture};
+use crate::vk::{Memory, TexelBox, TexelCopy, Texture};
 
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
     Bytes(&'a Arc<Memory>, Layout),
-    Texels(&'a Arc<Texture>, Block),
+    Texels(&'a Arc<Texture>, TexelBox),
 }
 
 impl Place<'_> {

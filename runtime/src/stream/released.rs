@@ -87,7 +87,8 @@ impl Streams {
         let next = |stream: &Stream| stream.retired.load(Acquire) + 1;
         loop {
             let is_issuing = Arc::strong_count(&self.issuing) > 1;
-            let busy: Vec<_> = self.in_use().map(|one| (one, next(one))).filter(|(one, next)| *next <= one.last_ticket()).collect();
+            let busy: Vec<_> =
+                self.in_use().map(|one| (one, next(one))).filter(|(one, next)| *next <= one.last_ticket()).collect();
             // The newest is spared, so that the device has work while the next object is made.
             let newest = released.sweep();
             if released.excess() <= released.limit / 2 + newest {
@@ -105,9 +106,11 @@ impl Streams {
                 [(only, ticket)] if !is_issuing => only.queue.sleep_at_most(ticket, patience)?,
                 _ => std::thread::sleep(Duration::from_nanos(NAP)),
             }
-            busy.iter().for_each(|(stream, _)| stream.retire(self.retiring.lock(), stream.queue.reached(), Seen::Later));
+            busy.iter()
+                .for_each(|(stream, _)| stream.retire(self.retiring.lock(), stream.queue.reached(), Seen::Later));
             released.sweep();
-            if busy.iter().any(|&(stream, ticket)| stream.has_retired(ticket)) || released.bytes.load(Relaxed) < before {
+            if busy.iter().any(|&(stream, ticket)| stream.has_retired(ticket)) || released.bytes.load(Relaxed) < before
+            {
                 deadline = sync::now() + PATIENCE;
             }
         }

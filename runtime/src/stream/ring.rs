@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::Layout;
-use crate::os::{HostSpan};
+use crate::os::HostSpan;
 use crate::vk::{self, Gpu, Memory, Placement};
 
 /// A part of a ring.

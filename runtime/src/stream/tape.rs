@@ -54,7 +54,7 @@ impl Stream {
             unreachable!("only the end of a command closes a batch")
         };
         let Batch { mut encoder, weight, resources, mut usage, .. } = *batch;
-let footprint = std::mem::take(usage.sort());
+        let footprint = std::mem::take(usage.sort());
         encoder.end_reusable(notes)?;
         let signature = Work::term(pacer.signature(), weight.leading_zeros().into());
         Ok(Tape { footprint, weight, signature, stream: self, encoder: Some(encoder), _resources: resources })
@@ -80,12 +80,12 @@ impl Recorder<'_> {
 
     /// Runs `tapes`. Within the stream they count as using all memory, so the cost is the same for any.
     pub fn play(&mut self, tapes: &Arc<[Arc<Tape>]>, work: Work) {
-self.follow_conflicts(|other| tapes.iter().any(|tape| tape.footprint.conflicts_with(other)));
+        self.follow_conflicts(|other| tapes.iter().any(|tape| tape.footprint.conflicts_with(other)));
         self.charge(work);
         let follows_work = !self.state().hazards.is_empty() || config::get().barrier_everywhere;
         self.state().hazards.saturate();
         let batch = self.batch();
-batch.usage.plays.push(tapes.clone());
+        batch.usage.plays.push(tapes.clone());
         if follows_work {
             batch.encoder.barrier(Stages::DEVICE, Stages::DEVICE);
         }

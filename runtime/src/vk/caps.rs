@@ -1,8 +1,8 @@
 //! What a device is and can do, probed once into plain data.
 
 use ash::{amd, ext, khr, nv, vk};
-use clinker_translator::{Quirk, Target};
 use clinker_translator::abi::MAX_GROUP_ITEMS;
+use clinker_translator::{Quirk, Target};
 
 use super::ImageCapabilities;
 use super::drivers::Driver;
@@ -151,7 +151,7 @@ impl Capabilities {
     ) -> Result<Self, &'static str> {
         use vk::MemoryPropertyFlags as Flags;
         let properties = Properties::query(instance, physical, &features);
-let target = properties.target(&features);
+        let target = properties.target(&features);
         let Properties { core, v11, v12, pci, sizes, .. } = &properties;
         // SAFETY: the device belongs to the instance.
         let (families, memory) = unsafe {
@@ -182,7 +182,8 @@ let target = properties.target(&features);
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
-        let real_queue_count = families[family].queue_count.min(if config::get().sub_devices { u32::MAX } else { MAX_QUEUES });
+        let real_queue_count =
+            families[family].queue_count.min(if config::get().sub_devices { u32::MAX } else { MAX_QUEUES });
         let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
         let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
@@ -200,15 +201,18 @@ let target = properties.target(&features);
                 pci.pci_function,
             ]),
             compute_units: properties.compute_units(kind) * duplicates,
-has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
+            has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
             unified_memory: kind != DeviceKind::DiscreteGpu
                 && memory_types.iter().any(|flags| flags.contains(shared))
                 && !config::get().force_discrete,
-            import_alignment: features.has(Feature::HostImport)
+            import_alignment: features
+                .has(Feature::HostImport)
                 .then_some(properties.import.min_imported_host_pointer_alignment as _),
-            placed_alignment: features.has(Feature::PlacedMaps).then_some(properties.placed.min_placed_memory_map_alignment),
+            placed_alignment: features
+                .has(Feature::PlacedMaps)
+                .then_some(properties.placed.min_placed_memory_map_alignment),
             imports_memory: features.has(Feature::MemoryDescriptors),
             shares_semaphores: features.has(Feature::SemaphoreDescriptors),
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
@@ -225,16 +229,21 @@ has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
             target,
             images: ImageCapabilities::query(instance, physical, &features, &core.limits),
             max_allocations: core.limits.max_memory_allocation_count,
-            max_push_descriptors: if features.has(Feature::PushDescriptors) { properties.push.max_push_descriptors } else { 0 },
+            max_push_descriptors: if features.has(Feature::PushDescriptors) {
+                properties.push.max_push_descriptors
+            } else {
+                0
+            },
             queue_family: family as u32,
             real_queue_count,
             queue_count: real_queue_count * duplicates,
-            calibrated_timestamps: features.has(Feature::CalibratedTimestamps) && has_device_clock(entry, instance, physical),
+            calibrated_timestamps: features.has(Feature::CalibratedTimestamps)
+                && has_device_clock(entry, instance, physical),
             sub_group_size_varies: features.has(Feature::SubGroupSizeControl)
                 && sizes.min_subgroup_size != sizes.max_subgroup_size
                 && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
-memory_types,
-features,
+            memory_types,
+            features,
         })
     }
 }

@@ -84,7 +84,11 @@ const TABLE: &[Row] = &[
         mended_in: None,
         quirks: &[ZeroOrInfiniteOperand, LongThroughDouble, DoubleRounding, InactiveLoads, NestingLimit],
     },
-    Row { drivers: Drivers::Only(&[LAVAPIPE, DriverId::GOOGLE_SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
+    Row {
+        drivers: Drivers::Only(&[LAVAPIPE, DriverId::GOOGLE_SWIFTSHADER]),
+        mended_in: None,
+        quirks: &[CoarseFiltering],
+    },
     // Read in its source: `ir3_get_reg_independent_max_waves`.
     Row { drivers: Drivers::Only(&[DriverId::MESA_TURNIP]), mended_in: None, quirks: &[LargeBarrierGroups] },
 ];
@@ -123,7 +127,8 @@ impl Driver {
 
     /// With the user's switches.
     pub fn quirks(self) -> Quirks {
-        let switch = |quirks: Quirks, &(quirk, is_on): &_| if is_on { quirks.with(quirk) } else { quirks.without(quirk) };
+        let switch =
+            |quirks: Quirks, &(quirk, is_on): &_| if is_on { quirks.with(quirk) } else { quirks.without(quirk) };
         config::get().quirks.iter().fold(self.quirks_in(TABLE), switch)
     }
 
@@ -171,7 +176,11 @@ mod tests {
             for quirk in Quirk::all() {
                 let line = format!("| `{quirk}` | {} | `{}` |", quirk.fault(), quirk.example().replace('|', "\\|"));
                 assert!(page.contains(&line), "the page lacks\n{line}");
-                assert_eq!(text.contains(&line), Driver::new(driver, 0).quirks_in(TABLE).has(quirk), "{driver:?} {quirk}");
+                assert_eq!(
+                    text.contains(&line),
+                    Driver::new(driver, 0).quirks_in(TABLE).has(quirk),
+                    "{driver:?} {quirk}"
+                );
             }
         }
     }

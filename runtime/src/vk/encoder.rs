@@ -72,21 +72,21 @@ impl Encoder {
     pub const MAX_TIMESTAMPS: u32 = 256;
 
     pub fn new(queue: &'static Queue) -> Result<Self> {
-let gpu = queue.gpu;
+        let gpu = queue.gpu;
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.caps.queue_family);
         // SAFETY: the family is the device's.
         let pool = unsafe { gpu.device.create_command_pool(&pool, None) }?;
         let (commands, own, in_use, ended, waits, signals, failure, notes, bound, queries) = Default::default();
         Ok(Self {
-gpu,
-queue,
+            gpu,
+            queue,
             pool,
             commands,
             own,
             in_use,
             ended,
-waits,
-wait_values: Vec::new(),
+            waits,
+            wait_values: Vec::new(),
             signals,
             after_splice: None,
             failure,
@@ -139,7 +139,7 @@ wait_values: Vec::new(),
         (self.in_use, self.timestamps, self.after_splice, self.failure) = (0, 0, None, None);
         self.ended.clear();
         self.waits.clear();
-self.wait_values.clear();
+        self.wait_values.clear();
         self.signals.clear();
         // SAFETY: the device has finished with the command buffers, by this type's contract.
         unsafe { self.gpu.device.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty()) }?;
@@ -188,8 +188,8 @@ self.wait_values.clear();
         (self.failure, self.commands, self.bound) = (self.end().err(), next, vk::Pipeline::null());
         for other in reusable {
             if let Some(journal) = &self.queue.journal {
- other.notes.lines().for_each(|line| journal.write(format_args!("{line}")));
-}
+                other.notes.lines().for_each(|line| journal.write(format_args!("{line}")));
+            }
             self.ended.extend_from_slice(&other.ended);
         }
         self.in_use - 1

@@ -49,7 +49,7 @@ impl Gpu {
             instance,
             physical,
             clock: ext::calibrated_timestamps::Device::new(instance, &device),
-queues: (0..caps.real_queue_count).map(|_| OnceLock::new()).collect(),
+            queues: (0..caps.real_queue_count).map(|_| OnceLock::new()).collect(),
             device,
         })))
     }

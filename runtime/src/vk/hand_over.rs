@@ -5,9 +5,17 @@ use ash::vk;
 use super::texture::ALL_LAYERS;
 use super::{Encoder, Memory, Stages, Texture};
 
+/// Which way memory changes hands with another API or program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handover {
+    /// To OpenCL.
+    Acquire,
+    Release,
+}
+
 impl Encoder {
-    pub fn hand_over_memory(&mut self, memory: &Memory, acquires: bool) {
-        let ([from, to], (_, reads, writes)) = (self.families(acquires), Stages::DEVICE.flags());
+    pub fn hand_over_memory(&mut self, memory: &Memory, handover: Handover) {
+        let ([from, to], (_, reads, writes)) = (self.families(handover), Stages::DEVICE.flags());
         let barrier = vk::BufferMemoryBarrier::default()
             .src_access_mask(writes)
             .dst_access_mask(reads | writes)
@@ -19,8 +27,8 @@ impl Encoder {
     }
 
     /// Both programs keep the image in the general layout.
-    pub fn hand_over_texture(&mut self, texture: &Texture, acquires: bool) {
-        let ([from, to], (_, reads, writes)) = (self.families(acquires), Stages::DEVICE.flags());
+    pub fn hand_over_texture(&mut self, texture: &Texture, handover: Handover) {
+        let ([from, to], (_, reads, writes)) = (self.families(handover), Stages::DEVICE.flags());
         let barrier = vk::ImageMemoryBarrier::default()
             .src_access_mask(writes)
             .dst_access_mask(reads | writes)
@@ -33,9 +41,13 @@ impl Encoder {
         self.hand_over(&[], &[barrier]);
     }
 
-    fn families(&self, acquires: bool) -> [u32; 2] {
+    fn families(&self, handover: Handover) -> [u32; 2] {
         let ours = self.gpu.caps.queue_family;
-        if acquires { [vk::QUEUE_FAMILY_EXTERNAL, ours] } else { [ours, vk::QUEUE_FAMILY_EXTERNAL] }
+        if handover == Handover::Acquire {
+            [vk::QUEUE_FAMILY_EXTERNAL, ours]
+        } else {
+            [ours, vk::QUEUE_FAMILY_EXTERNAL]
+        }
     }
 
     fn hand_over(&mut self, buffers: &[vk::BufferMemoryBarrier<'_>], images: &[vk::ImageMemoryBarrier<'_>]) {

@@ -7,8 +7,8 @@ use std::ffi::{CStr, c_void};
 use ash::vk;
 use parking_lot::Mutex;
 
-use super::features::Features;
 use super::Capabilities;
+use super::features::Features;
 use crate::config;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";

@@ -27,11 +27,12 @@ pub use external::SharedSemaphore;
 pub use features::Feature;
 pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;
+pub use hand_over::Handover;
 pub use instance::{Adapter, adapters, close};
 pub use memory::{Export, Memory, Placement, Sharing};
 pub use pipeline::{Pipeline, Specialisation};
 pub use queue::Queue;
-pub use texture::{Block, Texture, View};
+pub use texture::{TexelBox, Texture, View};
 pub use texture_commands::TexelCopy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

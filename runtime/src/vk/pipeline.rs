@@ -70,7 +70,10 @@ impl Pipeline {
             stage = stage.push_next(&mut sub_group);
         }
         // Sub-group sizes and counts are computed as if all but the last were full. Only some shapes may demand that.
-        if shader.uses_sub_groups && gpu.caps.features.has(Feature::FullSubGroups) && x.is_multiple_of(gpu.caps.simd_width) {
+        if shader.uses_sub_groups
+            && gpu.caps.features.has(Feature::FullSubGroups)
+            && x.is_multiple_of(gpu.caps.simd_width)
+        {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
         }
         let cache = vk::PipelineCacheCreateInfo::default().initial_data(saved.unwrap_or_default());

@@ -42,8 +42,9 @@ impl Queue {
         // Binary semaphores ignore their values.
         let values: SmallVec<[_; 2]> = smallvec![value; signals.len()];
         let stages: SmallVec<[_; 2]> = smallvec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()];
-        let mut timeline =
-            vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(wait_values).signal_semaphore_values(&values);
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(wait_values)
+            .signal_semaphore_values(&values);
         let submit = vk::SubmitInfo::default()
             .wait_semaphores(waits)
             .wait_dst_stage_mask(&stages)

@@ -13,12 +13,12 @@ use crate::ranges::Span;
 
 /// A box of texels. The layers of an array lie along the first axis that its shape leaves free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Block {
+pub struct TexelBox {
     pub origin: [u32; 3],
     pub extent: [u32; 3],
 }
 
-impl Block {
+impl TexelBox {
     pub fn texels(self) -> u64 {
         self.extent.into_iter().map(u64::from).product()
     }
@@ -79,8 +79,8 @@ fn types(shape: ImageShape) -> (vk::ImageType, vk::ImageViewType) {
 }
 
 /// A block as Vulkan names it.
-fn locate(shape: ImageShape, block: Block) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
-    let Block { mut origin, mut extent } = block;
+fn locate(shape: ImageShape, block: TexelBox) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
+    let TexelBox { mut origin, mut extent } = block;
     let mut take = |axis: usize| (std::mem::take(&mut origin[axis]), std::mem::replace(&mut extent[axis], 1));
     let (base_array_layer, layer_count) = match shape {
         ImageShape::LineArray => take(1),
@@ -110,7 +110,7 @@ impl Texture {
         /// Far from the addresses that devices use.
         static NEXT_ADDRESS: AtomicU64 = AtomicU64::new(1 << 62);
 
-        let (format, whole) = (format.linear(), Block { origin: [0; 3], extent: size });
+        let (format, whole) = (format.linear(), TexelBox { origin: [0; 3], extent: size });
         let (layers, _, extent) = locate(shape, whole);
         let storage = if is_storable(gpu, format) { Usage::STORAGE } else { Usage::empty() };
         let mut info = vk::ImageCreateInfo::default()
@@ -159,13 +159,13 @@ impl Texture {
         Ok(this)
     }
 
-    pub fn whole(&self) -> Block {
-        Block { origin: [0; 3], extent: self.size }
+    pub fn whole(&self) -> TexelBox {
+        TexelBox { origin: [0; 3], extent: self.size }
     }
 
     /// Textures have no device addresses. These stand in for them, from the block's first texel to its last, so that
     /// hazards on textures are found like those on buffers.
-    pub fn addresses(&self, Block { origin, extent }: Block) -> Span {
+    pub fn addresses(&self, TexelBox { origin, extent }: TexelBox) -> Span {
         let [width, height, _] = self.size.map(u64::from);
         let address = |[x, y, z]: [u32; 3]| {
             self.address + ((u64::from(z) * height + u64::from(y)) * width + u64::from(x)) * self.format.bytes()
@@ -174,7 +174,7 @@ impl Texture {
     }
 
     /// Whether the block is made of whole layers, which is all that Vulkan can clear.
-    pub fn is_whole_layers(&self, block: Block) -> bool {
+    pub fn is_whole_layers(&self, block: TexelBox) -> bool {
         self.locate(block).2 == self.locate(self.whole()).2
     }
 
@@ -184,7 +184,7 @@ impl Texture {
         is_line(self) == is_line(other)
     }
 
-    pub(super) fn locate(&self, block: Block) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
+    pub(super) fn locate(&self, block: TexelBox) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
         let inside =
             |axis: usize| (1..=self.size[axis].saturating_sub(block.origin[axis])).contains(&block.extent[axis]);
         assert!((0..3).all(inside), "a block lies inside its texture");
@@ -278,12 +278,12 @@ impl Drop for View {
 
 #[cfg(test)]
 mod tests {
-    use super::Block;
+    use super::TexelBox;
 
     #[test]
     fn parts_cover_their_positions_in_order() {
-        let block = Block { origin: [7, 5, 3], extent: [3, 4, 5] };
-        let texels_of = |Block { origin: [x, y, z], extent: [width, height, depth] }| {
+        let block = TexelBox { origin: [7, 5, 3], extent: [3, 4, 5] };
+        let texels_of = |TexelBox { origin: [x, y, z], extent: [width, height, depth] }| {
             (0..width * height * depth)
                 .map(move |at| [x + at % width, y + at / width % height, z + at / width / height])
         };

@@ -5,14 +5,14 @@ use clinker_translator::abi::ImageShape;
 use smallvec::SmallVec;
 
 use super::texture::ALL_LAYERS;
-use super::{Block, Descriptors, Encoder, Memory, Stages, Texture};
+use super::{Descriptors, Encoder, Memory, Stages, TexelBox, Texture};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
 
 /// A block of a texture, and where its texels lie in a buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct TexelCopy {
-    pub block: Block,
+    pub block: TexelBox,
     /// In bytes, a multiple of the texel's size.
     pub offset: u64,
     /// The pitches: texels from one row to the next, and rows from one slice to the next.
@@ -21,7 +21,7 @@ pub struct TexelCopy {
 }
 
 impl TexelCopy {
-    pub fn packed(block: Block, offset: u64) -> Self {
+    pub fn packed(block: TexelBox, offset: u64) -> Self {
         Self { block, offset, row_texels: block.extent[0], slice_rows: block.extent[1] }
     }
 }
@@ -95,7 +95,7 @@ impl Encoder {
     }
 
     /// Copies between two blocks of the same extent that do not overlap.
-    pub fn copy_block(&mut self, (from, source): (&Texture, Block), (to, target): (&Texture, Block)) {
+    pub fn copy_block(&mut self, (from, source): (&Texture, TexelBox), (to, target): (&Texture, TexelBox)) {
         assert!(from.can_copy_to(to) && from.format == to.format && source.extent == target.extent);
         let ((src_subresource, src_offset, mut extent), (dst_subresource, dst_offset, other)) =
             (from.locate(source), to.locate(target));
@@ -109,7 +109,7 @@ impl Encoder {
     }
 
     /// Sets whole layers to `lanes`: the bits of floats, unless the format is of integers.
-    pub fn clear(&mut self, texture: &Texture, block: Block, lanes: [u32; 4]) {
+    pub fn clear(&mut self, texture: &Texture, block: TexelBox, lanes: [u32; 4]) {
         assert!(texture.is_whole_layers(block));
         let (layers, written) = (texture.locate(block).0, texture.addresses(block));
         self.queue.note(format_args!("fill {:x} {:x}", written.start, written.end - written.start));

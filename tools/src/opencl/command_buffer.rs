@@ -5,13 +5,10 @@ use std::mem;
 use std::ptr::{null, null_mut};
 
 use anyhow::{Context, Result, ensure};
+use opencl_sys::*;
 
 use super::{Address, Buffer, Handle, Kernel, Queue, check, create, text};
 
-const CL_DEVICE_EXTENSIONS_WITH_VERSION: u32 = 0x1060;
-const CL_COMMAND_BUFFER_FLAGS_KHR: u64 = 0x1293;
-const CL_COMMAND_BUFFER_MUTABLE_KHR: u64 = 1 << 1;
-const CL_STRUCTURE_TYPE_MUTABLE_DISPATCH_CONFIG_KHR: u32 = 0;
 /// `cl_name_version`: a version, then the name.
 const NAME_VERSION_BYTES: usize = 68;
 

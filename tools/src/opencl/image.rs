@@ -3,25 +3,9 @@
 use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
+use opencl_sys::*;
 
-use super::{CL_MEM_READ_WRITE, CL_TRUE, Handle, Queue, check, create};
-
-const CL_DEVICE_IMAGE_SUPPORT: u32 = 0x1016;
-const CL_RGBA: u32 = 0x10B5;
-const CL_UNORM_INT8: u32 = 0x10D2;
-const CL_MEM_OBJECT_IMAGE2D: u32 = 0x10F1;
-
-/// `cl_image_desc`
-#[repr(C)]
-pub(super) struct Description {
-    kind: u32,
-    size: [usize; 3],
-    layers: usize,
-    pitches: [usize; 2],
-    mip_levels: u32,
-    samples: u32,
-    memory: Handle,
-}
+use super::{Handle, Queue, check, create};
 
 pub struct Image {
     pub(super) handle: Handle,
@@ -41,22 +25,45 @@ impl Queue {
     }
 
     pub fn image(&self, side: usize) -> Result<Image> {
-        let (kind, size, format) = (CL_MEM_OBJECT_IMAGE2D, [side, side, 1], [CL_RGBA, CL_UNORM_INT8]);
-        let description =
-            Description { kind, size, layers: 0, pitches: [0; 2], mip_levels: 0, samples: 0, memory: null_mut() };
+        let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+        let description = cl_image_desc {
+            image_type: CL_MEM_OBJECT_IMAGE2D,
+            image_width: side,
+            image_height: side,
+            image_depth: 1,
+            image_array_size: 0,
+            image_row_pitch: 0,
+            image_slice_pitch: 0,
+            num_mip_levels: 0,
+            num_samples: 0,
+            buffer: null_mut(),
+        };
         // SAFETY: the context is live, and no host pointer is passed.
         let handle = create("clCreateImage", |status| unsafe {
-            (self.device.api.clCreateImage)(self.context, CL_MEM_READ_WRITE, &format, &description, null(), status)
+            (self.device.api.clCreateImage)(self.context, CL_MEM_READ_WRITE, &format, &description, null_mut(), status)
         })?;
-        Ok(Image { handle, region: size })
+        Ok(Image { handle, region: [side, side, 1] })
     }
 
     pub fn write_image(&self, image: &Image, from: &[[u8; 4]]) -> Result<()> {
         image.check_length(from)?;
         let (write, from) = (self.device.api.clEnqueueWriteImage, from.as_ptr().cast());
         // SAFETY: the slice covers the image, and the call blocks.
-        let status =
-            unsafe { write(self.handle, image.handle, CL_TRUE, &[0; 3], &image.region, 0, 0, from, 0, null(), null()) };
+        let status = unsafe {
+            write(
+                self.handle,
+                image.handle,
+                CL_TRUE,
+                [0; 3].as_ptr(),
+                image.region.as_ptr(),
+                0,
+                0,
+                from,
+                0,
+                null(),
+                null_mut(),
+            )
+        };
         check("clEnqueueWriteImage", status)
     }
 
@@ -64,8 +71,21 @@ impl Queue {
         image.check_length(to)?;
         let (read, to) = (self.device.api.clEnqueueReadImage, to.as_mut_ptr().cast());
         // SAFETY: the slice covers the image, and the call blocks.
-        let status =
-            unsafe { read(self.handle, image.handle, CL_TRUE, &[0; 3], &image.region, 0, 0, to, 0, null(), null()) };
+        let status = unsafe {
+            read(
+                self.handle,
+                image.handle,
+                CL_TRUE,
+                [0; 3].as_ptr(),
+                image.region.as_ptr(),
+                0,
+                0,
+                to,
+                0,
+                null(),
+                null_mut(),
+            )
+        };
         check("clEnqueueReadImage", status)
     }
 }

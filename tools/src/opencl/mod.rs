@@ -7,7 +7,7 @@ pub mod clblast;
 mod command_buffer;
 mod image;
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::ptr::{null, null_mut};
@@ -15,29 +15,26 @@ use std::ptr::{null, null_mut};
 use anyhow::{Context, Result, bail, ensure};
 use bytemuck::Pod;
 use libloading::Library;
+use opencl_sys::*;
 
 type Handle = *mut c_void;
 type Address = *const c_void;
 
-const CL_PLATFORM_NOT_FOUND_KHR: i32 = -1001;
-const CL_DEVICE_NOT_FOUND: i32 = -1;
-const CL_PLATFORM_NAME: u32 = 0x0902;
-const CL_DEVICE_TYPE: u32 = 0x1000;
-const CL_DEVICE_MAX_MEM_ALLOC_SIZE: u32 = 0x1010;
-const CL_DEVICE_GLOBAL_MEM_SIZE: u32 = 0x101F;
-const CL_DEVICE_NAME: u32 = 0x102B;
-const CL_DEVICE_TYPE_CPU: u64 = 2;
-const CL_DEVICE_TYPE_ALL: u64 = 0xFFFF_FFFF;
-const CL_MEM_READ_WRITE: u64 = 1;
-const CL_PROGRAM_BUILD_LOG: u32 = 0x1183;
-const CL_TRUE: u32 = 1;
+/// The function in one of `opencl_sys`'s types, which all allow for null.
+trait Nullable {
+    type Function;
+}
+
+impl<F> Nullable for Option<F> {
+    type Function = F;
+}
 
 macro_rules! api {
-    ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
+    ($($name:ident: $type:ident,)*) => {
         #[allow(non_snake_case)]
         #[derive(Clone, Copy)]
         pub struct Api {
-            $($name: unsafe extern "system" fn($($parameter),*) -> $result,)*
+            $($name: <cl_function_types::$type as Nullable>::Function,)*
         }
 
         impl Api {
@@ -52,27 +49,27 @@ macro_rules! api {
 }
 
 api! {
-    clGetPlatformIDs(u32, *mut Handle, *mut u32) -> i32;
-    clGetPlatformInfo(Handle, u32, usize, *mut u8, *mut usize) -> i32;
-    clGetDeviceIDs(Handle, u64, u32, *mut Handle, *mut u32) -> i32;
-    clGetDeviceInfo(Handle, u32, usize, *mut u8, *mut usize) -> i32;
-    clCreateContext(Address, u32, *const Handle, Address, Address, *mut i32) -> Handle;
-    clCreateCommandQueue(Handle, Handle, u64, *mut i32) -> Handle;
-    clCreateBuffer(Handle, u64, usize, Address, *mut i32) -> Handle;
-    clCreateProgramWithSource(Handle, u32, *const *const u8, *const usize, *mut i32) -> Handle;
-    clBuildProgram(Handle, u32, *const Handle, *const c_char, Address, Address) -> i32;
-    clGetProgramBuildInfo(Handle, Handle, u32, usize, *mut u8, *mut usize) -> i32;
-    clCreateKernel(Handle, *const c_char, *mut i32) -> Handle;
-    clSetKernelArg(Handle, u32, usize, Address) -> i32;
-    clEnqueueNDRangeKernel(Handle, Handle, u32, Address, *const usize, *const usize, u32, Address, Address) -> i32;
-    clEnqueueWriteBuffer(Handle, Handle, u32, usize, usize, Address, u32, Address, Address) -> i32;
-    clEnqueueReadBuffer(Handle, Handle, u32, usize, usize, *mut c_void, u32, Address, Address) -> i32;
-    clFinish(Handle) -> i32;
-    clReleaseMemObject(Handle) -> i32;
-    clGetExtensionFunctionAddressForPlatform(Handle, *const c_char) -> Address;
-    clCreateImage(Handle, u64, *const [u32; 2], *const image::Description, Address, *mut i32) -> Handle;
-    clEnqueueWriteImage(Handle, Handle, u32, &[usize; 3], &[usize; 3], usize, usize, Address, u32, Address, Address) -> i32;
-    clEnqueueReadImage(Handle, Handle, u32, &[usize; 3], &[usize; 3], usize, usize, *mut c_void, u32, Address, Address) -> i32;
+    clGetPlatformIDs: clGetPlatformIDs_t,
+    clGetPlatformInfo: clGetPlatformInfo_t,
+    clGetDeviceIDs: clGetDeviceIDs_t,
+    clGetDeviceInfo: clGetDeviceInfo_t,
+    clCreateContext: clCreateContext_t,
+    clCreateCommandQueue: clCreateCommandQueue_t,
+    clCreateBuffer: clCreateBuffer_t,
+    clCreateProgramWithSource: clCreateProgramWithSource_t,
+    clBuildProgram: clBuildProgram_t,
+    clGetProgramBuildInfo: clGetProgramBuildInfo_t,
+    clCreateKernel: clCreateKernel_t,
+    clSetKernelArg: clSetKernelArg_t,
+    clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
+    clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
+    clEnqueueReadBuffer: clEnqueueReadBuffer_t,
+    clFinish: clFinish_t,
+    clReleaseMemObject: clReleaseMemObject_t,
+    clGetExtensionFunctionAddressForPlatform: clGetExtensionFunctionAddressForPlatform_t,
+    clCreateImage: clCreateImage_t,
+    clEnqueueWriteImage: clEnqueueWriteImage_t,
+    clEnqueueReadImage: clEnqueueReadImage_t,
 }
 
 fn check(call: &str, status: i32) -> Result<()> {
@@ -87,11 +84,11 @@ fn create(call: &str, create: impl FnOnce(*mut i32) -> Handle) -> Result<Handle>
 }
 
 /// Runs an info query twice: for its size, then for its bytes.
-fn query(get: impl Fn(usize, *mut u8, *mut usize) -> i32) -> Result<Vec<u8>> {
+fn query(get: impl Fn(usize, *mut c_void, *mut usize) -> i32) -> Result<Vec<u8>> {
     let mut size = 0;
     check("a query", get(0, null_mut(), &raw mut size))?;
     let mut bytes = vec![0; size];
-    check("a query", get(size, bytes.as_mut_ptr(), null_mut()))?;
+    check("a query", get(size, bytes.as_mut_ptr().cast(), null_mut()))?;
     Ok(bytes)
 }
 
@@ -208,8 +205,9 @@ impl Queue {
         // SAFETY: the device is live, and the optional parameters are null.
         unsafe {
             let devices = &raw const device.handle;
-            let context =
-                create("clCreateContext", |status| (api.clCreateContext)(null(), 1, devices, null(), null(), status))?;
+            let context = create("clCreateContext", |status| {
+                (api.clCreateContext)(null(), 1, devices, None, null_mut(), status)
+            })?;
             let handle =
                 create("clCreateCommandQueue", |status| (api.clCreateCommandQueue)(context, device.handle, 0, status))?;
             Ok(Self { device, context, handle })
@@ -219,7 +217,7 @@ impl Queue {
     pub fn empty_buffer(&self, bytes: usize) -> Result<Buffer> {
         let make = self.device.api.clCreateBuffer;
         // SAFETY: the context is live, and no host pointer is passed.
-        create("clCreateBuffer", |status| unsafe { make(self.context, CL_MEM_READ_WRITE, bytes, null(), status) })
+        create("clCreateBuffer", |status| unsafe { make(self.context, CL_MEM_READ_WRITE, bytes, null_mut(), status) })
             .map(Buffer)
     }
 
@@ -238,14 +236,16 @@ impl Queue {
         let (write, bytes, from) = (self.device.api.clEnqueueWriteBuffer, size_of_val(from), from.as_ptr().cast());
         // SAFETY: the call blocks, so the slice outlives its use.
         check("clEnqueueWriteBuffer", unsafe {
-            write(self.handle, buffer.0, CL_TRUE, 0, bytes, from, 0, null(), null())
+            write(self.handle, buffer.0, CL_TRUE, 0, bytes, from, 0, null(), null_mut())
         })
     }
 
     pub fn read<T: Pod>(&self, buffer: &Buffer, to: &mut [T]) -> Result<()> {
         let (read, bytes, to) = (self.device.api.clEnqueueReadBuffer, size_of_val(to), to.as_mut_ptr().cast());
         // SAFETY: the call blocks, so the slice outlives its use.
-        check("clEnqueueReadBuffer", unsafe { read(self.handle, buffer.0, CL_TRUE, 0, bytes, to, 0, null(), null()) })
+        check("clEnqueueReadBuffer", unsafe {
+            read(self.handle, buffer.0, CL_TRUE, 0, bytes, to, 0, null(), null_mut())
+        })
     }
 
     pub fn contents<T: Pod>(&self, buffer: &Buffer, length: usize) -> Result<Vec<T>> {
@@ -259,9 +259,9 @@ impl Queue {
         // SAFETY: the one string comes with its length, and the handles are live.
         unsafe {
             let program = create("clCreateProgramWithSource", |status| {
-                (api.clCreateProgramWithSource)(self.context, 1, &source.as_ptr(), &source.len(), status)
+                (api.clCreateProgramWithSource)(self.context, 1, &mut source.as_ptr().cast(), &source.len(), status)
             })?;
-            let status = (api.clBuildProgram)(program, 1, &raw const device, c"".as_ptr(), null(), null());
+            let status = (api.clBuildProgram)(program, 1, &raw const device, c"".as_ptr(), None, null_mut());
             if status != 0 {
                 let log = query(|size, to, needed| {
                     (api.clGetProgramBuildInfo)(program, device, CL_PROGRAM_BUILD_LOG, size, to, needed)
@@ -300,7 +300,7 @@ impl Queue {
         let local = local.as_ref().map_or(null(), |local| local.as_ptr());
         // SAFETY: both sizes have N dimensions.
         let status =
-            unsafe { launch(self.handle, kernel.0, N as u32, null(), global.as_ptr(), local, 0, null(), null()) };
+            unsafe { launch(self.handle, kernel.0, N as u32, null(), global.as_ptr(), local, 0, null(), null_mut()) };
         check("clEnqueueNDRangeKernel", status)
     }
 

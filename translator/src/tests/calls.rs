@@ -20,8 +20,9 @@ fn tree(attribute: &str, depth: u32, before: &str) -> String {
     let head = |level| format!("{attribute} uint f{level}(uint x, global uint *in, uint *own)");
     let mut source = format!("{} {{ return in[x % 64] + own[x & 3]++; }}\n", head(0));
     for level in 1..=depth {
-        let arm =
-            |at| format!("case {at}: return f{}(x / 10 + {at}, in + 1, {}) ^ x;", level - 1, ["own", "a"][at % 2]);
+        let arm = |at: usize| {
+            format!("case {at}: return f{}(x / 10 + {at}, in + 1, {}) ^ x;", level - 1, ["own", "a"][at % 2])
+        };
         let arms: String = (0..10).map(arm).collect();
         source +=
             &format!("{} {{ uint a[4] = {{x, 1, *own, 3}}; switch (x % 10) {{ {arms} }} return 0; }}\n", head(level));

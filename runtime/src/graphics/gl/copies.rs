@@ -5,8 +5,7 @@ use super::objects::{Description, Object, Store};
 use super::texels::Pixels;
 use crate::error::{Result, ensure, error};
 use crate::graphics::Handover;
-use crate::os::{HostSpan};
-
+use crate::os::HostSpan;
 
 /// The other end of a copy. It has room for the contents, which lie there without gaps.
 #[derive(Clone, Copy)]

@@ -31,8 +31,8 @@ pub use server::ShareGroup;
 
 use super::{Contents, Handover};
 use crate::error::{ClError, Result, error};
+use crate::os::HostSpan;
 use crate::sys::*;
-use crate::os::{HostSpan};
 use crate::vk::{self, Export};
 
 /// The application's context.

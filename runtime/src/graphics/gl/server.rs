@@ -10,7 +10,6 @@ use parking_lot::Mutex;
 use super::functions::Gl;
 use super::{Binding, Context, Identity, Object, refusal};
 use crate::error::{Result, ensure, error};
-use crate::vk;
 
 /// A copy that never ends must not keep the process alive.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(2);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::holes::{Holes, Position};
 use super::{ALIGNMENT, Claim, Whole, types_with};
-use crate::os::{HostSpan};
+use crate::os::HostSpan;
 use crate::vk::{Error, Gpu, Result};
 
 /// The first and the largest size of a block, which doubles in between. Small first blocks keep start-up short:

@@ -16,9 +16,9 @@ pub(super) use spares::Spares;
 use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
-use crate::os::reservation::Reservation;
-use crate::os::{HostSpan};
 use super::{Error, Gpu, Result};
+use crate::os::HostSpan;
+use crate::os::reservation::Reservation;
 use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type.

@@ -4,8 +4,8 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use serde::{Deserialize, Serialize};
 
 use super::{Backing, Memory, Placement, types_with};
+use crate::os::HostSpan;
 use crate::os::reservation::{Reservation, granularity};
-use crate::os::{HostSpan};
 use crate::vk::{Error, Gpu, Result};
 
 /// The host may already use the address that the driver picks. The failed ones are held, so that it picks another.

@@ -1,0 +1,64 @@
+//! Which kinds of shared virtual memory a device has.
+
+use serde::{Deserialize, Serialize};
+
+use super::probe;
+use crate::compile::cache::Key;
+use crate::config;
+use crate::error::Result;
+use crate::stream::Stream;
+use crate::sys::*;
+use crate::vk::{self, Capabilities, DeviceKind, Memory, Sharing};
+
+/// How a device makes each kind of shared virtual memory, if it can.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct SvmSupport {
+    pub coarse: Option<Sharing>,
+    pub fine: Option<Sharing>,
+    /// Whether kernels may use any of the host's memory. It depends on a switch, so it is not cached.
+    #[serde(skip)]
+    pub system: bool,
+    /// Only a device that is the host's processor is sure to share its atomics. A GPU may have its addresses too.
+    #[serde(skip)]
+    atomics: bool,
+}
+
+impl SvmSupport {
+    /// Tries each way, once per driver version: some drivers' addresses lie where no process can have memory.
+    pub(super) fn probe(caps: &Capabilities, open: impl Fn() -> Result<&'static Stream>) -> Self {
+        let key = Key::new("svm", (&caps.driver_identity, caps.unified_memory, caps.placed_alignment));
+        let found: Result<Self> = key.load_or_make(|| {
+            let gpu = open()?.gpu;
+            // Another failure may pass, so it is not remembered.
+            let tried = |sharing: Option<Sharing>| match sharing.map(|sharing| Memory::shared(gpu, 1, sharing)) {
+                None | Some(Err(vk::Error::NoSharedAddress)) => Ok(None),
+                Some(made) => made.map(|_| sharing),
+            };
+            let native = tried(Some(Sharing::Native))?;
+            let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
+            let coarse = native.or(fine.filter(|_| caps.unified_memory));
+            Ok(Self {
+                coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?),
+                fine,
+                ..Self::default()
+            })
+        });
+        let found = found.unwrap_or_default();
+        let atomics = caps.kind == DeviceKind::Cpu && found.fine == Some(Sharing::Native);
+        // A stray address loses a GPU. A CPU whose addresses are the host's can only be given a valid one.
+        let worth_trying = config::get().system_svm && atomics && caps.unified_memory;
+        Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), atomics, ..found }
+    }
+
+    pub fn capabilities(self) -> cl_device_svm_capabilities {
+        match (self.coarse, self.fine) {
+            (None, _) => 0,
+            (_, None) => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
+            _ if self.atomics => {
+                let system = if self.system { CL_DEVICE_SVM_FINE_GRAIN_SYSTEM } else { 0 };
+                CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_ATOMICS | system
+            }
+            _ => CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_BUFFER,
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The images of a launch, made ready for its shader.
+
+use std::sync::Arc;
+
+use clinker_translator::abi::{ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue, sampler};
+use smallvec::SmallVec;
+
+use crate::compile::Code;
+use crate::device::Device;
+use crate::error::{Result, ensure, error};
+use crate::memory::Image;
+use crate::object::Executor;
+use crate::ranges::Span;
+use crate::stream::Layout;
+use crate::vk::{Addressing, Descriptors, Encoding, Memory, Sampling, Texture};
+
+/// It never changes, so launches with the same arguments share it, and it can be recorded any number of times.
+pub struct BoundImages {
+    /// `None` if the shader only asks about its images.
+    pub descriptors: Option<Descriptors>,
+    /// What the shader asks about them, with the offsets in the parameter block.
+    pub values: SmallVec<[(u32, u32); 8]>,
+    pub images: SmallVec<[BoundImage; 4]>,
+}
+
+pub struct BoundImage {
+    /// For a 2D image over a buffer: the texture that the kernel uses, and the bytes that it stands for.
+    pub mirror: Option<(Arc<Texture>, Arc<Memory>, Layout)>,
+    pub image: Arc<Image>,
+    pub addresses: Span,
+    pub writes: bool,
+}
+
+impl BoundImages {
+    /// Whether some image of a launch needs better linear filtering than the device's samplers give.
+    /// `image_of` and `sampler_of` give the value of the argument with an index.
+    #[inline]
+    pub(super) fn need_shader_filter(
+        device: &Device,
+        code: &Code,
+        image_of: impl Fn(u32) -> Option<Arc<Image>>,
+        sampler_of: impl Fn(u32) -> u32,
+    ) -> bool {
+        code.shader.images.iter().any(|binding| {
+            sampler_bits(binding.usage, &sampler_of).is_some_and(|bits| bits & sampler::FILTER_LINEAR != 0)
+                && image_of(binding.argument).is_some_and(|image| !is_filtered_well(device, &image))
+        })
+    }
+
+    /// `filters_in_shader` is the answer of [`Self::need_shader_filter`] for the same arguments.
+    pub(super) fn new(
+        executor: &Executor,
+        code: &Code,
+        image_of: impl Fn(u32) -> Option<Arc<Image>>,
+        sampler_of: impl Fn(u32) -> u32,
+        filters_in_shader: bool,
+    ) -> Result<Self> {
+        let shader = &code.shader;
+        let image_of = |index| {
+            image_of(index).ok_or_else(|| error!(CL_INVALID_KERNEL_ARGS, "an image argument has been released"))
+        };
+        let mut values = SmallVec::new();
+        for &(value, offset) in &shader.system_values {
+            if let SystemValue::Image(index, value) = value {
+                values.push((offset, describe(&*image_of(index)?, value)));
+            }
+        }
+        let bind = |index| BoundImage::new(executor, image_of(index)?, shader.argument_access[index as usize].writes);
+        let images: SmallVec<[_; 4]> =
+            shader.images.iter().map(|binding| bind(binding.argument)).collect::<Result<_>>()?;
+        let mut bindings = SmallVec::<[_; 8]>::new();
+        for (binding, BoundImage { image, .. }) in shader.images.iter().zip(&images) {
+            let can = executor.device.images().map(|device| image.format.abilities(device, image.geometry.shape));
+            let usable = binding.usage != ImageUsage::Stored || can.is_some_and(|can| can.write);
+            ensure!(usable, CL_IMAGE_FORMAT_NOT_SUPPORTED, "kernels cannot write an image's format");
+            let sampling =
+                sampler_bits(binding.usage, &sampler_of).map(|bits| sampling(bits, image, filters_in_shader));
+            bindings.push((image.view(executor)?, sampling));
+        }
+        let layout = code.descriptor_layout(executor.stream.gpu)?;
+        let descriptors = layout.map(|layout| Descriptors::new(layout, &bindings)).transpose()?;
+        drop(bindings);
+        Ok(Self { descriptors, values, images })
+    }
+}
+
+impl BoundImage {
+    fn new(executor: &Executor, image: Arc<Image>, writes: bool) -> Result<Self> {
+        image.check_executor(executor)?;
+        let (whole, mut mirror) = (image.geometry.whole(), None);
+        let addresses = match &image.buffer {
+            Some(buffer) if image.geometry.shape == ImageShape::Buffer => {
+                buffer.storage.memory(executor)?.addresses(buffer.origin..buffer.origin + image.len())
+            }
+            buffer => {
+                let texture = image.textures.texture(executor)?;
+                if let Some(buffer) = buffer {
+                    let layout = Layout { offset: buffer.origin, ..image.layout(whole) };
+                    mirror = Some((texture.clone(), buffer.storage.memory(executor)?.clone(), layout));
+                }
+                texture.addresses(whole)
+            }
+        };
+        Ok(Self { mirror, image, addresses, writes })
+    }
+}
+
+fn describe(image: &Image, value: ImageValue) -> u32 {
+    let (geometry, format) = (&image.geometry, &image.format);
+    match value {
+        ImageValue::Width => geometry.size[0],
+        ImageValue::Height => geometry.height().max(1),
+        ImageValue::Depth => geometry.depth().max(1),
+        ImageValue::Layers => geometry.layers().max(1),
+        ImageValue::ChannelOrder => format.order,
+        ImageValue::ChannelType => format.channel_type,
+        ImageValue::ChannelBits => 8 * format.texel.encoding.lane_bytes(),
+        ImageValue::ReadSwizzle => u32::from_le_bytes(format.read_swizzle),
+        ImageValue::WriteSwizzle => u32::from_le_bytes(format.write_swizzle),
+        unknown => unreachable!("the runtime does not supply {unknown:?}"),
+    }
+}
+
+fn sampler_bits(usage: ImageUsage, sampler_of: impl Fn(u32) -> u32) -> Option<u32> {
+    match usage {
+        ImageUsage::Sampled(SamplerSource::Literal(bits)) => Some(bits),
+        ImageUsage::Sampled(SamplerSource::Argument(index)) => Some(sampler_of(index)),
+        ImageUsage::Fetched | ImageUsage::Stored => None,
+    }
+}
+
+fn has_unnormalised_samplers(image: &Image) -> bool {
+    matches!(image.geometry.shape, ImageShape::Line | ImageShape::Plane)
+}
+
+/// Whether the device's linear filtering of `image` keeps within a step of its format.
+fn is_filtered_well(device: &Device, image: &Image) -> bool {
+    let in_software = device.target.quirks.has(clinker_translator::Quirk::CoarseFiltering);
+    let precise = match image.format.texel.encoding {
+        // Weights of 8 bits are too coarse for twice the range, or for the fine steps of dark sRGB.
+        Encoding::Snorm8 | Encoding::Snorm16 | Encoding::Srgb8 => false,
+        // Software samplers blend bytes as bytes.
+        Encoding::Unorm8 => !in_software,
+        // Nor do they round weights, so a rescaled coordinate misses the middle of its texel.
+        _ if in_software => has_unnormalised_samplers(image),
+        // Hardware rounds the weight of each of eight corners, and the errors add up.
+        _ => image.geometry.shape != ImageShape::Volume,
+    };
+    precise && device.images().is_some_and(|device| image.format.abilities(device, image.geometry.shape).filter)
+}
+
+/// The Vulkan sampler for OpenCL's `bits` on `image`. What OpenCL leaves undefined becomes something that Vulkan allows.
+fn sampling(bits: u32, image: &Image, filters_in_shader: bool) -> Sampling {
+    let (normalised, integer) = (bits & sampler::NORMALIZED != 0, image.format.texel.encoding.is_integer());
+    Sampling {
+        normalised: normalised || !has_unnormalised_samplers(image),
+        linear: bits & sampler::FILTER_LINEAR != 0 && !integer && !filters_in_shader,
+        addressing: match bits & sampler::ADDRESS_MASK {
+            sampler::ADDRESS_CLAMP => Addressing::Border { opaque: image.format.has_opaque_border(), integer },
+            sampler::ADDRESS_REPEAT if normalised => Addressing::Repeat,
+            sampler::ADDRESS_MIRRORED_REPEAT if normalised => Addressing::Mirror,
+            _ => Addressing::Edge,
+        },
+    }
+}

@@ -1,0 +1,128 @@
+//! The size of an image, and how its texels lie in the application's memory.
+
+use clinker_translator::abi::ImageShape;
+
+use crate::error::{ClError, Result, ensure, error};
+use crate::stream::Layout;
+use crate::sys::*;
+use crate::vk::{ImageCapabilities, TexelBox};
+
+const SHAPES: [(cl_mem_object_type, ImageShape); 6] = [
+    (CL_MEM_OBJECT_IMAGE1D, ImageShape::Line),
+    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageShape::Buffer),
+    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageShape::LineArray),
+    (CL_MEM_OBJECT_IMAGE2D, ImageShape::Plane),
+    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageShape::PlaneArray),
+    (CL_MEM_OBJECT_IMAGE3D, ImageShape::Volume),
+];
+
+pub fn shape_of(kind: cl_mem_object_type) -> Option<ImageShape> {
+    SHAPES.iter().find(|row| row.0 == kind).map(|row| row.1)
+}
+
+/// The row pitch and the slice pitch, in bytes. As the application gives them, zero means no gap.
+pub type Pitches = [u64; 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Geometry {
+    pub shape: ImageShape,
+    /// In the coordinates of commands: the layers of an array lie along the first axis that its shape leaves free.
+    pub size: [u32; 3],
+    pub texel_bytes: u64,
+}
+
+impl Geometry {
+    /// Ignores the sizes that the shape does not have.
+    pub fn new(shape: ImageShape, [width, height, depth]: [u64; 3], layers: u64, texel_bytes: u64) -> Result<Self> {
+        let size = match shape {
+            ImageShape::Line | ImageShape::Buffer => [width, 1, 1],
+            ImageShape::LineArray => [width, layers, 1],
+            ImageShape::Plane => [width, height, 1],
+            ImageShape::PlaneArray => [width, height, layers],
+            ImageShape::Volume => [width, height, depth],
+        };
+        ensure!(!size.contains(&0), CL_INVALID_IMAGE_SIZE, "a size is zero");
+        // No device takes the largest value.
+        Ok(Self { shape, size: size.map(|side| side.min(u32::MAX.into()) as u32), texel_bytes })
+    }
+
+    pub fn kind(&self) -> cl_mem_object_type {
+        SHAPES.iter().find(|row| row.1 == self.shape).expect("every shape has a type").0
+    }
+
+    /// Zero where the shape has none, like [`Self::depth`] and [`Self::layers`].
+    pub fn height(&self) -> u32 {
+        if matches!(self.shape, ImageShape::Plane | ImageShape::PlaneArray | ImageShape::Volume) {
+            self.size[1]
+        } else {
+            0
+        }
+    }
+
+    pub fn depth(&self) -> u32 {
+        if self.shape == ImageShape::Volume { self.size[2] } else { 0 }
+    }
+
+    pub fn layers(&self) -> u32 {
+        match self.shape {
+            ImageShape::LineArray => self.size[1],
+            ImageShape::PlaneArray => self.size[2],
+            _ => 0,
+        }
+    }
+
+    pub fn has_slices(&self) -> bool {
+        self.depth() > 0 || self.layers() > 0
+    }
+
+    pub fn fits(&self, device: &ImageCapabilities) -> bool {
+        let most = match self.shape {
+            ImageShape::Buffer => [device.max_buffer_texels; 3],
+            ImageShape::LineArray => [device.max_side, device.max_layers, 1],
+            ImageShape::Volume => [device.max_volume_side; 3],
+            _ => [device.max_side, device.max_side, device.max_layers],
+        };
+        (0..3).all(|axis| self.size[axis] <= most[axis])
+    }
+
+    pub fn whole(&self) -> TexelBox {
+        TexelBox { origin: [0; 3], extent: self.size }
+    }
+
+    /// The texels that a command names.
+    pub fn block(&self, origin: [u64; 3], extent: [u64; 3]) -> Result<TexelBox> {
+        let inside =
+            |axis: usize| (1..=u64::from(self.size[axis]).saturating_sub(origin[axis])).contains(&extent[axis]);
+        ensure!((0..3).all(inside), CL_INVALID_VALUE, "the region is empty or leaves the image");
+        Ok(TexelBox { origin: origin.map(|at| at as u32), extent: extent.map(|side| side as u32) })
+    }
+
+    /// Completes the pitches of memory that holds `extent` texels. Bad ones get the error `code`.
+    pub fn pitches(&self, extent: [u32; 3], [row, slice]: Pitches, code: cl_int) -> Result<Pitches> {
+        let [width, rows, slices] = extent.map(u64::from);
+        let (rows, slices) = if self.shape == ImageShape::LineArray { (1, rows) } else { (rows, slices) };
+        let row = if row == 0 { width * self.texel_bytes } else { row };
+        let slice = if slice == 0 || !self.has_slices() { row.saturating_mul(rows) } else { slice };
+        if row < width * self.texel_bytes || slice < row.saturating_mul(rows) {
+            return Err(ClError::new(code, "a pitch is too small"));
+        }
+        let addressable = slice.saturating_mul(slices) <= isize::MAX as u64;
+        addressable.then_some([row, slice]).ok_or_else(|| ClError::new(code, "a pitch is impossibly large"))
+    }
+
+    /// Where `block` lies in memory that has these complete pitches.
+    pub fn layout(&self, TexelBox { origin, extent }: TexelBox, [row, slice_pitch]: Pitches) -> Layout {
+        let row_pitch = if self.shape == ImageShape::LineArray { slice_pitch } else { row };
+        let ([x, y, z], [width, rows, slices]) = (origin.map(u64::from), extent.map(u64::from));
+        let offset = z * slice_pitch + y * row_pitch + x * self.texel_bytes;
+        Layout { offset, row_pitch, slice_pitch, extent: [width * self.texel_bytes, rows, slices] }
+    }
+
+    /// How the texels of a read or a write lie in host memory.
+    pub fn host_layout(&self, extent: [u32; 3], given: Pitches) -> Result<Layout> {
+        if given[1] != 0 && !self.has_slices() {
+            return Err(error!(CL_INVALID_VALUE, "the image has no slices, so the slice pitch must be zero"));
+        }
+        Ok(self.layout(TexelBox { origin: [0; 3], extent }, self.pitches(extent, given, CL_INVALID_VALUE)?))
+    }
+}

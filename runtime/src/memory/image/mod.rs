@@ -1,0 +1,278 @@
+//! Images.
+//!
+//! An image's texels live in a texture, unless it was made from a buffer. Then the buffer holds them, and commands work
+//! on its bytes. Kernels reach a 1D one as a texel buffer, and a 2D one through a texture that mirrors the buffer
+//! during each launch.
+
+mod geometry;
+mod textures;
+
+use std::sync::{Arc, OnceLock};
+
+use clinker_translator::abi::ImageShape;
+
+pub use crate::device::image_format::Format;
+pub use geometry::{Geometry, Pitches, shape_of};
+use textures::Textures;
+
+use super::mappings::Mappings;
+use super::memory_object::{self, Shadow};
+use super::{Buffer, Import, Intent, Link, MemoryObject};
+use crate::callbacks::Destructors;
+use crate::device::Device;
+use crate::error::{Result, ensure, error};
+use crate::header::{Header, Tag};
+use crate::object::{Context, Executor};
+use crate::os::HostSpan;
+use crate::stream::{Direction, Layout, Place, Transfer};
+use crate::sync::Lazy;
+use crate::sync::Wait;
+use crate::sys::*;
+use crate::vk::{TexelBox, View};
+
+/// The fields drop in order, as those of a [`Buffer`] do.
+#[repr(C)]
+pub struct Image {
+    pub header: Header,
+    pub flags: cl_mem_flags,
+    pub properties: Vec<cl_mem_properties>,
+    pub imported_on: Option<&'static Device>,
+    pub(super) link: OnceLock<Box<Link>>,
+    pub format: Format,
+    pub geometry: Geometry,
+    /// Of the texels in the buffer, in the application's memory, and in maps.
+    pub pitches: Pitches,
+    /// The memory given with `CL_MEM_USE_HOST_PTR`.
+    pub host: Option<HostSpan>,
+    /// By the device's slot in the context.
+    views: Box<[Lazy<View>]>,
+    pub textures: Arc<Textures>,
+    shadow: Shadow,
+    pub mappings: Mappings<TexelBox>,
+    pub destructors: Destructors,
+    /// The buffer that holds the texels, from its first byte.
+    pub buffer: Option<Arc<Buffer>>,
+    pub parent: Option<MemoryObject>,
+    pub context: Arc<Context>,
+}
+
+/// An image that the application asks for.
+pub struct Request {
+    pub properties: Vec<cl_mem_properties>,
+    pub flags: cl_mem_flags,
+    pub format: Format,
+    pub geometry: Geometry,
+    pub pitches: Pitches,
+    pub parent: Option<MemoryObject>,
+    pub import: Option<Import>,
+}
+
+/// Checks that `device` can hold such an image.
+fn check_device(device: &Device, format: &Format, geometry: &Geometry, flags: cl_mem_flags) -> Result<()> {
+    let limits = device.images().ok_or_else(|| error!(CL_INVALID_OPERATION, "the device has no images"))?;
+    ensure!(geometry.fits(limits), CL_INVALID_IMAGE_SIZE, "the image is past the device's largest size");
+    let can = format.abilities(limits, geometry.shape);
+    let usable = if flags & CL_MEM_WRITE_ONLY == 0 { can.read } else { can.write };
+    ensure!(usable, CL_IMAGE_FORMAT_NOT_SUPPORTED, "the device does not support the format for such an image");
+    Ok(())
+}
+
+impl Request {
+    /// Checks the pitches, and completes them.
+    fn complete_pitches(&self, has_memory: bool) -> Result<Pitches> {
+        let Self { geometry, pitches, .. } = self;
+        let unused = pitches[0] == 0 && (pitches[1] == 0 || !geometry.has_slices());
+        ensure!(has_memory || unused, CL_INVALID_IMAGE_DESCRIPTOR, "there are pitches, but no memory that has them");
+        let [row, slice] = geometry.pitches(geometry.size, *pitches, CL_INVALID_IMAGE_DESCRIPTOR)?;
+        let whole = row.is_multiple_of(geometry.texel_bytes) && slice.is_multiple_of(row);
+        ensure!(whole, CL_INVALID_IMAGE_DESCRIPTOR, "a pitch is not made of whole texels or rows");
+        Ok([row, slice])
+    }
+
+    fn pitches_in_buffer(&self, buffer: &Buffer) -> Result<Pitches> {
+        let Geometry { shape, size, texel_bytes } = self.geometry;
+        let pitches @ [row, _] = match shape {
+            ImageShape::Buffer => self.geometry.pitches(size, [0; 2], CL_INVALID_IMAGE_SIZE)?,
+            ImageShape::Plane => {
+                let whole = self.pitches[0].is_multiple_of(texel_bytes) && self.pitches[0] < 1 << 31;
+                ensure!(whole, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the row pitch is misaligned or past 2 GiB");
+                self.complete_pitches(true)?
+            }
+            _ => return Err(error!(CL_INVALID_IMAGE_DESCRIPTOR, "an image of this type cannot be made from a buffer")),
+        };
+        // Only a buffer over shared virtual memory can start at any byte.
+        let aligned =
+            buffer.origin.is_multiple_of(if shape == ImageShape::Buffer { Buffer::ALIGNMENT } else { texel_bytes });
+        ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's host pointer is misaligned");
+        ensure!(row * u64::from(size[1]) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
+        Ok(pitches)
+    }
+
+    fn check_view_of(&self, image: &Image) -> Result<()> {
+        let same = self.geometry.shape == ImageShape::Plane
+            && (self.geometry.shape, self.geometry.size) == (image.geometry.shape, image.geometry.size)
+            && (self.pitches[0] == 0 || self.pitches[0] == image.pitches[0]);
+        ensure!(same, CL_INVALID_IMAGE_DESCRIPTOR, "an image made from another is 2D, and of the same size");
+        ensure!(
+            self.format.can_view(&image.format),
+            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            "the formats are not compatible"
+        );
+        Ok(())
+    }
+}
+
+impl Image {
+    /// `host` gives the application's memory, once the image's length in it is known.
+    pub fn new(
+        context: Arc<Context>,
+        request: Request,
+        host: Option<impl FnOnce(u64) -> HostSpan>,
+    ) -> Result<Arc<Self>> {
+        let Request { format, geometry, .. } = request;
+        let parents = request.parent.as_ref().map(|parent| match parent {
+            MemoryObject::Buffer(buffer) => (buffer.flags, &buffer.context),
+            MemoryObject::Image(image) => (image.flags, &image.context),
+        });
+        memory_object::check_flags(request.flags)?;
+        let flags = match parents {
+            Some((parents, theirs)) => {
+                ensure!(
+                    Arc::ptr_eq(theirs, &context),
+                    CL_INVALID_IMAGE_DESCRIPTOR,
+                    "the memory object is of another context"
+                );
+                memory_object::inherit_flags(request.flags, parents)?
+            }
+            None if request.flags == 0 => CL_MEM_READ_WRITE,
+            None => request.flags,
+        };
+        memory_object::check_host_pointer(request.flags, host.is_some())?;
+        let capable = context.devices.iter().filter(|device| device.images().is_some());
+        let verdicts = capable.map(|&device| check_device(device, &format, &geometry, flags).map(|()| device));
+        let home =
+            verdicts.reduce(Result::or).ok_or_else(|| error!(CL_INVALID_OPERATION, "no device has images"))??;
+
+        context.make_room();
+        let fresh = || Arc::new(Textures::new(&context, geometry, format.texel));
+        let (pitches, buffer, textures, shared_host) = match &request.parent {
+            Some(MemoryObject::Buffer(buffer)) => {
+                (request.pitches_in_buffer(buffer)?, Some(buffer.clone()), fresh(), buffer.host)
+            }
+            Some(MemoryObject::Image(image)) => {
+                request.check_view_of(image)?;
+                (image.pitches, image.buffer.clone(), image.textures.clone(), image.host)
+            }
+            None => {
+                ensure!(geometry.shape != ImageShape::Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "the image needs a buffer");
+                (request.complete_pitches(host.is_some())?, None, fresh(), None)
+            }
+        };
+        let host_layout = geometry.layout(geometry.whole(), pitches);
+        let host = host.map(|span_of| span_of(host_layout.span().end));
+        if let Some(import) = &request.import {
+            ensure!(request.parent.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image has no memory object");
+            check_device(import.executor.device, &format, &geometry, flags).and_then(|()| textures.import(import))?;
+        }
+        // With several devices and no contents, the first command decides where memory is needed.
+        if request.parent.is_none() && (host.is_some() || context.devices.len() == 1) {
+            let executor = context.executor(home)?;
+            let place = Place::Texels(textures.texture(&executor)?, geometry.whole());
+            if let Some(host) = host {
+                let shared = context.pointers.shared(host.addresses().start);
+                shared.iter().try_for_each(|allocation| allocation.bring_to_host(&executor, host))?;
+                textures.make_resident(&executor, Intent::Overwrite, Wait::Allowed)?;
+                executor.stream.initialise(Transfer { direction: Direction::ToDevice, place, host, host_layout })?;
+            }
+        }
+        Ok(Arc::new(Self {
+            header: Header::new(Tag::Image),
+            flags,
+            properties: request.properties,
+            imported_on: request.import.map(|import| import.executor.device),
+            link: OnceLock::new(),
+            format,
+            geometry,
+            pitches,
+            host: host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0).or(shared_host),
+            views: context.devices.iter().map(|_| Lazy::new()).collect(),
+            textures,
+            shadow: Shadow::new(),
+            mappings: Mappings::new(),
+            destructors: Destructors::default(),
+            buffer,
+            parent: request.parent,
+            context,
+        }))
+    }
+
+    /// Follows the application's last release.
+    pub fn note_release(&self) {
+        if !matches!(self.parent, Some(MemoryObject::Image(_))) {
+            self.textures.note_release(&self.context);
+        }
+    }
+
+    pub fn has_destructors(&self) -> bool {
+        !self.destructors.is_empty() || self.parent.as_ref().is_some_and(MemoryObject::has_destructors)
+    }
+
+    pub fn check_executor(&self, executor: &Executor) -> Result<()> {
+        ensure!(Arc::ptr_eq(&self.context, &executor.context), CL_INVALID_CONTEXT, "the image is of another context");
+        check_device(executor.device, &self.format, &self.geometry, self.flags)
+    }
+
+    /// Where `block` lies in the buffer, in the application's memory and in maps.
+    pub fn layout(&self, block: TexelBox) -> Layout {
+        self.geometry.layout(block, self.pitches)
+    }
+
+    /// `CL_MEM_SIZE`.
+    pub fn len(&self) -> u64 {
+        self.pitches[1] * u64::from(self.geometry.depth().max(self.geometry.layers()).max(1))
+    }
+
+    /// `CL_IMAGE_SLICE_PITCH`.
+    pub fn slice_pitch(&self) -> u64 {
+        if self.geometry.has_slices() { self.pitches[1] } else { 0 }
+    }
+
+    /// How kernels on the executor's device see the image, which has passed [`Self::check_executor`].
+    #[inline]
+    pub fn view(&self, executor: &Executor) -> Result<&View> {
+        self.views[executor.slot].get_or_make(|| {
+            let Format { texel, read_swizzle, .. } = self.format;
+            Ok(match self.buffer.as_ref().filter(|_| self.geometry.shape == ImageShape::Buffer) {
+                Some(buffer) => {
+                    let offsets = buffer.origin..buffer.origin + self.len();
+                    View::of_bytes(executor.stream.gpu, buffer.storage.memory(executor)?, offsets, texel)?
+                }
+                None => View::of_texture(self.textures.texture(executor)?, texel, read_swizzle)?,
+            })
+        })
+    }
+
+    /// As [`super::storage::Storage::make_resident`], for all of the image.
+    pub fn make_resident(&self, executor: &Executor, intent: Intent, wait: Wait) -> Result<bool> {
+        let Some(buffer) = &self.buffer else { return self.textures.make_resident(executor, intent, wait) };
+        let layout = self.layout(self.geometry.whole());
+        // The bytes between the rows are the buffer's own.
+        let intent = if intent == Intent::Overwrite && !layout.is_contiguous() { Intent::Modify } else { intent };
+        buffer.storage.memory(executor)?;
+        buffer.storage.make_resident(executor, buffer.origin..buffer.origin + layout.span().end, intent, wait)
+    }
+
+    /// The host memory that a map of `block` returns, from its first texel to its last.
+    pub fn host_view(&self, executor: &Executor, block: TexelBox) -> Result<HostSpan> {
+        let span = self.layout(block).span();
+        let (offset, len) = (span.start, span.end - span.start);
+        match (&self.buffer, self.host) {
+            (Some(buffer), _) => buffer.host_view(executor, offset, len),
+            (None, Some(host)) => Ok(host.part(offset, len)),
+            (None, None) => {
+                let pin = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || len >= self.len() / 4;
+                Ok(self.shadow.span(executor, self.len(), pin)?.part(offset, len))
+            }
+        }
+    }
+}
