@@ -14,7 +14,7 @@ def read(*patterns):
 
 def test_the_features_page_lists_what_can_be_advertised():
     name = r"(?:cl_(?:khr|ext)|__opencl_c)_\w+"
-    advertised = set(re.findall(rf'row\(\w+, "({name})"', read("runtime/src/object/advertised.rs")))
+    advertised = set(re.findall(rf"^    \w+\(({name}),", read("runtime/src/device/advertised.rs"), re.MULTILINE))
     offered, absent = (
         set(re.findall(f"`({name})`", part)) for part in read("docs/features.md").split("## Not offered")
     )
@@ -25,7 +25,7 @@ def test_the_configuration_page_lists_every_variable_and_mask():
     page, config = read("docs/configuration.md"), read("runtime/src/config.rs")
     variables = set(re.findall(r'"(CLINKER_\w+)"', config + read("frontend/src/*.rs")))
     assert set(re.findall(r"^\| `(CLINKER_\w+)`", page, re.MULTILINE)) == variables
-    masks = re.findall(r'"(\w+)"', config.split("const MASKABLE")[1].split(";")[0])
+    masks = re.findall(r'masked_as\("(\w+)"', read("runtime/src/vk/features.rs"))
     assert masks and [mask for mask in masks if f"`{mask}`" not in page] == []
 
 

@@ -15,6 +15,8 @@ use_test_drivers() {
     export VK_DRIVER_FILES="${VK_DRIVER_FILES:-$(lavapipe_manifest)}"
     export VK_LAYER_PATH="$CLINKER_DEV_DIR/layers"
     export CLINKER_VALIDATE=1
+    # Without one, lavapipe makes its own, and of two processes that do so at once, one crashes.
+    export XDG_RUNTIME_DIR="${XDG_RUNTIME_DIR:-$CLINKER_DEV_DIR}"
     # Lavapipe flushes double denormals, so it would otherwise offer no doubles to test.
     export CLINKER_FLUSHED_FP64=1
     # A program would otherwise load the system's libstdc++ or XCB libraries first, which can be too old for the layers

@@ -1,5 +1,6 @@
 //! Small tools for threads and time.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, OnceLock, mpsc};
@@ -61,6 +62,15 @@ type Job = Box<dyn FnOnce() + Send>;
 /// The jobs of all workers that have not finished.
 static UNFINISHED_JOBS: AtomicUsize = AtomicUsize::new(0);
 
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether a worker has a job that this thread can wait for.
+pub fn awaits_workers() -> bool {
+    !IS_WORKER.get() && UNFINISHED_JOBS.load(SeqCst) > 0
+}
+
 /// Returns when every worker is idle, or after `patience`.
 pub fn wait_for_workers(patience: Duration) {
     let start = Instant::now();
@@ -90,7 +100,10 @@ impl Worker {
         UNFINISHED_JOBS.fetch_add(1, SeqCst);
         let started = self.jobs.get_or_make(|| {
             let (sender, receiver) = mpsc::channel::<Job>();
-            let serve = move || receiver.into_iter().for_each(run);
+            let serve = move || {
+                IS_WORKER.set(true);
+                receiver.into_iter().for_each(run)
+            };
             std::thread::Builder::new().name(self.name.into()).stack_size(8 << 20).spawn(serve).map(|_| sender)
         });
         match started {

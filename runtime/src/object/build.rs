@@ -29,6 +29,8 @@ pub struct Build {
 
 /// The units of a binary with the compiler's warnings, or its errors.
 type Product = Result<(Vec<Unit>, String), String>;
+/// Makes that for one of a program's slots.
+type Producer = Box<dyn Fn(&Program, usize) -> Product + Send>;
 
 /// Builds that have been marked as in progress.
 pub struct BuildTask {
@@ -38,8 +40,7 @@ pub struct BuildTask {
     options: String,
     kind: BinaryKind,
     failure: cl_int,
-    /// Takes the slot.
-    produce: Box<dyn Fn(&Program, usize) -> Product + Send>,
+    produce: Producer,
 }
 
 impl Build {

@@ -10,9 +10,11 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use parking_lot::ReentrantMutex;
 
+type Close = fn();
+
 /// Held while the devices are listed or closed. It has what closes them, once they are listed and until it has run.
 /// A driver may fork meanwhile, to run a program of its own.
-static GATE: ReentrantMutex<Cell<Option<fn()>>> = ReentrantMutex::new(Cell::new(None));
+static GATE: ReentrantMutex<Cell<Option<Close>>> = ReentrantMutex::new(Cell::new(None));
 /// Whether there is state that a child cannot use.
 static OPEN: AtomicBool = AtomicBool::new(false);
 static FORKED: AtomicBool = AtomicBool::new(false);

@@ -86,6 +86,8 @@ impl Streams {
         let (released, mut deadline) = (&self.released, sync::now() + PATIENCE);
         let next = |stream: &Stream| stream.retired.load(Acquire) + 1;
         loop {
+            // A callback that is due may free something.
+            let is_calling = sync::awaits_workers();
             let is_issuing = Arc::strong_count(&self.issuing) > 1;
             let busy: Vec<_> =
                 self.in_use().map(|one| (one, next(one))).filter(|(one, next)| *next <= one.last_ticket()).collect();
@@ -96,7 +98,7 @@ impl Streams {
             }
             self.health()?;
             let patience = deadline.saturating_sub(sync::now());
-            if patience == 0 || (busy.is_empty() && !is_issuing) {
+            if patience == 0 || (busy.is_empty() && !is_issuing && !is_calling) {
                 released.pinned.store(released.bytes.load(Relaxed), Relaxed);
                 return Ok(());
             }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::Gpu;
 use crate::config;
 
 thread_local! {
@@ -43,9 +44,11 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    pub fn open() -> Option<Self> {
+    pub fn open(gpu: &Gpu) -> Option<Self> {
         static QUEUES: AtomicU32 = AtomicU32::new(0);
-        FILE.as_ref().map(|_| Self { queue: QUEUES.fetch_add(1, Relaxed), reached: AtomicU64::new(0) })
+        let queue = FILE.as_ref().map(|_| QUEUES.fetch_add(1, Relaxed))?;
+        append(queue, format_args!("open {gpu:p}"));
+        Some(Self { queue, reached: AtomicU64::new(0) })
     }
 
     #[cold]

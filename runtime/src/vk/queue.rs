@@ -31,7 +31,7 @@ impl Queue {
         let timeline =
             unsafe { gpu.device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None) }?;
         let (handle, accepted) = (gpu.queues[index].get_or_init(get), AtomicU64::new(0));
-        Ok(Box::leak(Box::new(Self { gpu, handle, timeline, accepted, journal: Journal::open() })))
+        Ok(Box::leak(Box::new(Self { gpu, handle, timeline, accepted, journal: Journal::open(gpu) })))
     }
 
     /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.

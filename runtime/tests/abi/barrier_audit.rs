@@ -11,23 +11,42 @@ use std::ops::Range;
 pub const COMPUTE: u64 = 0x800;
 pub const TRANSFER: u64 = 0x1000;
 
-struct Access {
+/// For each queue, the newest value of its timeline that is known to come first.
+type Past<'a> = BTreeMap<&'a str, u64>;
+
+#[derive(Clone)]
+struct Access<'a> {
     line: usize,
+    queue: &'a str,
+    /// The timeline value of its submission. They count from 1.
+    submission: u64,
     stage: u64,
     bytes: Range<u64>,
     writes: bool,
-    /// The stages that a barrier has put behind it.
+    /// The stages of its queue that a barrier has put behind it.
     ordered_before: u64,
-    /// The timeline value of its submission, once there is one.
-    submission: Option<u64>,
 }
 
 #[derive(Default)]
-struct Device {
-    accesses: Vec<Access>,
-    reached: u64,
-    /// Pairs of lines that conflict unless the host sees the first finish before it submits the second.
-    suspects: Vec<(Option<u64>, usize, usize)>,
+struct Queue<'a> {
+    device: &'a str,
+    /// What each submission has waited for, and what the next one will.
+    submitted: Vec<Past<'a>>,
+    awaited: Past<'a>,
+    /// Accesses that conflict with these lines of the next submission, unless they are in its past.
+    suspects: Vec<(Access<'a>, usize)>,
+}
+
+impl Access<'_> {
+    fn is_in(&self, past: &Past<'_>) -> bool {
+        past.get(self.queue).is_some_and(|&value| value >= self.submission)
+    }
+}
+
+fn merge<'a>(past: &mut Past<'a>, more: Past<'a>) {
+    for (queue, value) in more {
+        past.entry(queue).and_modify(|known| *known = value.max(*known)).or_insert(value);
+    }
 }
 
 fn hex(text: &str) -> u64 {
@@ -56,39 +75,55 @@ fn kernel_accesses(name: &str, push: &str) -> Vec<(Range<u64>, bool)> {
 
 /// Returns the pairs of line numbers whose commands conflict and are not ordered.
 pub fn races(log: &str) -> Vec<(usize, usize)> {
-    let (mut devices, mut races) = (BTreeMap::<&str, Device>::new(), Vec::new());
+    let (mut queues, mut seen_by_host) = (BTreeMap::<&str, Queue>::new(), Past::new());
+    let (mut devices, mut races) = (BTreeMap::<&str, Vec<Access>>::new(), Vec::new());
     for (line, text) in log.lines().enumerate() {
         let words: Vec<&str> = text.split(' ').collect();
-        let Device { accesses, reached, suspects } = devices.entry(words[0]).or_default();
+        let name = words[0];
+        // What has ended once a queue's timeline has this value.
+        let ended = match words[1..] {
+            ["reached", value] => Some((name, value.parse::<u64>().unwrap())),
+            ["wait", other, value] => Some((other, value.parse().unwrap())),
+            _ => None,
+        };
+        let ended = ended.map(|(queue, value)| {
+            queues[queue].submitted[value as usize - 1].clone().into_iter().chain([(queue, value)]).collect::<Past>()
+        });
+        let queue = queues.entry(name).or_default();
+        let accesses = devices.entry(queue.device).or_default();
         let span = |start, len| hex(start)..hex(start) + hex(len);
-        let (stage, touched) = match words[1..] {
-            ["dispatch", name, push] => (COMPUTE, kernel_accesses(name, push)),
-            ["copy", from, to, len] => (TRANSFER, vec![(span(from, len), false), (span(to, len), true)]),
-            ["fill", to, len] => (TRANSFER, vec![(span(to, len), true)]),
+        let mut touched = Vec::new();
+        match words[1..] {
+            ["open", device] => queue.device = device,
+            ["dispatch", name, push] => touched = kernel_accesses(name, push),
+            ["copy", from, to, len] => touched = vec![(span(from, len), false), (span(to, len), true)],
+            ["fill", to, len] => touched = vec![(span(to, len), true)],
             ["barrier", before, after] => {
-                let covered = accesses.iter_mut().filter(|access| access.stage & hex(before) != 0);
+                let covered = accesses.iter_mut().filter(|old| old.queue == name && old.stage & hex(before) != 0);
                 covered.for_each(|access| access.ordered_before |= hex(after));
-                continue;
             }
-            ["reached", value] => {
-                *reached = value.parse::<u64>().unwrap().max(*reached);
-                continue;
-            }
+            ["reached", _] => merge(&mut seen_by_host, ended.unwrap()),
+            ["wait", _, _] => merge(&mut queue.awaited, ended.unwrap()),
             ["submit", value] => {
-                let finished = |submission: Option<u64>| submission.is_some_and(|value| value <= *reached);
-                races.extend(suspects.drain(..).filter(|pair| !finished(pair.0)).map(|pair| (pair.1, pair.2)));
-                accesses.retain(|access| !finished(access.submission));
-                accesses.iter_mut().for_each(|access| access.submission = access.submission.or(value.parse().ok()));
-                continue;
+                assert_eq!(value.parse(), Ok(queue.submitted.len() + 1));
+                merge(&mut queue.awaited, seen_by_host.clone());
+                let unordered = queue.suspects.drain(..).filter(|(old, _)| !old.is_in(&queue.awaited));
+                races.extend(unordered.map(|(old, line)| (old.line, line)));
+                accesses.retain(|access| !access.is_in(&seen_by_host));
+                queue.submitted.push(queue.awaited.clone());
             }
             _ => panic!("the audit does not understand: {text}"),
-        };
+        }
+        let stage = if words[1] == "dispatch" { COMPUTE } else { TRANSFER };
         for (bytes, writes) in &touched {
             let overlapping = accesses.iter().filter(|old| old.bytes.start < bytes.end && bytes.start < old.bytes.end);
-            let unordered = overlapping.filter(|old| (old.writes || *writes) && old.ordered_before & stage == 0);
-            suspects.extend(unordered.map(|old| (old.submission, old.line, line)));
+            let conflicting = overlapping.filter(|old| old.writes || *writes);
+            let unordered = conflicting.filter(|old| old.queue != name || old.ordered_before & stage == 0);
+            queue.suspects.extend(unordered.map(|old| (old.clone(), line)));
         }
-        let record = |(bytes, writes)| Access { line, stage, bytes, writes, ordered_before: 0, submission: None };
+        let submission = queue.submitted.len() as u64 + 1;
+        let record =
+            |(bytes, writes)| Access { line, queue: name, submission, stage, bytes, writes, ordered_before: 0 };
         accesses.extend(touched.into_iter().map(record));
     }
     races
@@ -96,7 +131,10 @@ pub fn races(log: &str) -> Vec<(usize, usize)> {
 
 #[test]
 fn the_audit_knows_what_orders_two_commands() {
-    let between = |lines: &str| races(&format!("0 fill 100 10\n{lines}0 copy 10f 200 1\n0 submit 2")).len();
+    let between = |lines: &str| {
+        races(&format!("0 fill 100 10\n{lines}0 copy 10f 200 1\n0 submit {}", 1 + lines.matches("submit").count()))
+            .len()
+    };
     assert_eq!(between(""), 1);
     assert_eq!(between("0 barrier 1000 1000\n"), 0);
     assert_eq!(between("0 barrier 1000 800\n"), 1);
@@ -105,4 +143,16 @@ fn the_audit_knows_what_orders_two_commands() {
     assert_eq!(between("0 submit 1\n"), 1);
     assert_eq!(between("0 submit 1\n0 reached 1\n"), 0);
     assert_eq!(races("0 copy 0 10 4\n0 copy 0 14 4\n0 fill 3 1\n0 submit 1"), [(0, 2), (1, 2)]);
+}
+
+#[test]
+fn the_audit_knows_what_orders_two_queues() {
+    let between = |lines: &str| races(&format!("0 fill 100 10\n0 submit 1\n{lines}1 copy 10f 200 1\n1 submit 1")).len();
+    assert_eq!(between(""), 1);
+    assert_eq!(between("0 barrier 1000 1000\n1 barrier 1000 1000\n"), 1);
+    assert_eq!(between("1 wait 0 1\n"), 0);
+    assert_eq!(between("2 wait 0 1\n2 submit 1\n"), 1);
+    assert_eq!(between("2 wait 0 1\n2 submit 1\n1 wait 2 1\n"), 0);
+    assert_eq!(between("2 wait 0 1\n2 submit 1\n2 reached 1\n"), 0);
+    assert_eq!(between("1 open another-device\n"), 0);
 }

@@ -307,13 +307,19 @@ fn random_graphs_match_the_model_and_pass_the_audit() {
             }
         });
     }
-    for mode in [PLAIN, DISCRETE, TWO_DEVICES, TWO_DISCRETE, &[("CLINKER_BARRIER_EVERYWHERE", "1")]] {
+    let everywhere = &[("CLINKER_BARRIER_EVERYWHERE", "1")];
+    for mode in [PLAIN, DISCRETE, STREAMS, DISCRETE_STREAMS, TWO_DEVICES, TWO_DISCRETE, everywhere] {
         let log = logged(mode);
         // The audit would take the parts of one launch for commands that race.
         if is_masked("large_dispatches") {
             continue;
         }
         assert_eq!(races(&log), [], "with {mode:?}");
+        if [STREAMS, DISCRETE_STREAMS].contains(&mode) {
+            let without_waits: Vec<_> = log.lines().filter(|line| !line.contains(" wait ")).collect();
+            assert_ne!(races(&without_waits.join("\n")), []);
+            continue;
+        }
         // The audit must notice each kind of barrier going missing.
         for (before, after) in [(COMPUTE, COMPUTE), (COMPUTE, TRANSFER), (TRANSFER, COMPUTE), (TRANSFER, TRANSFER)] {
             let barrier = format!(" barrier {before:x} {after:x}");

@@ -117,7 +117,10 @@ pub const TWO_DEVICES: Mode = &[("CLINKER_DUPLICATE_DEVICES", "1")];
 pub const TWO_DISCRETE: Mode = &[("CLINKER_DUPLICATE_DEVICES", "1"), ("CLINKER_FORCE_DISCRETE", "1")];
 /// The least device that Clinker accepts.
 pub const MASKED: Mode = &[("CLINKER_MASK_FEATURES", "all"), ("CLINKER_FORCE_DISCRETE", "1")];
-pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, TWO_DISCRETE];
+/// Each OpenCL queue has its own stream, also on a device with one Vulkan queue.
+pub const STREAMS: Mode = &[("CLINKER_DUPLICATE_QUEUES", "1")];
+pub const DISCRETE_STREAMS: Mode = &[("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_FORCE_DISCRETE", "1")];
+pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, DISCRETE_STREAMS, TWO_DISCRETE];
 
 /// Whether `tools/test-masked` hides this Vulkan feature from the whole run.
 pub fn is_masked(feature: &str) -> bool {

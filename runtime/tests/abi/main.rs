@@ -5,6 +5,7 @@
 #[macro_use]
 mod harness;
 
+mod background;
 mod bad_input;
 mod barrier_audit;
 mod caching;
@@ -24,8 +25,10 @@ mod queries;
 #[cfg(target_os = "linux")]
 mod reliability;
 mod semaphores;
+mod streams;
 mod sub_devices;
 mod submission;
 mod svm;
 mod system_svm;
+mod targets;
 mod transfers;

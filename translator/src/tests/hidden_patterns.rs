@@ -6,8 +6,8 @@ use crate::ir::Op;
 use crate::{Program, Quirk, Target};
 
 fn target() -> Target {
-    let mut target = Target::default();
-    target.quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
+    let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
+    let mut target = Target { quirks, ..Target::default() };
     target.features.single.preserve_specials = true;
     target
 }

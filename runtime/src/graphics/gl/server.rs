@@ -118,7 +118,7 @@ impl Drop for ShareGroup {
     /// Waits, because the application may close its display next.
     fn drop(&mut self) {
         // At exit, OpenGL's own handlers may have run. The thread then sleeps on, and keeps the context.
-        if !(!crate::os::exit::has_begun() && self.leave(Duration::MAX)) {
+        if crate::os::exit::has_begun() || !self.leave(Duration::MAX) {
             std::mem::forget((self.requests.clone(), self.context.clone()));
         }
     }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
-enum { ROOM_IN_EACH_FILE = 40 };
+enum { ROOM_IN_EACH_FILE = 20 };
 
 static int is_in_cache(const char *path) {
     const char *cache = getenv("CLINKER_CACHE_DIR");

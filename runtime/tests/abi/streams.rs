@@ -1,0 +1,46 @@
+//! What a long kernel on one queue does not hold up.
+
+use crate::harness::*;
+
+/// Runs for about a second, which is far longer than the calls beside it.
+fn keep_busy(s: &Session, buffer: cl_mem) -> cl_event {
+    let source = "kernel void k(global uint *p) { uint x = *p; for (uint i = 0; i < 1 << 28; i++) x = x * x + i; p[1] = x | 1; }";
+    let (kernel, mut event) = (s.kernel(source, ""), null_mut());
+    set(kernel, 0, &buffer);
+    ok!(clEnqueueNDRangeKernel(s.queue, kernel, 1, null(), &1, null(), 0, null(), &mut event));
+    ok!(clFlush(s.queue));
+    event
+}
+
+#[test]
+fn unrelated_memory_is_read_written_and_mapped_beside_a_long_kernel() {
+    in_modes(&[PLAIN, STREAMS], |s| {
+        let same_context = Session { devices: s.devices.clone(), queue: s.other_queue(0), ..*s };
+        let others = [same_context, Session::new()].map(|other| (other.buffer(&[5u32; 1024]), other));
+        others.iter().for_each(|(buffer, other)| assert_eq!(other.read::<u32>(*buffer), [5; 1024]));
+        let busy = keep_busy(s, s.buffer(&[3u32, 0]));
+        for (buffer, other) in &others {
+            let (buffer, queue) = (*buffer, other.queue);
+            ok!(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 4, [6u32].as_ptr().cast(), 0, null(), null_mut()));
+            assert_eq!(other.read::<u32>(buffer)[..2], [6, 5]);
+            let mapped = create!(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, null(), null_mut()));
+            assert_eq!(unsafe { *mapped.unwrap().cast::<u32>() }, 6);
+            ok!(clEnqueueUnmapMemObject(queue, buffer, mapped.unwrap(), 0, null(), null_mut()));
+            ok!(clFinish(queue));
+        }
+        assert!(status(busy) > CL_COMPLETE, "the calls waited for the kernel");
+        ok!(clFinish(s.queue));
+    });
+}
+
+#[test]
+fn another_queue_waits_for_the_kernel_whose_event_it_is_given() {
+    in_modes(&[PLAIN, STREAMS, DISCRETE_STREAMS], |s| {
+        let (other, buffer, copy) = (s.other_queue(0), s.buffer(&[3u32, 0]), s.buffer(&[0u32; 2]));
+        let (busy, mut words) = (keep_busy(s, buffer), [0u32; 2]);
+        ok!(clEnqueueCopyBuffer(other, buffer, copy, 0, 0, 8, 1, &busy, null_mut()));
+        assert!(status(busy) > CL_COMPLETE, "the enqueue waited for the kernel");
+        ok!(clEnqueueReadBuffer(other, copy, CL_TRUE, 0, 8, words.as_mut_ptr().cast(), 0, null(), null_mut()));
+        assert_eq!((status(busy), words[1] & 1), (CL_COMPLETE, 1));
+    });
+}
