@@ -47,7 +47,9 @@ def test_maths(queue, real, suffix):
 @pytest.mark.parametrize("real", ["float", "double"])
 def test_classes(queue, real):
     prefix, least = ("FLT", "as_float(n)") if real == "float" else ("DBL", "as_double((long)n)")
-    numbers = ["nan", "-inf", "y", f"-{least}", "-zero", "zero", least, f"{prefix}_MIN + zero", "inf"]
+    # A negation may flush it.
+    negative = "as_float(n | INT_MIN)" if real == "float" else "as_double(n | LONG_MIN)"
+    numbers = ["nan", "-inf", "y", negative, "-zero", "zero", least, f"{prefix}_MIN + zero", "inf"]
     expected = {
         " + ".join(f"(__builtin_isfpclass({number}, {1 << bit}) << {bit})" for bit in range(10)): 2 << at
         for at, number in enumerate(numbers)

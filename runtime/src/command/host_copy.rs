@@ -86,6 +86,27 @@ impl HostCopy {
         )
     }
 
+    /// Takes a small copy out of a stream in which it would wait only for other queues.
+    pub fn overtake(&mut self, executor: &Executor, is_due: impl FnOnce() -> bool) {
+        let stream = executor.stream;
+        if matches!(self.route, Route::Staged)
+            && stream.all.is_shared()
+            && !stream.is_idle()
+            && self.fast_view(executor).is_none()
+            && is_due()
+            && stream.all.is_untouched(&[self.device_use()], &self.host.addresses())
+            && executor.idle_stream() != stream
+        {
+            self.route = Route::Bulk;
+        }
+    }
+
+    /// The device's end, if the host can copy it quickly itself.
+    fn fast_view(&self, executor: &Executor) -> Option<(HostSpan, Layout)> {
+        let is_fast = self.direction == Direction::ToDevice || executor.device.caps().unified_memory;
+        self.area.place().mapped().filter(|_| is_fast)
+    }
+
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
     pub fn is_bulk(&self) -> bool {
         matches!(self.route, Route::Bulk)
@@ -115,10 +136,9 @@ impl HostCopy {
     /// Does the copy on the host, if it is bulk or the device need not be involved. Returns whether it did.
     pub fn run_on_host(&self, executor: &Executor, is_due: impl FnOnce() -> bool) -> Result<bool> {
         let transfer = self.transfer();
-        let fast_view = self.direction == Direction::ToDevice || executor.device.caps().unified_memory;
         let is_free = || is_due() && executor.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
-        match (&self.route, transfer.place.mapped().filter(|_| fast_view)) {
-            (Route::Bulk, _) => executor.stream.transfer(transfer)?,
+        match (&self.route, self.fast_view(executor)) {
+            (Route::Bulk, _) => executor.idle_stream().transfer(transfer)?,
             (Route::InPlace, _) => return Ok(is_free()),
             (Route::Staged, Some(mapped)) => match is_free() {
                 true => transfer.copy_directly(mapped),

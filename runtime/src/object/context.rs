@@ -47,6 +47,15 @@ pub struct Executor {
     pub slot: usize,
 }
 
+impl Executor {
+    /// Its own stream, unless that is busy with several queues' work and another is not.
+    pub fn idle_stream(&self) -> &'static Stream {
+        let own = self.stream;
+        let is_in_the_way = own.all.is_shared() && !own.is_idle();
+        is_in_the_way.then(|| own.all.idle_stream(self.device.queues())).flatten().unwrap_or(own)
+    }
+}
+
 impl Context {
     pub fn new(
         listed: &[&'static Device],

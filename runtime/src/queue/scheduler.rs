@@ -63,6 +63,9 @@ pub fn attempt(
         slot.take_if(|_| matches!(outcome, Attempt::Issued(_)));
         return Ok(outcome);
     }
+    if let Some(Command::HostCopy(copy)) = slot {
+        copy.overtake(executor, || queue.has_caught_up());
+    }
     let command = slot.as_ref().expect("a command is issued once");
     let bulk = command.occupies_host();
     if (bulk && wait == Wait::Forbidden) || !command.make_resident(executor, wait)? {

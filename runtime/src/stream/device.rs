@@ -101,7 +101,7 @@ impl Streams {
     }
 
     /// Whether several queues or contexts use the device.
-    pub(super) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.leases.load(Relaxed) > 1
     }
 

@@ -11,8 +11,6 @@ use crate::config;
 
 /// All waves of a work-group with a barrier must fit into Adreno's branch stack. Four of 64 fit at the greatest depth.
 const ADRENO_BARRIER_ITEMS: u32 = 256;
-/// Drivers set each one up with the device, which delays every start.
-const MAX_QUEUES: u32 = 4;
 
 /// In the order in which devices are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -182,8 +180,8 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
-        let real_queue_count =
-            families[family].queue_count.min(if config::get().sub_devices { u32::MAX } else { MAX_QUEUES });
+        let most_queues = if config::get().sub_devices { u32::MAX } else { properties.driver().queue_count() };
+        let real_queue_count = families[family].queue_count.min(most_queues);
         let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
         let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
@@ -236,7 +234,7 @@ impl Capabilities {
             },
             queue_family: family as u32,
             real_queue_count,
-            queue_count: real_queue_count * duplicates,
+            queue_count: (real_queue_count * duplicates).min(most_queues),
             calibrated_timestamps: features.has(Feature::CalibratedTimestamps)
                 && has_device_clock(entry, instance, physical),
             sub_group_size_varies: features.has(Feature::SubGroupSizeControl)

@@ -72,6 +72,8 @@ const TABLE: &[Row] = &[
             NanSaturation,
             HalfRoundTrip,
             LongQuotient,
+            FastMathModes,
+            DeepDivergence,
         ],
     },
     Row { drivers: Drivers::Only(&[NVIDIA]), mended_in: None, quirks: &[SlowRoundingMode, SlowLogicOrder] },
@@ -79,6 +81,8 @@ const TABLE: &[Row] = &[
     Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign] },
     // Deep nesting gives wrong results or stops a compiler, and only NVIDIA's driver is known not to nest.
     Row { drivers: Drivers::AllBut(NVIDIA), mended_in: None, quirks: &[NestedExits] },
+    // Vulkan allows it, and Mesa's source does it.
+    Row { drivers: Drivers::AllBut(NVIDIA), mended_in: None, quirks: &[SilentReset] },
     Row {
         drivers: Drivers::Only(&[LAVAPIPE]),
         mended_in: None,
@@ -139,6 +143,11 @@ impl Driver {
             *budget = config::get().tuning.iter().rfind(|set| set.0 == name).map_or(*budget, |set| set.1);
         }
         tuning
+    }
+
+    /// The most Vulkan queues to open. They come with the device, and on NVIDIA each delays every start by 25 ms.
+    pub fn queue_count(self) -> u32 {
+        config::get().queues.unwrap_or(if self.id == NVIDIA { 2 } else { 4 })
     }
 
     /// Whether the system resets a GPU that spends too long on one submission. NVIDIA's driver for Linux preempts.

@@ -1,6 +1,7 @@
 //! A reusable command buffer with its timestamp queries.
 
 use ash::vk;
+use clinker_translator::Quirk;
 use smallvec::SmallVec;
 
 use super::{Error, Gpu, Memory, Pipeline, Queue, Result, SharedSemaphore};
@@ -64,8 +65,8 @@ pub struct Encoder {
     bound: vk::Pipeline,
     queries: vk::QueryPool,
     timestamps: u32,
-    /// The last command of a submission sets it.
-    end_mark: vk::Event,
+    /// With [`Quirk::SilentReset`], the last command of a submission sets it.
+    end_mark: Option<vk::Event>,
 }
 
 impl Encoder {
@@ -94,7 +95,7 @@ impl Encoder {
             bound,
             queries,
             timestamps: 0,
-            end_mark: vk::Event::null(),
+            end_mark: None,
         })
     }
 
@@ -102,9 +103,10 @@ impl Encoder {
         let device = &self.gpu.device;
         // SAFETY: the device has finished with the event, by this type's contract.
         unsafe {
-            match self.end_mark == vk::Event::null() {
-                true => self.end_mark = device.create_event(&vk::EventCreateInfo::default(), None)?,
-                false => device.reset_event(self.end_mark)?,
+            if let Some(mark) = self.end_mark {
+                device.reset_event(mark)?;
+            } else if self.gpu.caps.target.quirks.has(Quirk::SilentReset) {
+                self.end_mark = Some(device.create_event(&vk::EventCreateInfo::default(), None)?);
             }
         }
         self.restart(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
@@ -112,16 +114,19 @@ impl Encoder {
 
     /// Ends what [`Self::begin`] has begun.
     pub(super) fn end_with_mark(&mut self) -> Result<()> {
-        // SAFETY: the command buffer is recording, and `begin` has made the event.
-        unsafe { self.gpu.device.cmd_set_event(self.commands, self.end_mark, Stages::DEVICE.flags().0) };
+        if let Some(mark) = self.end_mark {
+            // SAFETY: the command buffer is recording, and the event is ours.
+            unsafe { self.gpu.device.cmd_set_event(self.commands, mark, Stages::DEVICE.flags().0) };
+        }
         self.end()
     }
 
     /// Fails unless a submission that the timeline has passed has really run to its end. After a reset, drivers signal
     /// the semaphores of the work that they have dropped, and Vulkan lets waits succeed.
     pub fn check_end(&self) -> Result<()> {
-        // SAFETY: `begin` has made the event.
-        let is_set = || unsafe { self.gpu.device.get_event_status(self.end_mark) };
+        let Some(mark) = self.end_mark else { return Ok(()) };
+        // SAFETY: the event is ours.
+        let is_set = || unsafe { self.gpu.device.get_event_status(mark) };
         if is_set()? {
             return Ok(());
         }
@@ -315,7 +320,7 @@ impl Drop for Encoder {
         }
         // SAFETY: the device has finished with all three, by this type's contract.
         unsafe {
-            self.gpu.device.destroy_event(self.end_mark, None);
+            self.gpu.device.destroy_event(self.end_mark.unwrap_or_default(), None);
             self.gpu.device.destroy_query_pool(self.queries, None);
             self.gpu.device.destroy_command_pool(self.pool, None);
         }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 
 use super::journal::Journal;
-use super::{Encoder, Gpu, Result};
+use super::{Encoder, Error, Gpu, Result};
 
 /// Lives as long as the process.
 pub struct Queue {
@@ -72,6 +72,10 @@ impl Queue {
     pub fn reached(&self) -> Result<u64> {
         // SAFETY: the semaphore lives as long as the device.
         let value = unsafe { self.gpu.device.get_semaphore_counter_value(self.timeline) }?;
+        // A driver may release those who wait for a lost device in this way.
+        if value == u64::MAX {
+            return Err(Error::DeviceLost);
+        }
         if let Some(journal) = &self.journal {
             journal.reached(value);
         }

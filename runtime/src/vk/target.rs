@@ -59,7 +59,6 @@ impl Properties {
         can.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
         can.max_group_count = self.max_group_count(features);
         can.float_controls2 = has(Feature::FloatControls2);
-        can.extended_keeps_specials = has(Feature::FloatControls2);
         can.storage8 = has(Feature::Storage8);
         can.storage16 = has(Feature::Storage16);
         can.local_views = has(Feature::LocalViews);
@@ -78,6 +77,7 @@ impl Properties {
         if self.v12.rounding_mode_independence == vk::ShaderFloatControlsIndependence::NONE {
             quirks = quirks.without(Quirk::SlowRoundingMode);
         }
+        can.extended_keeps_specials = can.float_controls2 && !quirks.has(Quirk::FastMathModes);
         Target { features: can, quirks, tuning: self.driver().tuning() }
     }
 }

@@ -119,7 +119,9 @@ pub const TWO_DISCRETE: Mode = &[("CLINKER_DUPLICATE_DEVICES", "1"), ("CLINKER_F
 pub const MASKED: Mode = &[("CLINKER_MASK_FEATURES", "all"), ("CLINKER_FORCE_DISCRETE", "1")];
 /// Each OpenCL queue has its own stream, also on a device with one Vulkan queue.
 pub const STREAMS: Mode = &[("CLINKER_DUPLICATE_QUEUES", "1")];
-pub const DISCRETE_STREAMS: Mode = &[("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_FORCE_DISCRETE", "1")];
+/// With fewer streams than some tests have queues.
+pub const DISCRETE_STREAMS: Mode =
+    &[("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_QUEUES", "2"), ("CLINKER_FORCE_DISCRETE", "1")];
 pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, DISCRETE_STREAMS, TWO_DISCRETE];
 
 /// Whether `tools/test-masked` hides this Vulkan feature from the whole run.

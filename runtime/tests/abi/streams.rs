@@ -44,3 +44,25 @@ fn another_queue_waits_for_the_kernel_whose_event_it_is_given() {
         assert_eq!((status(busy), words[1] & 1), (CL_COMPLETE, 1));
     });
 }
+
+/// The streams take turns on one Vulkan queue here, so only the log shows the difference.
+#[test]
+fn a_read_leaves_a_stream_that_another_queue_keeps_busy() {
+    if is_child() {
+        return run_child(|| {
+            let s = Session::new();
+            let [_second, third] = [(); 2].map(|()| s.other_queue(0));
+            let reader = Session { devices: s.devices.clone(), queue: third, ..s };
+            let buffer = s.buffer(&[5u32; 333]);
+            assert_eq!(reader.read::<u32>(buffer), [5; 333]);
+            keep_busy(&s, s.buffer(&[3u32, 0]));
+            assert_eq!(reader.read::<u32>(buffer), [5; 333]);
+            ok!(clFinish(s.queue));
+        });
+    }
+    let log = logged(DISCRETE_STREAMS);
+    let busy = &log.lines().find(|line| line.contains(" dispatch k ")).unwrap()[..2];
+    let reads: Vec<_> = log.lines().filter(|line| line.contains(" copy ") && line.ends_with(" 534")).collect();
+    let [.., before, beside] = reads[..] else { panic!("{log}") };
+    assert!(before.starts_with(busy) && !beside.starts_with(busy), "{log}");
+}

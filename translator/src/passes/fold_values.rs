@@ -70,6 +70,10 @@ impl Folder<'_> {
         let mut preds = self.cfg.preds[block].clone();
         preds.dedup();
         preds.retain(|pred| self.may_enter(*pred, block));
+        // With only late entries the block may be dead, and a parameter's one value may come from that parameter.
+        if preds.iter().all(|&pred| self.cfg.rank[pred] >= self.cfg.rank[block]) {
+            return;
+        }
         let edges = preds.iter().flat_map(|&pred| func.blocks[pred].terminator.edges());
         let edges: Vec<_> = edges.filter(|edge| edge.to == block).collect();
         let sole_value = |index: usize, param: Value| {

@@ -55,6 +55,7 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NegatedConversion: Op::FNeg => matches!(x.op(), Op::SToF | Op::UToF),
         LongSaturation: Op::Select => is_long && (is(0) || is(u64::MAX)),
         LongLowestBit: Op::Mul => is_long && keeps_lowest_bit(x, 2),
+        LongLowestBit: Op::And => is_long && is(1) && !matches!(user.arg(0).op(), Op::ZExt | Op::SExt | Op::Concat),
         LongTruthValue: Op::Mul | Op::And => is_long && is_truth_value(x, 3),
         LongTimesSignBit: Op::Mul | Op::Shl => is_long && x.constant().is_some() && has_factor(user, 1 << 31),
         OverflowTestByQuotient: Op::UDiv => is(ty.mask()),

@@ -15,12 +15,16 @@ use crate::ir::{Block, Edge, Function, Op, Terminator, Ty, Value, ssa};
 pub const KEPT_NESTING: usize = 11;
 
 pub fn run(func: &mut Function) {
+    keeping(func, KEPT_NESTING);
+}
+
+pub fn keeping(func: &mut Function, kept_nesting: usize) {
     let cfg = Cfg::of(func);
     let loops = Loops::of(&cfg);
     let retreats = |from: Block, to: Block| cfg.rank[from] >= cfg.rank[to];
     let is_awkward = |block: Block| {
         cfg.preds[block].iter().any(|&pred| retreats(pred, block) && !cfg.dominates(block, pred))
-            || loops.around(block).nth(KEPT_NESTING + 1).is_some()
+            || loops.around(block).nth(kept_nesting + 1).is_some()
     };
     if !cfg.order.iter().any(|&block| is_awkward(block)) {
         return;
@@ -32,7 +36,7 @@ pub fn run(func: &mut Function) {
         for mut cycle in graph.cycles(&region) {
             let inside: FxHashSet<Block> = cycle.iter().copied().collect();
             // In one loop, a work-item could pass a barrier rounds before another reached it.
-            if depth >= KEPT_NESTING && !cycle.iter().any(|&block| graph.is_convergent(block)) {
+            if depth >= kept_nesting && !cycle.iter().any(|&block| graph.is_convergent(block)) {
                 let diverts = |from, to| !inside.contains(&from) || retreats(from, to);
                 graph.funnel(&graph.targets(&cycle, diverts), diverts);
                 flattened = true;

@@ -73,6 +73,12 @@ pub enum Quirk {
     /// Mixes up 64-bit quotients in nested differences.
     #[strum(message = "x - (y - x / 24)")]
     LongQuotient,
+    /// Drops NaNs, signed zeros and roundings throughout a shader that declares `FloatControls2`.
+    #[strum(message = "floor(f)")]
+    FastMathModes,
+    /// Gives wrong results once divergent branches nest about 13 deep.
+    #[strum(message = "NESTED_IFS(20)")]
+    DeepDivergence,
     /// Rounds `float` to nearest unasked, and when asked takes it as a demand for slow, correctly rounded division.
     #[strum(message = "f / i")]
     SlowRoundingMode,
@@ -103,6 +109,9 @@ pub enum Quirk {
     #[strum(message = "UNROLLED_SEARCH(100)")]
     NestingLimit,
 
+    /// Signals the semaphores of work that a reset has dropped, and reports no error.
+    #[strum(message = "clFinish after a reset")]
+    SilentReset,
     /// Blends bytes as bytes and does not round weights, so linear sampling is too coarse for some images.
     #[strum(message = "read_imagef(unorm8_image, linear, at)")]
     CoarseFiltering,

@@ -5,13 +5,15 @@ use crate::abi::{Launch, SystemValue};
 use crate::{Features, FloatControls, Program, Quirk, Target};
 
 /// The runtime works around these, and its tests cover them.
-const IN_THE_RUNTIME: [Quirk; 2] = [Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
+const IN_THE_RUNTIME: [Quirk; 3] = [Quirk::SilentReset, Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
 
 fn source(example: &str) -> String {
     let returns: String = (0..100).map(|at| format!("if (i == p[{at}]) {{ p[{at}] = j; return; }} ")).collect();
+    let nest = (0..20).fold(String::new(), |inside, at| format!("if (p[{at}] > i) {{ p[i] = j; {inside} p[j] = i; }}"));
     format!(
         "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
         #define EARLY_RETURNS(n) ({{ {returns} 0; }})
+        #define NESTED_IFS(n) ({{ {nest} 0; }})
         #define UNROLLED_SEARCH(n) ({{ _Pragma(\"unroll\") for (j = 0; j < n; j++) if (p[j] == i) break; j; }})
         kernel void k(global void *out, global int *p, int i, int j, uint u, uint v, ulong x, ulong y, float f, double d) {{
             __auto_type result = {example};
@@ -28,6 +30,7 @@ fn each_workaround_changes_its_example_and_no_other_driver_pays() {
         half: Some(controls),
         single: controls,
         double: Some(controls),
+        float_controls2: true,
         extended_keeps_specials: true,
         orders_denormals: true,
         storage16: true,

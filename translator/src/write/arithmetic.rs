@@ -154,6 +154,7 @@ impl Writer<'_> {
         let target = self.job.target;
         let can = inst.ty.is_float()
             && target.features.float_controls2
+            && !target.quirks.has(Quirk::FastMathModes)
             && target.features.float_controls(inst.ty).preserve_specials;
         if !can || inst.op.keeps_specials_by_mode() {
             return false;

@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::plan::Plan;
 use self::unrolling::Unrolling;
+use super::make_reducible;
 use crate::error::{Error, Result};
 use crate::ir::{Block, BlockData, Builder, Edge, Expr, Function, Merge, Op, Terminator, Ty, Value, ssa};
 use crate::limits::LOOP_NESTING;
@@ -28,6 +29,11 @@ use crate::{Quirk, Quirks};
 
 /// Past this depth blocks follow each other under guards rather than nest, which bounds our recursion.
 const NESTING_LIMIT: u32 = 24;
+/// With [`Quirk::DeepDivergence`]: each limit to try, with the depth that it must keep to. Loops nest past any limit,
+/// and merging them costs much, so for them the margin is given up.
+const SHALLOWER: [(u32, u32); 4] = [(NESTING_LIMIT, 10), (8, 10), (4, 11), (0, 12)];
+/// The levels of loops that then stay as they are. Each takes two levels with its guard.
+const SHALLOW_LOOPS: usize = 4;
 /// The depth of lavapipe's stack of execution masks, `LP_MAX_TGSI_NESTING`.
 const DRIVERS_LIMIT: u32 = 80;
 /// Left for the branches that a driver makes of single instructions, such as an access to a private array.
@@ -39,6 +45,22 @@ const NEXT: u32 = 0;
 const END: Block = Function::ENTRY;
 
 pub fn run(func: &mut Function, quirks: Quirks) -> Result<()> {
+    if !quirks.has(Quirk::DeepDivergence) {
+        return structure(func, quirks, NESTING_LIMIT).map(drop);
+    }
+    for (nesting_limit, most_depth) in SHALLOWER {
+        let mut attempt = func.clone();
+        if structure(&mut attempt, quirks, nesting_limit)? <= most_depth {
+            *func = attempt;
+            return Ok(());
+        }
+    }
+    make_reducible::keeping(func, SHALLOW_LOOPS);
+    structure(func, quirks, 0).map(drop)
+}
+
+/// Gives the greatest depth.
+fn structure(func: &mut Function, quirks: Quirks, nesting_limit: u32) -> Result<u32> {
     let plan = Plan::of(func);
     if func.blocks.indices().any(|block| plan.loops.around(block).nth(LOOP_NESTING).is_some()) {
         return Err(Error::Limit(format!("loops with barriers nest more than {LOOP_NESTING} deep")));
@@ -51,6 +73,7 @@ pub fn run(func: &mut Function, quirks: Quirks) -> Result<()> {
         b: &b,
         plan: &plan,
         old: &old,
+        nesting_limit,
         exits_nest: quirks.has(Quirk::NestedExits),
         unrolling: unrolling.as_ref(),
         returns: 0,
@@ -67,11 +90,11 @@ pub fn run(func: &mut Function, quirks: Quirks) -> Result<()> {
         let cause = format!("loops with barriers nest {depth} levels of branches deep, and this driver runs {most}");
         return Err(Error::Limit(cause));
     }
-    let types = emitter.types;
+    let Emitter { types, deepest, .. } = emitter;
     *func = b.finish();
     func.resolve_aliases();
     ssa::repair(func, types);
-    Ok(())
+    Ok(deepest)
 }
 
 /// The blocks that work-items at the current point may be on their way to. If there are none, none get here.
@@ -112,6 +135,7 @@ struct Emitter<'a> {
     b: &'a Builder,
     plan: &'a Plan,
     old: &'a IndexVec<Block, BlockData>,
+    nesting_limit: u32,
     exits_nest: bool,
     unrolling: Option<&'a Unrolling>,
     /// How many have been emitted.
@@ -140,7 +164,7 @@ impl<'a> Emitter<'a> {
             }
             let (inside, merge) = self.open_if(self.next().eq(block.raw()));
             self.b.switch_to(inside);
-            let onward = if scope.depth < NESTING_LIMIT {
+            let onward = if scope.depth < self.nesting_limit {
                 self.sequence(Step::Whole(block), scope.deeper())
             } else {
                 self.step(Step::Whole(block), &mut pending, scope.deeper())
@@ -157,7 +181,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn may_exit(&self, scope: Scope) -> bool {
-        !self.exits_nest || scope.depth < NESTING_LIMIT
+        !self.exits_nest || scope.depth < self.nesting_limit
     }
 
     /// Emits one block or loop, and pushes what must follow it.
@@ -215,7 +239,7 @@ impl<'a> Emitter<'a> {
                 let arm = b.add_block();
                 b.switch_to(arm);
                 // Where all other arms have left, the largest goes after the choice: `if (done) break; rest`.
-                let nest = inner.depth <= NESTING_LIMIT && !(position + 1 == edges.len() && awaited.is_empty());
+                let nest = inner.depth <= self.nesting_limit && !(position + 1 == edges.len() && awaited.is_empty());
                 let onward = self.edge(edge, pending, nest, inner);
                 self.close_arm(onward, merge, &mut awaited);
                 arm
