@@ -17,7 +17,8 @@ def pytest_addoption(parser):
     parser.addoption("--clinker", default=ROOT / "target/release/clinker", help="the clinker command to test")
     parser.addoption("--full", action="store_true", help="also run the long forms")
     parser.addoption("--kernels", type=int, help="how many random kernels to check")
-    parser.addoption("--first-seed", type=int, default=0, help="of the random kernels")
+    parser.addoption("--expressions", type=int, help="how many random expressions to check")
+    parser.addoption("--first-seed", type=int, default=0, help="of the random kernels and expressions")
     parser.addoption("--on-pocl", action="store_true", help="test PoCL instead, to check the tests themselves")
 
 

@@ -89,7 +89,14 @@ def quiet_overflow():
         yield
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(4, 400))])
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        option = metafunc.config.getoption
+        count = option("expressions") or (24_000 if option("full") else 1_600)
+        seeds = max(count // (EXPRESSIONS_PER_KERNEL * KERNELS_PER_SEED), 1)
+        metafunc.parametrize("seed", range(option("first_seed"), option("first_seed") + seeds))
+
+
 def test_random_expressions_have_their_exact_values(queue, seed):
     checker = Checker(queue, seed)
     faults = [fault for _ in range(KERNELS_PER_SEED) for fault in checker.check_kernel()]

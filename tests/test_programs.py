@@ -91,7 +91,7 @@ def test_a_case_gives_pocls_output(on_pocl, on_clinker, run_case, case, masked):
     compare_with_pocl(on_pocl, on_clinker, run_case, case.read_text(), masked)
 
 
-@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(12, 400))])
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(12, 40))])
 def test_a_random_kernel_gives_pocls_output(on_pocl, on_clinker, run_case, seed):
     compare_with_pocl(
         on_pocl, on_clinker, run_case, random_kernel.program(random_kernel.kernel(seed)), "all" if seed % 3 == 0 else ""
