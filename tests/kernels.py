@@ -22,7 +22,7 @@ def run(queue, program, *arguments, items=1, group=None):
     flags = cl.mem_flags.COPY_HOST_PTR
     passed = [cl.Buffer(queue.context, flags, hostbuf=x) if isinstance(x, np.ndarray) else x for x in arguments]
     cl.Kernel(program, "k")(queue, (items,), group and (group,), *passed)
-    for array, buffer in zip(arguments, passed):
+    for array, buffer in zip(arguments, passed, strict=True):
         if isinstance(array, np.ndarray):
             cl.enqueue_copy(queue, array, buffer)
 

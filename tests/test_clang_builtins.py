@@ -23,7 +23,7 @@ def results(queue, real, expressions):
     }}"""
     numbers = np.array([0.75, -2.5, 0, INF, NAN, 3, *[0] * len(expressions)], {"float": np.float32}.get(real, float))
     run(queue, build(queue, source), numbers)
-    return dict(zip(expressions, numbers))
+    return dict(zip(expressions, numbers, strict=False))
 
 
 @pytest.mark.parametrize(("real", "suffix"), [("float", "f"), ("double", "")])

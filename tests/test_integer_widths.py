@@ -56,10 +56,10 @@ def check(queue, name, bits, is_signed, cases):
     pairs = operands(bits)
     results = np.zeros((len(pairs), len(cases), 2), np.uint64)
     run(queue, build(queue, source), as_words([x for pair in pairs for x in pair], 2), results, items=len(pairs))
-    for (x, y), row in zip(pairs, results):
+    for (x, y), row in zip(pairs, results, strict=True):
         n = y % 2**32 % bits
         x, y = (signed(x, bits), signed(y, bits)) if is_signed else (x, y)
-        for (text, compute), found in zip(cases, row):
+        for (text, compute), found in zip(cases, row, strict=True):
             expected = compute(x, y, n)
             assert expected is None or from_words(found) == expected % 2**bits, f"{text} for {x}, {y}"
 
