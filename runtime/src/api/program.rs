@@ -39,9 +39,7 @@ unsafe fn run(task: BuildTask, callback: ObjectCallback, data: *mut c_void) -> R
     // SAFETY: by this function's contract.
     let callback = unsafe { bind(callback, handle::of(&*program), data) }?;
     task.run_in_pool(move || {
-        if !crate::os::exit::has_begun() {
-            callback();
-        }
+        callback();
         drop(program);
     });
     Ok(())

@@ -7,18 +7,21 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::{Mutex, RwLock};
 
 use crate::os::{exit, fork};
+use crate::sync::cores;
 
 const MAX_THREADS: usize = 8;
 
 /// For builds with a callback.
-pub static BUILDS: Pool = Pool::new("clinker-build", 0);
+pub static BUILDS: Pool = Pool::new("clinker-build", || cores().min(MAX_THREADS));
+/// For those callbacks. One may wait for another, so none waits for a thread.
+pub static CALLBACKS: Pool = Pool::new("clinker-built", || usize::MAX);
 /// For what no one has asked for yet. It leaves the application a core, and never holds a build up.
-pub static WARM_UPS: Pool = Pool::new("clinker-warm-up", 1);
+pub static WARM_UPS: Pool = Pool::new("clinker-warm-up", || (cores() - 1).clamp(1, MAX_THREADS));
 
 /// Threads start as jobs come, and end when there are none.
 pub struct Pool {
     name: &'static str,
-    spared_cores: usize,
+    most_threads: fn() -> usize,
     state: Mutex<State>,
 }
 
@@ -28,15 +31,15 @@ struct State {
 }
 
 impl Pool {
-    const fn new(name: &'static str, spared_cores: usize) -> Self {
-        Self { name, spared_cores, state: Mutex::new(State { jobs: VecDeque::new(), threads: 0 }) }
+    const fn new(name: &'static str, most_threads: fn() -> usize) -> Self {
+        Self { name, most_threads, state: Mutex::new(State { jobs: VecDeque::new(), threads: 0 }) }
     }
 
     /// If the system has no thread to give, the job runs here instead of being lost.
     pub fn post(&'static self, job: impl FnOnce() + Send + 'static) {
         let mut state = self.state.lock();
         state.jobs.push_back(Box::new(job));
-        if state.threads < crate::sync::cores().saturating_sub(self.spared_cores).clamp(1, MAX_THREADS) {
+        if state.threads < (self.most_threads)() {
             state.threads += 1;
             drop(state);
             let thread = std::thread::Builder::new().name(self.name.into()).stack_size(8 << 20);

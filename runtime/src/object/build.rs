@@ -7,15 +7,11 @@ use std::sync::atomic::Ordering::Acquire;
 use clinker_frontend::{self as frontend, Options};
 
 use super::{Context, Executable, Origin, Program};
-use crate::compile::pool::BUILDS;
+use crate::compile::pool::{BUILDS, CALLBACKS};
 use crate::compile::{self, Binary, BinaryKind, Linked, Unit};
 use crate::device::Device;
 use crate::error::{ClError, Result, ensure, error};
-use crate::sync::Worker;
 use crate::sys::*;
-
-/// A callback may wait for another build, so it must not take a thread from the pool.
-static CALLBACKS: Worker = Worker::new("clinker-built");
 
 /// The last build, compilation or link for one device.
 #[derive(Clone)]

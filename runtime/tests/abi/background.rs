@@ -45,6 +45,25 @@ fn a_build_with_a_callback_returns_before_it_ends() {
     });
 }
 
+/// Builds a program with a callback, and waits for that.
+fn build_and_wait(s: &Session) -> i32 {
+    let (program, (sender, statuses)) = (s.source("kernel void k() {}"), channel::<i32>());
+    ok!(clBuildProgram(program, 0, null(), null(), Some(send_status), Box::into_raw(Box::new(sender)).cast()));
+    statuses.recv_timeout(std::time::Duration::from_secs(60)).unwrap()
+}
+
+#[test]
+fn a_callback_may_wait_for_another() {
+    extern "C" fn build_another(_: cl_program, sender: *mut c_void) {
+        unsafe { Box::from_raw(sender.cast::<Sender<i32>>()) }.send(build_and_wait(&Session::new())).unwrap();
+    }
+    in_modes(&[PLAIN], |s| {
+        let (program, (sender, statuses)) = (s.source("kernel void k() {}"), channel::<i32>());
+        ok!(clBuildProgram(program, 0, null(), null(), Some(build_another), Box::into_raw(Box::new(sender)).cast()));
+        assert_eq!(statuses.recv(), Ok(CL_BUILD_SUCCESS));
+    });
+}
+
 #[test]
 fn a_required_or_remembered_local_size_is_compiled_before_the_first_launch() {
     if is_child() {

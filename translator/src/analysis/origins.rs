@@ -62,11 +62,21 @@ impl<'f> Origins<'f> {
 
     /// The objects whose addresses are stored or computed with, so that a pointer of unknown origin may reach them.
     pub fn escaped(&mut self) -> Vec<Origin> {
+        self.leaked(|op| matches!(op, Op::Eq | Op::ULt))
+    }
+
+    /// Those, and the ones whose addresses are compared.
+    pub fn observed(&mut self) -> Vec<Origin> {
+        self.leaked(|_| false)
+    }
+
+    fn leaked(&mut self, is_harmless: fn(Op) -> bool) -> Vec<Origin> {
         let mut escaped = Vec::new();
         let func = self.func;
         for inst in func.instructions().map(|value| &func[value]) {
             let leaked = match inst.op {
-                Op::Select | Op::Eq | Op::ULt | Op::Load(_) => &[],
+                op if is_harmless(op) => &[],
+                Op::Select | Op::Load(_) => &[],
                 Op::PtrAdd | Op::Store(_) | Op::Atomic(_) => &inst.args[1..],
                 _ => &inst.args[..],
             };

@@ -3,7 +3,7 @@
 use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator};
 
 /// Each has its fault as its comment, and as its message an example that the workaround changes: an expression in the
-/// variables that `tests/quirks.rs` declares.
+/// variables that `src/tests/quirks.rs` declares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumMessage, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Quirk {

@@ -117,16 +117,19 @@ fn groups(func: &Function, used: &BTreeSet<usize>) -> Vec<Group> {
     let mut members: BTreeMap<usize, (Vec<SlotId>, Vec<Value>)> = BTreeMap::new();
     used.iter().for_each(|&slot| members.entry(sets.find(slot)).or_default().0.push(SlotId::new(slot)));
     accesses.into_iter().for_each(|(value, member)| members.entry(sets.find(member)).or_default().1.push(value));
-    let positions = lives::positions(func);
+    let (positions, observed) = (lives::positions(func), Origins::new(func).observed());
     let aligned_type = |&value: &Value| {
         let inst = &func[value];
         let ty = inst.args.get(1).map_or(inst.ty, |&stored| func[stored].ty);
         matches!(inst.op, Op::Load(access) | Op::Store(access) if access.align >= ty.bytes()).then_some(ty)
     };
     let group = |(slots, accesses): (Vec<SlotId>, Vec<Value>)| {
+        // Two arrays that are in scope together must not be seen to have one address.
+        let is_observed = slots.iter().any(|&slot| observed.binary_search(&Origin::Slot(slot)).is_ok());
+        let used_at = accesses.iter().map(|&value| positions[value]..positions[value] + 1);
         let life = Life {
             calls: hull(slots.iter().map(|&slot| func.slots[slot].calls).map(|(start, end)| start..end)),
-            positions: hull(accesses.iter().map(|&value| positions[value]..positions[value] + 1)),
+            positions: if is_observed { 0..u32::MAX } else { hull(used_at) },
         };
         let uniform = accesses.iter().map(aligned_type).reduce(|x, y| x.filter(|_| x == y)).flatten();
         let mut group = Group { slots: Vec::new(), accesses, size: 0, align: 8, uniform, life };

@@ -48,15 +48,26 @@ pub fn run(func: &mut Function, quirks: Quirks) -> Result<()> {
     if !quirks.has(Quirk::DeepDivergence) {
         return structure(func, quirks, NESTING_LIMIT).map(drop);
     }
+    if !structure_shallowly(func, quirks)? {
+        make_reducible::keeping(func, SHALLOW_LOOPS);
+        if !structure_shallowly(func, quirks)? {
+            // Loops with barriers stay, and no work-items part at them.
+            structure(func, quirks, 0)?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves `func` as it is unless that works.
+fn structure_shallowly(func: &mut Function, quirks: Quirks) -> Result<bool> {
     for (nesting_limit, most_depth) in SHALLOWER {
         let mut attempt = func.clone();
         if structure(&mut attempt, quirks, nesting_limit)? <= most_depth {
             *func = attempt;
-            return Ok(());
+            return Ok(true);
         }
     }
-    make_reducible::keeping(func, SHALLOW_LOOPS);
-    structure(func, quirks, 0).map(drop)
+    Ok(false)
 }
 
 /// Gives the greatest depth.
