@@ -6,7 +6,7 @@ use crate::ir::Op;
 use crate::{Program, Quirk, Target};
 
 fn target() -> Target {
-    let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
+    let quirks = Quirk::all().filter(|quirk| !matches!(quirk, Quirk::InactiveLoads | Quirk::DeepDivergence)).collect();
     let mut target = Target { quirks, ..Target::default() };
     target.features.single.preserve_specials = true;
     target

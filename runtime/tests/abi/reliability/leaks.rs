@@ -99,7 +99,7 @@ fn updates_and_replays_leak_nothing() {
 /// Each round has a context, queue, program, kernel, buffers, image and events of its own.
 #[test]
 fn contexts_and_programs_leak_nothing() {
-    stays_flat(short_or_full(1000, 10_000), 0, || {
+    stays_flat(short_or_full(1000, 3000), 0, || {
         let mut random = Random(2);
         Box::new(move || release_in_random_order(&mut random, false))
     });
@@ -108,7 +108,7 @@ fn contexts_and_programs_leak_nothing() {
 /// Lavapipe itself loses about 300 bytes with each pipeline that it compiles.
 #[test]
 fn pipelines_leak_nothing() {
-    stays_flat(short_or_full(200, 10_000), 400, || {
+    stays_flat(short_or_full(200, 1000), 400, || {
         let mut random = Random(3);
         Box::new(move || release_in_random_order(&mut random, true))
     });

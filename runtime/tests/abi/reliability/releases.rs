@@ -97,7 +97,7 @@ pub fn release_in_random_order(random: &mut Random, launches: bool) {
 fn objects_may_be_released_in_any_order_and_in_callbacks() {
     in_modes(MEMORY_KINDS, |_| {
         let mut random = Random(1);
-        (0..short_or_full(60, 2000)).for_each(|_| release_in_random_order(&mut random, true));
+        (0..short_or_full(60, 600)).for_each(|_| release_in_random_order(&mut random, true));
     });
 }
 

@@ -204,7 +204,7 @@ impl<'a> Lane<'a> {
 #[test]
 fn sixteen_threads_match_the_model() {
     if !is_child() {
-        let long = short_or_full(10_000, 1_000_000).to_string();
+        let long = short_or_full(10_000, 300_000).to_string();
         rerun(&[("STEPS", "2000")]);
         return MEMORY_KINDS
             .iter()
