@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array as cl_array
 import pytest
 from random_expression import TYPES, VARIABLES, Expression, Generator, variable
 
@@ -101,6 +102,39 @@ def test_random_expressions_have_their_exact_values(queue, seed):
     checker = Checker(queue, seed)
     faults = [fault for _ in range(KERNELS_PER_SEED) for fault in checker.check_kernel()]
     assert not faults, "\n".join(faults)
+
+
+# The driver knows the local size, and so finds these to be constant where the translator does not.
+FOUND_CONSTANTS = {
+    "(float)get_local_id(1)": 0.0,
+    "-(float)get_local_id(1)": -0.0,
+    "get_local_id(1) ? x : -0.0f": -0.0,
+    "get_local_id(1) ? x : INFINITY": np.inf,
+    "x <= x - NAN": 0.0,
+}
+USES = {
+    "z / x": np.divide,
+    "x / z": lambda z, x: x / z,
+    "z * x": np.multiply,
+    "z - x": np.subtract,
+    "fmax(z, -1 - x * x)": lambda z, x: np.fmax(z, -1 - x * x),
+}
+
+
+@pytest.mark.parametrize("constant", FOUND_CONSTANTS)
+def test_a_constant_that_only_the_driver_finds_keeps_its_meaning(queue, constant):
+    stores = "".join(f"*out++ = {use};" for use in USES)
+    source = f"""kernel void test(global float *out) {{
+        out += get_global_id(0) * {len(USES)};
+        float x = *out, z = {constant};
+        {stores}
+    }}"""
+    inputs = np.array([-8, 8, 0, -0.0, np.inf, -np.inf, np.nan], np.float32)
+    cells = cl_array.to_device(queue, inputs.repeat(len(USES)))
+    cl.Program(queue.context, source).build().test(queue, inputs.shape, inputs.shape, cells.data)
+    for x, results in zip(inputs, cells.get().reshape(len(inputs), -1), strict=True):
+        for use, got in zip(USES, results, strict=True):
+            assert is_same(got, USES[use](np.float32(FOUND_CONSTANTS[constant]), x)), f"{use} is {got} for {x}"
 
 
 def test_a_wrong_value_is_found_and_cut_down(queue):

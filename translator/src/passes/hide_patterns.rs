@@ -71,8 +71,10 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NarrowPopcount: Op::PopCount => true,
         NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
         NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
-        MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0),
+        MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
         ZeroOrInfiniteOperand: Op::FMul | Op::FDiv => has_magnitude(0) || has_magnitude(ty.infinity()),
+        // The driver finds zeros that we do not: by unrolling, or from the local size.
+        ZeroOrInfiniteOperand: Op::FDiv => x.constant().is_none(),
         ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
 }
@@ -120,6 +122,15 @@ fn is_truth_value(x: Expr, steps: u32) -> bool {
 fn may_be_magnitude(x: Expr, choices: u32) -> bool {
     let within = |index| choices > 0 && may_be_magnitude(x.arg(index), choices - 1);
     x.op() == Op::FAbs || x.op() == Op::Select && (1..3).any(within)
+}
+
+/// Whether the driver may find `x` to be a negative zero, once it knows a condition or an integer.
+fn may_be_negative_zero(x: Expr, choices: u32) -> bool {
+    match x.op() {
+        Op::Select => choices > 0 && (1..3).any(|index| may_be_negative_zero(x.arg(index), choices - 1)),
+        Op::FNeg => matches!(x.arg(0).op(), Op::SToF | Op::UToF | Op::Select),
+        _ => x.constant() == Some(x.ty().sign_bit()),
+    }
 }
 
 fn moves_a_byte(x: Expr, shift: Op) -> bool {
