@@ -106,6 +106,7 @@ def test_random_expressions_have_their_exact_values(queue, seed):
 
 # The driver knows the local size, and so finds these to be constant where the translator does not.
 FOUND_CONSTANTS = {
+    "0": 0.0,
     "(float)get_local_id(1)": 0.0,
     "-(float)get_local_id(1)": -0.0,
     "get_local_id(1) ? x : -0.0f": -0.0,
@@ -115,6 +116,7 @@ FOUND_CONSTANTS = {
 USES = {
     "z / x": np.divide,
     "x / z": lambda z, x: x / z,
+    "z / (x == 0)": lambda z, x: z / np.float32(x == 0),
     "z * x": np.multiply,
     "z - x": np.subtract,
     "fmax(z, -1 - x * x)": lambda z, x: np.fmax(z, -1 - x * x),

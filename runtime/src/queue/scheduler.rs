@@ -80,12 +80,10 @@ pub fn attempt(
     if let Some(event) = event {
         event.note_submission(now());
     }
-    let start = now();
-    if command.run_on_host(
-        executor,
-        || queue.has_caught_up(),
-        || event.iter().for_each(|event| event.note_own_end()),
-    )? {
+    let mut start = now();
+    // Looking may retire the commands before this one, and it must not seem to start before they end.
+    let is_due = || queue.has_caught_up().then(|| start = now()).is_some();
+    if command.run_on_host(executor, is_due, || event.iter().for_each(|event| event.note_own_end()))? {
         let interval = [start, now()];
         if let Some((category, name)) = &label {
             trace::on_this_thread(category, name, interval);

@@ -211,6 +211,11 @@ impl<'b> Expr<'b> {
         }
     }
 
+    /// Whether this float is a constant other than a zero, a denormal, an infinity or NaN.
+    pub fn is_normal_constant(self) -> bool {
+        self.constant().is_some_and(|bits| super::eval::float_value(self.ty(), bits).is_normal())
+    }
+
     /// The pointer, `bytes` further on.
     pub fn offset(self, bytes: impl Operand<'b>) -> Self {
         self.binary(Op::PtrAdd, bytes)

@@ -24,6 +24,7 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
             (Op::FTrunc | Op::Rint, Ty::F64) if quirks.has(DoubleRounding) => {
                 return Some(rounded(inst.op, old.arg(0)));
             }
+            (Op::FDiv, _) if quirks.has(ZeroOrInfiniteOperand) => return Some(blind_quotient(old, parameters)),
             _ => {}
         }
         let (args, is_risky) = ((0..inst.args.len()).map(|index| old.arg(index)), |x| is_risky_operand(quirks, old, x));
@@ -72,9 +73,7 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
         NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
         MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
-        ZeroOrInfiniteOperand: Op::FMul | Op::FDiv => has_magnitude(0) || has_magnitude(ty.infinity()),
-        // The driver finds zeros that we do not: by unrolling, or from the local size.
-        ZeroOrInfiniteOperand: Op::FDiv => x.constant().is_none(),
+        ZeroOrInfiniteOperand: Op::FMul => has_magnitude(0) || has_magnitude(ty.infinity()),
         ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
 }
@@ -170,6 +169,14 @@ fn is_risky_result(quirks: Quirks, x: Expr) -> bool {
 fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     let zero = parameters.system(x.b, SystemValue::Zero).to(Ty::I32);
     if is_hidden(x, zero) { x } else { x.xor_word(zero) }
+}
+
+/// The driver finds zeros that we do not, by unrolling or from the local size, so it sees only normal constants.
+fn blind_quotient<'b>(quotient: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
+    // A multiple that nothing else uses: it would cancel an earlier hiding once the driver drops a factor of 1.
+    let zero = parameters.system(quotient.b, SystemValue::Zero).to(Ty::I32) * 9_u32;
+    let hide = |x: Expr<'b>| if x.is_normal_constant() { x } else { x.xor_word(zero) };
+    hide(quotient.arg(0)).binary(Op::FDiv, hide(quotient.arg(1)))
 }
 
 fn is_hidden(x: Expr, zero: Expr) -> bool {

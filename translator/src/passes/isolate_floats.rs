@@ -7,7 +7,7 @@
 
 use crate::Features;
 use crate::abi::SystemValue;
-use crate::ir::{Expr, Function, Op, Ty, eval};
+use crate::ir::{Expr, Function, Op, Ty};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters) {
@@ -24,7 +24,7 @@ pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters
         let zero = parameters.system(b, SystemValue::Zero).to(Ty::I32);
         // A different multiple for each operand, or the driver could still see that two are equal. None is the zero
         // itself, which would cancel one that hides a pattern.
-        let hide = |(x, factor): (_, u32)| if is_ordinary_constant(x) { x } else { Expr::xor_word(x, zero * factor) };
+        let hide = |(x, factor): (_, u32)| if Expr::is_normal_constant(x) { x } else { x.xor_word(zero * factor) };
         let args: Vec<Expr> = args.zip((3..).step_by(2)).map(hide).collect();
         Some(match (inst.op, inst.ty) {
             (Op::IsNan, _) => magnitude_bits(args[0]).ugt(args[0].ty().infinity()),
@@ -38,10 +38,6 @@ pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters
 fn computes(op: Op) -> bool {
     let moves = matches!(op, Op::Select | Op::Bitcast | Op::HalfBits | Op::HalfFromBits | Op::Extract(_));
     op.is_pure() && !moves && !matches!(op, Op::SToF | Op::UToF) || matches!(op, Op::Reduce(..))
-}
-
-fn is_ordinary_constant(x: Expr) -> bool {
-    x.constant().is_some_and(|bits| eval::float_value(x.ty(), bits).is_normal())
 }
 
 fn magnitude_bits(x: Expr) -> Expr {
