@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 use clinker_frontend::{Features, Options};
 use clinker_translator::abi::Launch;
-use clinker_translator::{FloatControls, Module, Program, Quirk, Target, Tuning};
+use clinker_translator::{FloatControls, Fma, Module, Program, Quirk, Target, Tuning};
 use serde_json::json;
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
@@ -111,7 +111,10 @@ fn desktop_target() -> Target {
     let mut controls = FloatControls::default();
     controls.preserve_specials = true;
     controls.round_to_nearest = true;
+    controls.fma = Fma::Extended;
     let mut target = Target { tuning: Tuning::MANY_REGISTERS, ..Target::default() };
+    target.features.spirv_minor_version = 5;
+    target.features.int64 = true;
     target.features.push_constant_bytes = 256;
     target.features.storage8 = true;
     target.features.storage16 = true;
@@ -120,12 +123,12 @@ fn desktop_target() -> Target {
     target.features.half = Some(controls);
     target.features.single = controls;
     target.features.double = Some(controls);
-    target.features.fused_fma = true;
     target.features.orders_denormals = true;
     target.features.accurate_exp2 = true;
     target.features.accurate_sqrt = true;
     target.features.extended_keeps_specials = true;
     target.features.int64_atomics = true;
+    target.features.local_int64_atomics = true;
     target.features.float32_atomic_add = true;
     target.features.vulkan_memory_model = true;
     target.features.maximal_reconvergence = true;

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use clinker_frontend::{Compiler, Features, Options};
 use clinker_translator::abi::Launch;
-use clinker_translator::{FloatControls, MathOptions, Module, Program, Target};
+use clinker_translator::{Fma, MathOptions, Module, Program, Target};
 
 #[global_allocator]
 static HEAP: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
@@ -31,8 +31,9 @@ struct Cost {
 /// The time and peak memory to read the module and translate one kernel, if it has that one.
 fn measure(spirv: &[u8], kernel: usize) -> Option<Cost> {
     let mut target = Target::default();
-    (target.features.storage8, target.features.storage16, target.features.fused_fma) = (true, true, true);
-    target.features.double = Some(FloatControls::default());
+    (target.features.storage8, target.features.storage16, target.features.int64) = (true, true, true);
+    target.features.single.fma = Fma::Extended;
+    target.features.double = Some(target.features.single);
     HEAP.reset_peak_usage();
     let (before, start) = (HEAP.current_usage(), Instant::now());
     let module = Module::new(spirv, MathOptions::default()).expect("a valid module");

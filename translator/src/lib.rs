@@ -29,4 +29,4 @@ mod write;
 pub use error::Error;
 pub use program::Program;
 pub use read::Module;
-pub use target::{Features, FloatControls, MathOptions, Quirk, Quirks, Target, Tuning};
+pub use target::{Features, FloatControls, Fma, MathOptions, Quirk, Quirks, Target, Tuning};

@@ -132,7 +132,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let basic_float = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
     // Only conversions can ask for a rounding mode, and they have all four.
     let directed = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
-    let fma = if device.target.features.fused_fma { CL_FP_FMA } else { 0 };
+    let fma = if device.target.features.single.fma == clinker_translator::Fma::None { 0 } else { CL_FP_FMA };
     let denormals = if device.double_denormals { CL_FP_DENORM } else { 0 };
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP

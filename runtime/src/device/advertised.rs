@@ -130,7 +130,7 @@ table! {
     Language(cl_khr_global_int32_extended_atomics, Nothing),
     Language(cl_khr_local_int32_base_atomics, Nothing),
     Language(cl_khr_local_int32_extended_atomics, Nothing),
-    Language(cl_khr_int64_base_atomics, Device(|target, _| target.features.int64_atomics && target.features.local_views))
+    Language(cl_khr_int64_base_atomics, Device(|target, _| target.features.local_int64_atomics && target.features.local_views))
         .spirv(&[], &[C::Int64Atomics]),
     Language(cl_khr_int64_extended_atomics, All(&[cl_khr_int64_base_atomics])),
     Feature(__opencl_c_atomic_order_acq_rel, Nothing),

@@ -4,7 +4,7 @@ use std::num::FpCategory;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use clinker_translator::Target;
+use clinker_translator::{Fma, Target};
 use serde::{Deserialize, Serialize};
 
 use super::internal::{self, InternalKernel};
@@ -24,12 +24,27 @@ const DOUBLE_ROWS: usize = 8192;
 struct Findings {
     cuts_loops_short: bool,
     fused_fma: bool,
+    fused_double_fma: bool,
     orders_denormals: bool,
     accurate_exp2: bool,
     accurate_sqrt: bool,
     extended_keeps_specials: bool,
     double_denormals: bool,
     exact_double_divide_sqrt: bool,
+}
+
+impl Findings {
+    const FAULTLESS: Self = Self {
+        cuts_loops_short: false,
+        fused_fma: true,
+        fused_double_fma: true,
+        orders_denormals: true,
+        accurate_exp2: true,
+        accurate_sqrt: true,
+        extended_keeps_specials: true,
+        double_denormals: true,
+        exact_double_divide_sqrt: true,
+    };
 }
 
 /// Adds the probes' findings to what the driver promises, and says whether doubles keep denormals.
@@ -39,7 +54,8 @@ pub(super) fn complete_target(
     open: impl FnOnce() -> Result<&'static Stream>,
 ) -> Result<(Target, bool), String> {
     let key = Key::new("probe", (env!("CLINKER_TRANSLATOR_FINGERPRINT"), &caps.driver_identity, &caps.target));
-    let findings = match key.load_or_make(|| Prober::new(open()?).findings()) {
+    let probe = || key.load_or_make(|| Prober::new(open()?).findings());
+    let findings = match if config::get().assume_probes { Ok(Findings::FAULTLESS) } else { probe() } {
         Ok(findings) => findings,
         Err(error) if caps.kind == DeviceKind::Cpu => return Err(format!("its loops could not be probed: {error}")),
         // A probe that cannot run says nothing about the device, which then gets the safe and slow paths.
@@ -52,7 +68,9 @@ pub(super) fn complete_target(
         return Err("its driver silently ends long loops early; a newer Mesa does not".into());
     }
     let mut target = caps.target.clone();
-    target.features.fused_fma = findings.fused_fma && caps.features.has(Feature::FusedFma);
+    if caps.features.has(Feature::FusedFma) {
+        trust_fma(&mut target, findings.fused_fma, findings.fused_double_fma);
+    }
     (target.features.orders_denormals, target.features.accurate_exp2) =
         (findings.orders_denormals, findings.accurate_exp2);
     target.features.accurate_sqrt = findings.accurate_sqrt && caps.features.has(Feature::AccurateSqrt);
@@ -61,6 +79,14 @@ pub(super) fn complete_target(
     target.features.double = target.features.double.filter(|_| findings.double_denormals || config::get().flushed_fp64);
     target.features.exact_double_divide_sqrt = findings.exact_double_divide_sqrt && target.features.double.is_some();
     Ok((target, findings.double_denormals))
+}
+
+/// GLSL's `Fma` is preferred where it is fused, since drivers have long optimised it.
+fn trust_fma(target: &mut Target, single: bool, double: bool) {
+    let widths = [(Some(&mut target.features.single), single), (target.features.double.as_mut(), double)];
+    for controls in widths.into_iter().filter_map(|(controls, is_fused)| controls.filter(|_| is_fused)) {
+        controls.fma = Fma::Extended;
+    }
 }
 
 /// Whether a kernel reads and writes memory that Vulkan has never been told of. Only a CPU may be asked.
@@ -93,8 +119,8 @@ struct Prober {
 impl Prober {
     fn new(stream: &'static Stream) -> Self {
         let mut hopeful = stream.gpu.caps.target.clone();
-        (hopeful.features.fused_fma, hopeful.features.exact_double_divide_sqrt, hopeful.features.orders_denormals) =
-            (true, true, true);
+        trust_fma(&mut hopeful, true, true);
+        (hopeful.features.exact_double_divide_sqrt, hopeful.features.orders_denormals) = (true, true);
         hopeful.features.extended_keeps_specials = true;
         Self { stream, hopeful }
     }
@@ -118,7 +144,7 @@ impl Prober {
             };
             let denormals = holds(4, true, |a, b, _| a * b) && holds(5, true, |a, _, c| a + c);
             findings.double_denormals = denormals;
-            findings.fused_fma &= holds(3, denormals, f64::mul_add);
+            findings.fused_double_fma = holds(3, denormals, f64::mul_add);
             findings.exact_double_divide_sqrt =
                 holds(6, denormals, |a, b, _| a / b) && holds(7, denormals, |a, _, _| a.abs().sqrt());
         }

@@ -5,6 +5,7 @@ use std::ffi::{CStr, CString};
 
 use ash::{ext, khr, vk};
 
+use super::shader_fma::ShaderFma;
 use crate::config;
 
 type Flag = fn(&mut Structures) -> &mut vk::Bool32;
@@ -71,8 +72,8 @@ macro_rules! table {
 table! {
     DeviceAddresses: required("it lacks buffer device addresses").flags(&[|s| &mut s.get::<V12>().buffer_device_address]),
     Timelines: required("it lacks timeline semaphores").flags(&[|s| &mut s.get::<V12>().timeline_semaphore]),
-    Int64: required("it lacks 64-bit integers").flags(&[|s| &mut s.core.shader_int64]),
 
+    Int64: masked_as("int64").flags(&[|s| &mut s.core.shader_int64]),
     Int8: OPTIONAL.flags(&[|s| &mut s.get::<V12>().shader_int8]),
     Int16: OPTIONAL.flags(&[|s| &mut s.core.shader_int16]),
     ScalarLayout: OPTIONAL.flags(&[|s| &mut s.get::<V12>().scalar_block_layout]),
@@ -83,6 +84,16 @@ table! {
     FloatControls2: masked_as("float_controls2")
         .extensions(&[khr::shader_float_controls2::NAME])
         .flags(&[|s| &mut s.get::<Controls>().shader_float_controls2]),
+    // Without the extension, a probe tells. This row lets both be masked.
+    FusedFma: masked_as("fused_fma"),
+    Fma32: masked_as("fma_instruction")
+        .needs(&[FusedFma])
+        .extensions(&[ShaderFma::NAME])
+        .flags(&[|s| &mut s.get::<ShaderFma>().float32]),
+    Fma64: masked_as("fma_instruction")
+        .needs(&[FusedFma, Fp64])
+        .extensions(&[ShaderFma::NAME])
+        .flags(&[|s| &mut s.get::<ShaderFma>().float64]),
     LocalViews: masked_as("local_views")
         .extensions(&[khr::workgroup_memory_explicit_layout::NAME])
         .flags(&[|s| &mut s.get::<Views>().workgroup_memory_explicit_layout]),
@@ -94,10 +105,10 @@ table! {
             |s| &mut s.get::<Views>().workgroup_memory_explicit_layout16_bit_access,
         ]),
 
-    Int64Atomics: masked_as("int64_atomics").flags(&[
-        |s| &mut s.get::<V12>().shader_buffer_int64_atomics,
-        |s| &mut s.get::<V12>().shader_shared_int64_atomics,
-    ]),
+    Int64Atomics: masked_as("int64_atomics").needs(&[Int64]).flags(&[|s| &mut s.get::<V12>().shader_buffer_int64_atomics]),
+    LocalInt64Atomics: masked_as("local_int64_atomics")
+        .needs(&[Int64Atomics])
+        .flags(&[|s| &mut s.get::<V12>().shader_shared_int64_atomics]),
     Float32AtomicAdd: masked_as("float32_atomic_add")
         .extensions(&[ext::shader_atomic_float::NAME])
         .flags(&[|s| &mut s.get::<FloatAtomics>().shader_buffer_float32_atomic_add]),
@@ -120,8 +131,8 @@ table! {
         .flags(&[|s| &mut s.get::<Reconvergence>().shader_maximal_reconvergence]),
 
     ExtendedImageFormats: OPTIONAL.flags(&[|s| &mut s.core.shader_storage_image_extended_formats]),
-    ReadsWithoutFormat: OPTIONAL.flags(&[|s| &mut s.core.shader_storage_image_read_without_format]),
-    WritesWithoutFormat: OPTIONAL.flags(&[|s| &mut s.core.shader_storage_image_write_without_format]),
+    ReadsWithoutFormat: masked_as("reads_without_format").flags(&[|s| &mut s.core.shader_storage_image_read_without_format]),
+    WritesWithoutFormat: masked_as("writes_without_format").flags(&[|s| &mut s.core.shader_storage_image_write_without_format]),
     PushDescriptors: masked_as("push_descriptors").extensions(&[khr::push_descriptor::NAME]),
 
     HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME]),
@@ -139,7 +150,6 @@ table! {
     // Properties and probes tell whether a device has these. The rows only let them be masked.
     AccurateSqrt: masked_as("accurate_sqrt"),
     FloatControls: masked_as("float_controls"),
-    FusedFma: masked_as("fused_fma"),
     LargeDispatches: masked_as("large_dispatches"),
     LargePushConstants: masked_as("large_push_constants"),
     LinearFiltering: masked_as("linear_filtering"),

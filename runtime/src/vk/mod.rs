@@ -14,6 +14,7 @@ mod journal;
 mod memory;
 mod pipeline;
 mod queue;
+mod shader_fma;
 mod target;
 mod texture;
 mod texture_commands;

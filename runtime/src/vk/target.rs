@@ -1,7 +1,7 @@
 //! What the translator is told about a device.
 
 use ash::vk;
-use clinker_translator::{FloatControls, Quirk, Target};
+use clinker_translator::{FloatControls, Fma, Quirk, Target};
 
 use super::caps::Properties;
 use super::features::{Feature, Features};
@@ -31,6 +31,10 @@ impl Properties {
         };
         std::array::from_fn(|width| {
             let mut controls = FloatControls::default();
+            // The translator computes a `half`'s in 32 bits.
+            if [None, Some(Feature::Fma32), Some(Feature::Fma64)][width].is_some_and(|fma| features.has(fma)) {
+                controls.fma = Fma::Instruction;
+            }
             if features.has(Feature::FloatControls) {
                 controls.preserve_specials = specials[width] != vk::FALSE;
                 controls.round_to_nearest = granted(nearest, p.rounding_mode_independence, width);
@@ -56,6 +60,8 @@ impl Properties {
         let (has, [half, single, double]) = (|feature| features.has(feature), self.float_controls(features));
         let push_limit = if has(Feature::LargePushConstants) { 256 } else { 128 };
         let mut can = clinker_translator::Features::default();
+        can.spirv_minor_version = 5;
+        can.int64 = has(Feature::Int64);
         can.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
         can.max_group_count = self.max_group_count(features);
         can.float_controls2 = has(Feature::FloatControls2);
@@ -67,6 +73,7 @@ impl Properties {
         can.single = single;
         can.double = has(Feature::Fp64).then_some(double);
         can.int64_atomics = has(Feature::Int64Atomics);
+        can.local_int64_atomics = has(Feature::LocalInt64Atomics);
         can.float32_atomic_add = has(Feature::Float32AtomicAdd);
         can.vulkan_memory_model = has(Feature::MemoryModel);
         can.maximal_reconvergence = has(Feature::MaximalReconvergence);

@@ -4,6 +4,7 @@ use std::f64::consts::{LN_2, LOG2_10, LOG2_E, LOG10_2};
 
 use super::convert::{narrow_like, widen_half};
 use super::{Call, Callee, Context, Expansion};
+use crate::Fma;
 use crate::error::{Result, invalid};
 use crate::ir::{Access, Expr, Op, Space, Ty};
 
@@ -49,7 +50,9 @@ fn scalar<'b>(cx: Context<'b>, name: &str, args: &[Expr<'b>]) -> Result<Option<E
         return Ok(Some(result));
     }
     let name = match (plain, args) {
-        ("fma", &[x, y, z]) if cx.target.features.fused_fma => return Ok(Some(x.ternary(Op::Fma, y, z))),
+        ("fma", &[x, y, z]) if cx.target.features.float_controls(ty).fma != Fma::None => {
+            return Ok(Some(x.ternary(Op::Fma, y, z)));
+        }
         ("recip", &[x]) => return scalar(cx, "divide", &[x.lit(1.0), x]),
         ("fma", _) => "soft_fma",
         ("divide", _) if exact => "exact_divide",

@@ -4,11 +4,15 @@ use crate::ir::Ty;
 
 /// The optional Vulkan features that are enabled on the device, and what probes have found it to do well.
 ///
-/// The default is the least device that Clinker accepts: Vulkan 1.2 with buffer device addresses and 64-bit
-/// integers. 8- and 16-bit integers are computed in 32 bits, so they need no arithmetic feature.
+/// The default is the least device that Clinker accepts: Vulkan 1.0 with buffer device addresses. 8- and 16-bit
+/// integers are computed in 32 bits, so they need no arithmetic feature.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Features {
+    /// The newest SPIR-V that the device reads is 1 and this. Shaders use no later one than 1.5.
+    pub spirv_minor_version: u8,
+    /// `shaderInt64`. Otherwise a `long` is two words, and so is an address.
+    pub int64: bool,
     /// `maxPushConstantsSize`. Less than Vulkan's minimum counts as that minimum.
     pub push_constant_bytes: u32,
     /// `maxComputeWorkGroupCount`, or any other bound that every dispatch keeps. 0 stands for none.
@@ -32,8 +36,6 @@ pub struct Features {
     /// Where a width preserves NaNs, infinities and signed zeros, so do the instructions of GLSL.std.450. Only
     /// `float_controls2` promises that. Otherwise their operands are hidden from the driver.
     pub extended_keeps_specials: bool,
-    /// `Fma` rounds once at every width. Otherwise `fma` is computed in software.
-    pub fused_fma: bool,
     /// The device's own 64-bit division and square root are correctly rounded.
     pub exact_double_divide_sqrt: bool,
     /// Of two denormal floats, `NMin` and `NMax` give the right one or zero. Otherwise their results are flushed.
@@ -42,8 +44,10 @@ pub struct Features {
     pub accurate_exp2: bool,
     /// The 32-bit `Sqrt` is within OpenCL's 3 ULP, which Vulkan does not promise. Otherwise roots are corrected.
     pub accurate_sqrt: bool,
-    /// `shaderBufferInt64Atomics` and `shaderSharedInt64Atomics`. Local ones also need `local_views`.
+    /// `shaderBufferInt64Atomics`.
     pub int64_atomics: bool,
+    /// `shaderSharedInt64Atomics`. They also need `local_views`.
+    pub local_int64_atomics: bool,
     /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.
     pub float32_atomic_add: bool,
     /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`.
@@ -65,10 +69,23 @@ impl Features {
     }
 }
 
-/// The execution modes of `VK_KHR_shader_float_controls` that may be declared for one width.
+/// How the device multiplies and adds with one rounding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Fma {
+    /// It may not, so `fma` is computed in software.
+    #[default]
+    None,
+    /// GLSL.std.450's `Fma`, of which Vulkan does not promise it.
+    Extended,
+    /// `OpFmaKHR`, of `VK_KHR_shader_fma`.
+    Instruction,
+}
+
+/// What one width of floats has: its `fma`, and the execution modes of `VK_KHR_shader_float_controls`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct FloatControls {
+    pub fma: Fma,
     /// `shaderSignedZeroInfNanPreserveFloat*`.
     pub preserve_specials: bool,
     /// `shaderRoundingModeRTEFloat*`.

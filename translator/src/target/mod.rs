@@ -4,7 +4,7 @@ mod features;
 mod quirks;
 mod tuning;
 
-pub use features::{Features, FloatControls};
+pub use features::{Features, FloatControls, Fma};
 pub use quirks::{Quirk, Quirks};
 pub use tuning::Tuning;
 

@@ -25,7 +25,7 @@ fn source(example: &str) -> String {
 
 #[test]
 fn each_workaround_changes_its_example_and_no_other_driver_pays() {
-    let controls = FloatControls { preserve_specials: true, round_to_nearest: true, preserve_denormals: false };
+    let controls = FloatControls { preserve_specials: true, round_to_nearest: true, ..FloatControls::default() };
     let features = Features {
         half: Some(controls),
         single: controls,
@@ -34,6 +34,7 @@ fn each_workaround_changes_its_example_and_no_other_driver_pays() {
         extended_keeps_specials: true,
         orders_denormals: true,
         storage16: true,
+        int64: true,
         ..Features::default()
     };
     let mut idle = Vec::new();

@@ -3,8 +3,8 @@
 use spirv::{Capability, Decoration, FPFastMathMode, GlslStd450Op as Glsl, Op as Spv};
 
 use super::Writer;
-use crate::Quirk;
 use crate::ir::{Function, Inst, Op, Ty, Value};
+use crate::{Fma, Quirk};
 
 /// What Vulkan allows an instruction without a decoration.
 pub(super) const REARRANGING: FPFastMathMode = FPFastMathMode::ALLOW_RECIP
@@ -126,6 +126,11 @@ impl Writer<'_> {
                 let pair = module.vector(inst.ty, 2);
                 let halves = module.compute(Spv::Bitcast, pair, args);
                 module.compute(Spv::CompositeExtract, ty, &[halves, (inst.op == Op::High).into()])
+            }
+            Op::Fma if self.job.target.features.float_controls(inst.ty).fma == Fma::Instruction => {
+                module.extension("SPV_KHR_fma");
+                module.require(Capability::FMAKHR);
+                module.compute(Spv::FmaKHR, ty, args)
             }
             Op::Extract(index) => module.compute(Spv::CompositeExtract, ty, &[args[0], index]),
             op => match core_instruction(op, from) {
