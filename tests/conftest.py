@@ -10,7 +10,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 # tools/test-masked can take them away.
-HAS_DOUBLES = not {"fp64", "all"} & set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
+MASKS = set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
+HAS_DOUBLES = not ({"fp64", "all"} & MASKS or os.environ.get("CLINKER_MASK_DEVICE"))
 
 
 def pytest_addoption(parser):

@@ -28,12 +28,19 @@ pub struct Config {
     pub trace: Option<PathBuf>,
     /// Names from the table in `vk/features.rs`, or `all`.
     pub masked: Vec<String>,
+    /// A name from `vk/models.rs`.
+    pub masked_device: Option<String>,
     /// Workarounds to switch on or off, in order.
     pub quirks: Vec<(Quirk, bool)>,
     pub tuning: Vec<(String, u32)>,
 }
 
 impl Config {
+    /// Whether `CLINKER_MASK_FEATURES` hides the feature `name`.
+    pub fn masks(&self, name: &str) -> bool {
+        self.masked.iter().any(|masked| masked == name || masked == "all")
+    }
+
     fn read() -> Self {
         let cache_folder = path("CLINKER_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("clinker")));
         Self {
@@ -55,6 +62,7 @@ impl Config {
             command_log: path("CLINKER_COMMAND_LOG"),
             trace: path("CLINKER_TRACE"),
             masked: list("CLINKER_MASK_FEATURES"),
+            masked_device: text("CLINKER_MASK_DEVICE"),
             quirks: quirks("CLINKER_QUIRKS"),
             tuning: budgets("CLINKER_TUNING"),
         }

@@ -1,12 +1,13 @@
 //! What a device is and can do, probed once into plain data.
 
-use ash::{amd, ext, khr, nv, vk};
+use ash::{ext, vk};
 use clinker_translator::abi::MAX_GROUP_ITEMS;
 use clinker_translator::{Quirk, Target};
 
 use super::ImageCapabilities;
-use super::drivers::Driver;
 use super::features::{Feature, Features};
+use super::memory::MemoryTypes;
+use super::properties::Properties;
 use crate::config;
 
 /// All waves of a work-group with a barrier must fit into Adreno's branch stack. Four of 64 fit at the greatest depth.
@@ -74,70 +75,7 @@ pub struct Capabilities {
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
-    pub(super) memory_types: Vec<vk::MemoryPropertyFlags>,
-}
-
-/// The property structures that Clinker reads. Those of absent extensions stay zero.
-#[derive(Default)]
-pub(super) struct Properties {
-    pub core: vk::PhysicalDeviceProperties,
-    pub v11: vk::PhysicalDeviceVulkan11Properties<'static>,
-    pub v12: vk::PhysicalDeviceVulkan12Properties<'static>,
-    buffers: vk::PhysicalDeviceMaintenance4Properties<'static>,
-    import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
-    placed: vk::PhysicalDeviceMapMemoryPlacedPropertiesEXT<'static>,
-    pci: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
-    push: vk::PhysicalDevicePushDescriptorPropertiesKHR<'static>,
-    sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
-    nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
-    amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
-    arm: vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM<'static>,
-}
-
-impl Properties {
-    fn query(instance: &ash::Instance, physical: vk::PhysicalDevice, features: &Features) -> Self {
-        let mut this = Self::default();
-        let mut all = vk::PhysicalDeviceProperties2::default().push_next(&mut this.v11).push_next(&mut this.v12);
-        let optional: [(_, &mut dyn vk::ExtendsPhysicalDeviceProperties2); _] = [
-            (khr::maintenance4::NAME, &mut this.buffers),
-            (ext::external_memory_host::NAME, &mut this.import),
-            (ext::map_memory_placed::NAME, &mut this.placed),
-            (ext::pci_bus_info::NAME, &mut this.pci),
-            (khr::push_descriptor::NAME, &mut this.push),
-            (ext::subgroup_size_control::NAME, &mut this.sizes),
-            (nv::shader_sm_builtins::NAME, &mut this.nvidia),
-            (amd::shader_core_properties2::NAME, &mut this.amd),
-            (ash::arm::shader_core_builtins::NAME, &mut this.arm),
-        ];
-        for (extension, structure) in optional {
-            if features.has_extension(extension) {
-                all = all.push_next(structure);
-            }
-        }
-        // SAFETY: every chained structure belongs to the device's version or to one of its extensions.
-        unsafe { instance.get_physical_device_properties2(physical, &mut all) };
-        this.core = all.properties;
-        this
-    }
-
-    fn compute_units(&self, kind: DeviceKind) -> u32 {
-        let stated = [self.nvidia.shader_sm_count, self.amd.active_compute_unit_count, self.arm.shader_core_count];
-        stated.into_iter().find(|&count| count > 0).unwrap_or_else(|| match kind {
-            DeviceKind::Cpu => std::thread::available_parallelism().map_or(1, |count| count.get() as u32),
-            DeviceKind::DiscreteGpu => 32,
-            DeviceKind::IntegratedGpu | DeviceKind::OtherGpu => 8,
-        })
-    }
-
-    pub fn driver(&self) -> Driver {
-        Driver::new(self.v12.driver_id, self.core.driver_version)
-    }
-
-    pub fn max_group_count(&self, features: &Features) -> [u32; 3] {
-        // The translator takes every id to be below 2^31.
-        let limit = if features.has(Feature::LargeDispatches) { i32::MAX as u32 } else { 7 };
-        self.core.limits.max_compute_work_group_count.map(|count| count.min(limit))
-    }
+    pub(super) memory_types: MemoryTypes,
 }
 
 impl Capabilities {
@@ -150,14 +88,9 @@ impl Capabilities {
         use vk::MemoryPropertyFlags as Flags;
         let properties = Properties::query(instance, physical, &features);
         let target = properties.target(&features);
-        let Properties { core, v11, v12, pci, sizes, .. } = &properties;
+        let Properties { core, ids, allocations, buffers, pci, sizes, .. } = &properties;
         // SAFETY: the device belongs to the instance.
-        let (families, memory) = unsafe {
-            (
-                instance.get_physical_device_queue_family_properties(physical),
-                instance.get_physical_device_memory_properties(physical),
-            )
-        };
+        let families = unsafe { instance.get_physical_device_queue_family_properties(physical) };
         // A family without graphics leaves the desktop responsive, and on NVIDIA starts work-groups faster.
         let computing = (0..families.len()).filter(|&at| families[at].queue_flags.contains(vk::QueueFlags::COMPUTE));
         let drawbacks = |&at: &usize| {
@@ -171,27 +104,29 @@ impl Capabilities {
             vk::PhysicalDeviceType::CPU => DeviceKind::Cpu,
             _ => DeviceKind::OtherGpu,
         };
-        let memory_types: Vec<_> = memory.memory_types_as_slice().iter().map(|kind| kind.property_flags).collect();
-        let heaps = memory.memory_heaps_as_slice().iter();
-        let local_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
-        let memory_bytes = local_heaps.map(|heap| heap.size).max().unwrap_or(0);
+        let (memory_types, model) = (MemoryTypes::query(instance, physical), super::models::chosen());
+        let memory_bytes = memory_types.device_bytes();
         let shared = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
-        let limits = [v11.max_memory_allocation_size, properties.buffers.max_buffer_size, memory_bytes / 2];
+        let limits = [allocations.max_memory_allocation_size, buffers.max_buffer_size, memory_bytes / 2];
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
-        let driver = format!("{} {}", text(v12.driver_name_as_c_str()), text(v12.driver_info_as_c_str()));
+        let driver =
+            [properties.driver.driver_name_as_c_str(), properties.driver.driver_info_as_c_str()].map(text).join(" ");
         let most_queues = if config::get().sub_devices { u32::MAX } else { properties.driver().queue_count() };
-        let real_queue_count = families[family].queue_count.min(most_queues);
-        let duplicates = if config::get().duplicate_queues && families[family].queue_count == 1 { 4 } else { 1 };
+        // Only a timeline lets one queue wait for any submission of another. The models have one queue too.
+        let is_single = !features.has(Feature::Timelines) || model.is_some();
+        let usable_queues = if is_single { 1 } else { families[family].queue_count };
+        let real_queue_count = usable_queues.min(most_queues);
+        let duplicates = if config::get().duplicate_queues && usable_queues == 1 { 4 } else { 1 };
         let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
             name,
             kind,
             driver,
-            device_uuid: v11.device_uuid,
-            driver_uuid: v11.driver_uuid,
-            luid: (v11.device_luid_valid != vk::FALSE).then_some((v11.device_luid, v11.device_node_mask)),
+            device_uuid: ids.device_uuid,
+            driver_uuid: ids.driver_uuid,
+            luid: (ids.device_luid_valid != vk::FALSE).then_some((ids.device_luid, ids.device_node_mask)),
             pci_address: features.has_extension(ext::pci_bus_info::NAME).then_some([
                 pci.pci_domain,
                 pci.pci_bus,
@@ -203,7 +138,7 @@ impl Capabilities {
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
             unified_memory: kind != DeviceKind::DiscreteGpu
-                && memory_types.iter().any(|flags| flags.contains(shared))
+                && memory_types.choose(!0, &[shared]).is_some()
                 && !config::get().force_discrete,
             import_alignment: features
                 .has(Feature::HostImport)
@@ -221,11 +156,13 @@ impl Capabilities {
             },
             max_group_size: core.limits.max_compute_work_group_size,
             max_group_count: properties.max_group_count(&features),
-            simd_width: v11.subgroup_size.max(1),
+            simd_width: properties.simd_width(),
             tick_nanoseconds: core.limits.timestamp_period.into(),
-            timestamp_bits: families[family].timestamp_valid_bits,
+            timestamp_bits: families[family].timestamp_valid_bits.min(model.map_or(64, |model| model.timestamp_bits)),
             target,
-            images: ImageCapabilities::query(instance, physical, &features, &core.limits),
+            // OpenCL demands channel orders that only a swizzle gives.
+            images: ImageCapabilities::query(instance, physical, &features, &core.limits)
+                .filter(|_| features.has(Feature::Swizzles)),
             max_allocations: core.limits.max_memory_allocation_count,
             max_push_descriptors: if features.has(Feature::PushDescriptors) {
                 properties.push.max_push_descriptors

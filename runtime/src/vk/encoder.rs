@@ -1,9 +1,13 @@
 //! A reusable command buffer with its timestamp queries.
 
+use std::sync::Arc;
+
 use ash::vk;
 use clinker_translator::Quirk;
 use smallvec::SmallVec;
 
+use super::end_mark::EndMark;
+use super::fences::Fence;
 use super::{Error, Gpu, Memory, Pipeline, Queue, Result, SharedSemaphore};
 
 /// A set of pipeline stages.
@@ -31,6 +35,18 @@ impl Stages {
         ];
         let members = all.into_iter().filter(|row| self.0 & row.0.0 != 0);
         members.fold(Default::default(), |sum, row| (sum.0 | row.1, sum.1 | row.2, sum.2 | row.3))
+    }
+
+    /// Makes later work in the stages `after` wait for earlier work in these, and see its writes.
+    ///
+    /// # Safety
+    /// `commands` is recording.
+    #[inline]
+    pub(super) unsafe fn record_barrier(self, after: Self, gpu: &Gpu, commands: vk::CommandBuffer) {
+        let ((source, _, written), (target, reads, writes)) = (self.flags(), after.flags());
+        let memory = [vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes)];
+        // SAFETY: by this function's contract, and since the accesses belong to the stages.
+        unsafe { gpu.device.cmd_pipeline_barrier(commands, source, target, Default::default(), &memory, &[], &[]) }
     }
 }
 
@@ -66,7 +82,9 @@ pub struct Encoder {
     queries: vk::QueryPool,
     timestamps: u32,
     /// With [`Quirk::SilentReset`], the last command of a submission sets it.
-    end_mark: Option<vk::Event>,
+    end_mark: Option<EndMark>,
+    /// Without timelines, the submission signals it.
+    pub(super) fence: Option<Arc<Fence>>,
 }
 
 impl Encoder {
@@ -96,43 +114,42 @@ impl Encoder {
             queries,
             timestamps: 0,
             end_mark: None,
+            fence: None,
         })
     }
 
     pub fn begin(&mut self) -> Result<()> {
-        let device = &self.gpu.device;
-        // SAFETY: the device has finished with the event, by this type's contract.
-        unsafe {
-            if let Some(mark) = self.end_mark {
-                device.reset_event(mark)?;
-            } else if self.gpu.caps.target.quirks.has(Quirk::SilentReset) {
-                self.end_mark = Some(device.create_event(&vk::EventCreateInfo::default(), None)?);
-            }
+        if let Some(mark) = &self.end_mark {
+            mark.reset()?;
+        } else if self.gpu.caps.target.quirks.has(Quirk::SilentReset) {
+            self.end_mark = Some(EndMark::new(self.gpu)?);
+        }
+        if self.queue.timeline().is_none() {
+            // The queue lets go of finished fences only when asked. A failure shows at the next wait.
+            let _ = self.queue.reached();
+            self.fence = Some(Fence::renew(self.gpu, self.fence.take())?);
         }
         self.restart(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
     }
 
     /// Ends what [`Self::begin`] has begun.
     pub(super) fn end_with_mark(&mut self) -> Result<()> {
-        if let Some(mark) = self.end_mark {
-            // SAFETY: the command buffer is recording, and the event is ours.
-            unsafe { self.gpu.device.cmd_set_event(self.commands, mark, Stages::DEVICE.flags().0) };
+        if let Some(mark) = &self.end_mark {
+            // SAFETY: the command buffer is recording.
+            unsafe { mark.record(self.commands) };
         }
         self.end()
     }
 
-    /// Fails unless a submission that the timeline has passed has really run to its end. After a reset, drivers signal
-    /// the semaphores of the work that they have dropped, and Vulkan lets waits succeed.
+    /// Fails unless a submission that the timeline has passed has really run to its end.
     pub fn check_end(&self) -> Result<()> {
-        let Some(mark) = self.end_mark else { return Ok(()) };
-        // SAFETY: the event is ours.
-        let is_set = || unsafe { self.gpu.device.get_event_status(mark) };
-        if is_set()? {
+        let Some(mark) = &self.end_mark else { return Ok(()) };
+        if mark.is_set()? {
             return Ok(());
         }
         // A device is not given up for a mark that is merely late.
         self.queue.drain();
-        is_set()?.then_some(()).ok_or(Error::DeviceLost)
+        mark.is_set()?.then_some(()).ok_or(Error::DeviceLost)
     }
 
     /// Begins commands for [`Self::splice`], which [`Self::end_reusable`] ends.
@@ -211,15 +228,19 @@ impl Encoder {
         self.wait_values.push(0);
     }
 
-    /// Has the submission wait, at its start, until the timeline of `other` has reached `value`.
+    /// Has the following commands, and perhaps the earlier ones, wait until the submission `value` of `other` has ended.
     pub fn wait_for(&mut self, other: &Queue, value: u64) {
         if let Some(journal) = &other.journal {
             self.queue.note(format_args!("wait {} {value}", journal.queue));
         }
-        match self.waits.iter().position(|&awaited| awaited == other.timeline) {
+        let Some(timeline) = other.timeline() else {
+            // SAFETY: the command buffer is recording. The device has one Vulkan queue, which has that submission.
+            return unsafe { Stages::DEVICE.record_barrier(Stages::DEVICE, self.gpu, self.commands) };
+        };
+        match self.waits.iter().position(|&awaited| awaited == timeline) {
             Some(at) => self.wait_values[at] = value.max(self.wait_values[at]),
             None => {
-                self.waits.push(other.timeline);
+                self.waits.push(timeline);
                 self.wait_values.push(value);
             }
         }
@@ -227,13 +248,11 @@ impl Encoder {
 
     /// Makes later work in the stages `after` wait for earlier work in `before`, and see its writes.
     pub fn barrier(&mut self, before: Stages, after: Stages) {
-        let ((source, _, written), (target, reads, writes)) = (before.flags(), after.flags());
-        let memory = [vk::MemoryBarrier::default().src_access_mask(written).dst_access_mask(reads | writes)];
-        self.queue.note(format_args!("barrier {:x} {:x}", source.as_raw(), target.as_raw()));
-        // SAFETY: the command buffer is recording, and the accesses belong to the stages.
-        unsafe {
-            self.gpu.device.cmd_pipeline_barrier(self.commands, source, target, Default::default(), &memory, &[], &[])
+        if let Some(journal) = &self.queue.journal {
+            journal.write(format_args!("barrier {:x} {:x}", before.flags().0.as_raw(), after.flags().0.as_raw()));
         }
+        // SAFETY: the command buffer is recording.
+        unsafe { before.record_barrier(after, self.gpu, self.commands) }
     }
 
     pub fn dispatch(&mut self, pipeline: &Pipeline, push: &[u8], [x, y, z]: [u32; 3]) {
@@ -318,9 +337,8 @@ impl Drop for Encoder {
         if crate::os::exit::has_begun() {
             return;
         }
-        // SAFETY: the device has finished with all three, by this type's contract.
+        // SAFETY: the device has finished with both, by this type's contract.
         unsafe {
-            self.gpu.device.destroy_event(self.end_mark.unwrap_or_default(), None);
             self.gpu.device.destroy_query_pool(self.queries, None);
             self.gpu.device.destroy_command_pool(self.pool, None);
         }

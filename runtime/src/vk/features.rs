@@ -1,11 +1,12 @@
 //! The one table of the Vulkan features that Clinker uses: what each needs of the device, and how it is masked.
 
 use std::any::Any;
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
 
 use super::shader_fma::ShaderFma;
+use super::version::{self, Version};
 use crate::config;
 
 type Flag = fn(&mut Structures) -> &mut vk::Bool32;
@@ -19,12 +20,26 @@ struct Row {
     refusal: Option<&'static str>,
     /// Earlier rows.
     needs: &'static [Feature],
+    /// The least minor version of Vulkan.
+    since: u32,
+    /// With those that they depend on. A version that includes one stands in for it.
     extensions: &'static [&'static CStr],
     flags: &'static [Flag],
     test: Test,
+    /// Only a portability driver can lack it, and only there do the flags exist.
+    in_subset: bool,
 }
 
-const OPTIONAL: Row = Row { mask: None, refusal: None, needs: &[], extensions: &[], flags: &[], test: |_, _| true };
+const OPTIONAL: Row = Row {
+    mask: None,
+    refusal: None,
+    needs: &[],
+    since: 0,
+    extensions: &[],
+    flags: &[],
+    test: |_, _| true,
+    in_subset: false,
+};
 
 const fn masked_as(name: &'static str) -> Row {
     Row { mask: Some(name), ..OPTIONAL }
@@ -39,6 +54,10 @@ impl Row {
         Self { needs, ..self }
     }
 
+    const fn since(self, since: u32) -> Self {
+        Self { since, ..self }
+    }
+
     const fn extensions(self, extensions: &'static [&'static CStr]) -> Self {
         Self { extensions, ..self }
     }
@@ -50,10 +69,31 @@ impl Row {
     const fn test(self, test: Test) -> Self {
         Self { test, ..self }
     }
+
+    const fn in_subset(self, flags: &'static [Flag]) -> Self {
+        Self { flags, in_subset: true, ..self }
+    }
+
+    /// Whether a device of `version` knows of the feature at all.
+    fn is_known(&self, version: &Version) -> bool {
+        version.minor >= self.since && self.extensions.iter().all(|name| version.has(name))
+    }
+
+    fn flags_in(&self, version: &Version) -> &'static [Flag] {
+        if self.in_subset && !version.has(khr::portability_subset::NAME) { &[] } else { self.flags }
+    }
 }
 
-type V11 = vk::PhysicalDeviceVulkan11Features<'static>;
-type V12 = vk::PhysicalDeviceVulkan12Features<'static>;
+type Addresses = vk::PhysicalDeviceBufferDeviceAddressFeatures<'static>;
+type Timeline = vk::PhysicalDeviceTimelineSemaphoreFeatures<'static>;
+type Subset = vk::PhysicalDevicePortabilitySubsetFeaturesKHR<'static>;
+type Narrow = vk::PhysicalDeviceShaderFloat16Int8Features<'static>;
+type Scalars = vk::PhysicalDeviceScalarBlockLayoutFeatures<'static>;
+type Bytes = vk::PhysicalDevice8BitStorageFeatures<'static>;
+type Shorts = vk::PhysicalDevice16BitStorageFeatures<'static>;
+type LongAtomics = vk::PhysicalDeviceShaderAtomicInt64Features<'static>;
+type Model = vk::PhysicalDeviceVulkanMemoryModelFeatures<'static>;
+type Types = vk::PhysicalDeviceShaderSubgroupExtendedTypesFeatures<'static>;
 type Views = vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>;
 type FloatAtomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>;
 type Controls = vk::PhysicalDeviceShaderFloatControls2FeaturesKHR<'static>;
@@ -63,26 +103,57 @@ type Placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT<'static>;
 
 macro_rules! table {
     ($($name:ident: $row:expr,)*) => {
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Feature { $($name),* }
         const TABLE: &[(Feature, Row)] = { use Feature::*; &[$(($name, $row)),*] };
     };
 }
 
 table! {
-    DeviceAddresses: required("it lacks buffer device addresses").flags(&[|s| &mut s.get::<V12>().buffer_device_address]),
-    Timelines: required("it lacks timeline semaphores").flags(&[|s| &mut s.get::<V12>().timeline_semaphore]),
+    // `clinker doctor` knows these words.
+    DeviceAddresses: required("it lacks buffer device addresses")
+        .extensions(&[khr::buffer_device_address::NAME, khr::device_group::NAME])
+        .flags(&[|s| &mut s.get::<Addresses>().buffer_device_address]),
+    Basics: required("it has Vulkan 1.0 without the extensions that stand in for 1.1").extensions(&[
+        khr::descriptor_update_template::NAME,
+        khr::maintenance1::NAME,
+        khr::maintenance2::NAME,
+        khr::maintenance3::NAME,
+        khr::relaxed_block_layout::NAME,
+        khr::storage_buffer_storage_class::NAME,
+    ]),
+    Timelines: masked_as("timelines")
+        .extensions(&[khr::timeline_semaphore::NAME])
+        .flags(&[|s| &mut s.get::<Timeline>().timeline_semaphore]),
 
+    // A device that has the extension must be told that we know.
+    PortabilitySubset: OPTIONAL.extensions(&[khr::portability_subset::NAME]),
+    Events: masked_as("events").in_subset(&[|s| &mut s.get::<Subset>().events]),
+    Swizzles: OPTIONAL.in_subset(&[|s| &mut s.get::<Subset>().image_view_format_swizzle]),
+
+    Spirv14: masked_as("spirv_1_4").since(1).extensions(&[khr::spirv_1_4::NAME, khr::shader_float_controls::NAME]),
+    FloatControls: masked_as("float_controls").extensions(&[khr::shader_float_controls::NAME]),
     Int64: masked_as("int64").flags(&[|s| &mut s.core.shader_int64]),
-    Int8: OPTIONAL.flags(&[|s| &mut s.get::<V12>().shader_int8]),
+    Int8: OPTIONAL
+        .extensions(&[khr::shader_float16_int8::NAME])
+        .flags(&[|s| &mut s.get::<Narrow>().shader_int8]),
     Int16: OPTIONAL.flags(&[|s| &mut s.core.shader_int16]),
-    ScalarLayout: OPTIONAL.flags(&[|s| &mut s.get::<V12>().scalar_block_layout]),
-    Fp16: masked_as("fp16").flags(&[|s| &mut s.get::<V12>().shader_float16]),
+    ScalarLayout: OPTIONAL
+        .extensions(&[ext::scalar_block_layout::NAME])
+        .flags(&[|s| &mut s.get::<Scalars>().scalar_block_layout]),
+    Fp16: masked_as("fp16")
+        .extensions(&[khr::shader_float16_int8::NAME])
+        .flags(&[|s| &mut s.get::<Narrow>().shader_float16]),
     Fp64: masked_as("fp64").flags(&[|s| &mut s.core.shader_float64]),
-    Storage8: masked_as("storage8").flags(&[|s| &mut s.get::<V12>().storage_buffer8_bit_access]),
-    Storage16: masked_as("storage16").flags(&[|s| &mut s.get::<V11>().storage_buffer16_bit_access]),
+    Storage8: masked_as("storage8")
+        .extensions(&[khr::_8bit_storage::NAME])
+        .flags(&[|s| &mut s.get::<Bytes>().storage_buffer8_bit_access]),
+    Storage16: masked_as("storage16")
+        .extensions(&[khr::_16bit_storage::NAME])
+        .flags(&[|s| &mut s.get::<Shorts>().storage_buffer16_bit_access]),
     FloatControls2: masked_as("float_controls2")
-        .extensions(&[khr::shader_float_controls2::NAME])
+        .since(1)
+        .extensions(&[khr::shader_float_controls2::NAME, khr::shader_float_controls::NAME])
         .flags(&[|s| &mut s.get::<Controls>().shader_float_controls2]),
     // Without the extension, a probe tells. This row lets both be masked.
     FusedFma: masked_as("fused_fma"),
@@ -95,6 +166,7 @@ table! {
         .extensions(&[ShaderFma::NAME])
         .flags(&[|s| &mut s.get::<ShaderFma>().float64]),
     LocalViews: masked_as("local_views")
+        .needs(&[Spirv14])
         .extensions(&[khr::workgroup_memory_explicit_layout::NAME])
         .flags(&[|s| &mut s.get::<Views>().workgroup_memory_explicit_layout]),
     NarrowLocalViews: masked_as("narrow_local_views")
@@ -105,21 +177,27 @@ table! {
             |s| &mut s.get::<Views>().workgroup_memory_explicit_layout16_bit_access,
         ]),
 
-    Int64Atomics: masked_as("int64_atomics").needs(&[Int64]).flags(&[|s| &mut s.get::<V12>().shader_buffer_int64_atomics]),
+    Int64Atomics: masked_as("int64_atomics").needs(&[Int64])
+        .extensions(&[khr::shader_atomic_int64::NAME])
+        .flags(&[|s| &mut s.get::<LongAtomics>().shader_buffer_int64_atomics]),
     LocalInt64Atomics: masked_as("local_int64_atomics")
         .needs(&[Int64Atomics])
-        .flags(&[|s| &mut s.get::<V12>().shader_shared_int64_atomics]),
+        .extensions(&[khr::shader_atomic_int64::NAME])
+        .flags(&[|s| &mut s.get::<LongAtomics>().shader_shared_int64_atomics]),
     Float32AtomicAdd: masked_as("float32_atomic_add")
         .extensions(&[ext::shader_atomic_float::NAME])
         .flags(&[|s| &mut s.get::<FloatAtomics>().shader_buffer_float32_atomic_add]),
-    MemoryModel: masked_as("memory_model").flags(&[
-        |s| &mut s.get::<V12>().vulkan_memory_model,
-        |s| &mut s.get::<V12>().vulkan_memory_model_device_scope,
+    MemoryModel: masked_as("memory_model").extensions(&[khr::vulkan_memory_model::NAME]).flags(&[
+        |s| &mut s.get::<Model>().vulkan_memory_model,
+        |s| &mut s.get::<Model>().vulkan_memory_model_device_scope,
     ]),
 
-    SubGroupTypes: masked_as("sub_groups").flags(&[|s| &mut s.get::<V12>().shader_subgroup_extended_types]),
-    DynamicBroadcast: masked_as("sub_groups").flags(&[|s| &mut s.get::<V12>().subgroup_broadcast_dynamic_id]),
+    SubGroupTypes: masked_as("sub_groups")
+        .since(1)
+        .extensions(&[khr::shader_subgroup_extended_types::NAME])
+        .flags(&[|s| &mut s.get::<Types>().shader_subgroup_extended_types]),
     SubGroupSizeControl: OPTIONAL
+        .since(1)
         .extensions(&[ext::subgroup_size_control::NAME])
         .flags(&[|s| &mut s.get::<Sizes>().subgroup_size_control]),
     FullSubGroups: OPTIONAL
@@ -127,29 +205,36 @@ table! {
         .extensions(&[ext::subgroup_size_control::NAME])
         .flags(&[|s| &mut s.get::<Sizes>().compute_full_subgroups]),
     MaximalReconvergence: masked_as("maximal_reconvergence")
+        .since(1)
         .extensions(&[khr::shader_maximal_reconvergence::NAME])
         .flags(&[|s| &mut s.get::<Reconvergence>().shader_maximal_reconvergence]),
 
     ExtendedImageFormats: OPTIONAL.flags(&[|s| &mut s.core.shader_storage_image_extended_formats]),
     ReadsWithoutFormat: masked_as("reads_without_format").flags(&[|s| &mut s.core.shader_storage_image_read_without_format]),
     WritesWithoutFormat: masked_as("writes_without_format").flags(&[|s| &mut s.core.shader_storage_image_write_without_format]),
+    FormatFlags: OPTIONAL.extensions(&[khr::format_feature_flags2::NAME]),
+    FormatLists: OPTIONAL.extensions(&[khr::image_format_list::NAME]),
     PushDescriptors: masked_as("push_descriptors").extensions(&[khr::push_descriptor::NAME]),
 
-    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME]),
+    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME, khr::external_memory::NAME]),
     PlacedMaps: masked_as("placed_maps")
         .extensions(&[khr::map_memory2::NAME, ext::map_memory_placed::NAME])
         .flags(&[|s| &mut s.get::<Placed>().memory_map_placed]),
     MemoryDescriptors: masked_as("external_descriptors")
-        .extensions(&[khr::external_memory_fd::NAME])
+        .extensions(&[
+            khr::external_memory_fd::NAME,
+            khr::external_memory::NAME,
+            khr::dedicated_allocation::NAME,
+            khr::get_memory_requirements2::NAME,
+        ])
         .test(super::external::imports_memory),
     SemaphoreDescriptors: masked_as("external_descriptors")
-        .extensions(&[khr::external_semaphore_fd::NAME])
+        .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])
         .test(super::external::shares_semaphores),
     CalibratedTimestamps: masked_as("calibrated_timestamps").extensions(&[ext::calibrated_timestamps::NAME]),
 
     // Properties and probes tell whether a device has these. The rows only let them be masked.
     AccurateSqrt: masked_as("accurate_sqrt"),
-    FloatControls: masked_as("float_controls"),
     LargeDispatches: masked_as("large_dispatches"),
     LargePushConstants: masked_as("large_push_constants"),
     LinearFiltering: masked_as("linear_filtering"),
@@ -184,13 +269,13 @@ impl Structures {
 #[derive(Clone, Debug)]
 pub struct Features {
     on: u64,
-    /// Every extension of the device, enabled or not.
-    extensions: Vec<CString>,
+    version: Version,
 }
 
 /// Says which names in `CLINKER_MASK_FEATURES` mean nothing.
 pub(super) fn check_masks() {
-    let known: std::collections::BTreeSet<_> = TABLE.iter().filter_map(|(_, row)| row.mask).collect();
+    let known: std::collections::BTreeSet<_> =
+        TABLE.iter().filter_map(|(_, row)| row.mask).chain(version::MASKS).collect();
     for name in config::get().masked.iter().filter(|name| *name != "all" && !known.contains(name.as_str())) {
         let expected = format!("all, or some of {}", Vec::from_iter(known.iter().copied()).join(", "));
         config::complain("CLINKER_MASK_FEATURES", name, &expected);
@@ -198,23 +283,17 @@ pub(super) fn check_masks() {
 }
 
 impl Features {
-    pub(super) fn query(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Result<Self, &'static str> {
-        // SAFETY: the device belongs to the instance.
-        let (properties, listed) = unsafe {
-            (
-                instance.get_physical_device_properties(physical),
-                instance.enumerate_device_extension_properties(physical).unwrap_or_default(),
-            )
-        };
-        if properties.api_version < vk::API_VERSION_1_2 {
-            return Err("it lacks Vulkan 1.2");
+    pub(super) fn query(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        version: Version,
+    ) -> Result<Self, &'static str> {
+        // Without these, the device may not even have the query below.
+        if let Some(refusal) = TABLE.iter().find_map(|(_, row)| row.refusal.filter(|_| !row.is_known(&version))) {
+            return Err(refusal);
         }
-        let extensions = listed.iter().filter_map(|item| Some(item.extension_name_as_c_str().ok()?.to_owned()));
-        let mut this = Self { on: 0, extensions: extensions.collect() };
-        let is_listed = |this: &Self, row: &Row| row.extensions.iter().all(|name| this.has_extension(name));
-
         let mut found = Structures::default();
-        for flag in TABLE.iter().filter(|(_, row)| is_listed(&this, row)).flat_map(|(_, row)| row.flags) {
+        for flag in TABLE.iter().filter(|(_, row)| row.is_known(&version)).flat_map(|(_, row)| row.flags_in(&version)) {
             flag(&mut found);
         }
         let mut all = found.chain();
@@ -222,12 +301,14 @@ impl Features {
         unsafe { instance.get_physical_device_features2(physical, &mut all) };
         found.core = all.features;
 
+        let (mut this, lacking) =
+            (Self { on: 0, version }, super::models::chosen().map_or(&[][..], |model| model.lacks));
         for (feature, row) in TABLE {
-            let is_masked = |mask| config::get().masked.iter().any(|name| name == mask || name == "all");
-            let is_on = !row.mask.is_some_and(is_masked)
-                && is_listed(&this, row)
+            let is_on = !row.mask.is_some_and(|mask| config::get().masks(mask))
+                && !lacking.contains(feature)
+                && row.is_known(&this.version)
                 && row.needs.iter().all(|&needed| this.has(needed))
-                && row.flags.iter().all(|flag| *flag(&mut found) != vk::FALSE)
+                && row.flags_in(&this.version).iter().all(|flag| *flag(&mut found) != vk::FALSE)
                 && (row.test)(instance, physical);
             if let (false, Some(refusal)) = (is_on, row.refusal) {
                 return Err(refusal);
@@ -241,8 +322,23 @@ impl Features {
         self.on & 1 << feature as u32 != 0
     }
 
+    /// Or a version that includes it. It need not be enabled.
     pub(super) fn has_extension(&self, name: &CStr) -> bool {
-        self.extensions.iter().any(|known| **known == *name)
+        self.version.has(name)
+    }
+
+    pub(super) fn minor_version(&self) -> u32 {
+        self.version.minor
+    }
+
+    /// The newest SPIR-V that the device reads is 1 and this, or a later one.
+    pub(super) fn spirv_minor_version(&self) -> u8 {
+        match (self.version.minor, self.has(Feature::Spirv14)) {
+            (0, _) => 0,
+            (_, false) => 3,
+            (1, true) => 4,
+            (_, true) => 5,
+        }
     }
 
     /// Creates a device with these features and `queue_count` queues of `family`.
@@ -255,14 +351,22 @@ impl Features {
     ) -> super::Result<ash::Device> {
         let (mut wanted, mut names) = (Structures::default(), std::collections::BTreeSet::new());
         for (_, row) in TABLE.iter().filter(|(feature, _)| self.has(*feature)) {
-            names.extend(row.extensions.iter().copied());
-            row.flags.iter().for_each(|flag| *flag(&mut wanted) = vk::TRUE);
+            names.extend(row.extensions.iter().copied().filter(|name| !self.version.includes(name)));
+            row.flags_in(&self.version).iter().for_each(|flag| *flag(&mut wanted) = vk::TRUE);
         }
         let (names, mut all): (Vec<_>, _) = (names.into_iter().map(CStr::as_ptr).collect(), wanted.chain());
         let priorities = vec![1.0; queue_count as usize];
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&priorities)];
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
         // SAFETY: the device has every feature and extension named, and `info` points only at live values.
-        Ok(unsafe { instance.create_device(physical, &info.push_next(&mut all), None) }?)
+        let device = unsafe { instance.create_device(physical, &info.push_next(&mut all), None) }?;
+        if self.version.minor >= 2 {
+            return Ok(device);
+        }
+        // SAFETY: the device is live, and a promoted function has the signature of its extension's.
+        Ok(unsafe {
+            let find = |name: &CStr| instance.get_device_proc_addr(device.handle(), name.as_ptr());
+            ash::Device::load_with(|name| version::find_function(name, find), device.handle())
+        })
     }
 }

@@ -4,20 +4,32 @@
 
 use std::ffi::{CStr, c_void};
 
-use ash::vk;
+use ash::{ext, khr, vk};
 use parking_lot::Mutex;
 
 use super::Capabilities;
 use super::features::Features;
+use super::version::{self, Version};
 use crate::config;
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
+
+/// Each is enabled where the loader has it. A device of Vulkan 1.0 needs the first four, whatever the loader's version.
+const EXTENSIONS: [&CStr; 5] = [
+    khr::get_physical_device_properties2::NAME,
+    khr::device_group_creation::NAME,
+    khr::external_memory_capabilities::NAME,
+    khr::external_semaphore_capabilities::NAME,
+    khr::portability_enumeration::NAME,
+];
 
 static INSTANCE: Mutex<Option<&'static Instance>> = Mutex::new(None);
 
 struct Instance {
     entry: ash::Entry,
     raw: ash::Instance,
+    /// No device is used as more than Vulkan 1 and this.
+    highest_minor: u32,
     devices: Vec<vk::PhysicalDevice>,
     /// Null without validation.
     messenger: vk::DebugUtilsMessengerEXT,
@@ -60,7 +72,7 @@ pub fn close() {
     // SAFETY: the messenger is the instance's last child, and nothing can find the instance any more.
     unsafe {
         if *messenger != vk::DebugUtilsMessengerEXT::null() {
-            ash::ext::debug_utils::Instance::new(entry, raw).destroy_debug_utils_messenger(*messenger, None);
+            ext::debug_utils::Instance::new(entry, raw).destroy_debug_utils_messenger(*messenger, None);
         }
         raw.destroy_instance(None);
     }
@@ -71,7 +83,7 @@ pub fn adapters() -> Vec<Adapter> {
     #[cfg(windows)]
     crate::os::exit::stay_loaded();
     super::features::check_masks();
-    let Instance { entry, raw: instance, devices, .. } = match open() {
+    let Instance { entry, raw: instance, highest_minor, devices, .. } = match open() {
         Ok(instance) => instance,
         Err(reason) if config::get().validate => {
             config::say(format_args!("CLINKER_VALIDATE is set, but {reason}"));
@@ -83,7 +95,7 @@ pub fn adapters() -> Vec<Adapter> {
         }
     };
     let describe = |physical, position| {
-        let features = Features::query(instance, physical)?;
+        let features = Features::query(instance, physical, Version::query(instance, physical, *highest_minor))?;
         let caps = Capabilities::query(entry, instance, physical, features)?;
         Ok(Adapter { position, caps })
     };
@@ -99,22 +111,38 @@ pub fn adapters() -> Vec<Adapter> {
 fn create_instance() -> Result<Instance, String> {
     // SAFETY: loading the system's Vulkan loader runs only its own initialisers.
     let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("there is no Vulkan loader: {error}"))?;
-    let application = vk::ApplicationInfo::default().engine_name(c"Clinker").api_version(vk::API_VERSION_1_3);
+    let highest_minor = version::highest_minor(&entry);
+    let api_version = vk::make_api_version(0, 1, highest_minor, 0);
+    let application = vk::ApplicationInfo::default().engine_name(c"Clinker").api_version(api_version);
     let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+
+    // SAFETY: the function takes nothing of ours.
+    let listed = unsafe { entry.enumerate_instance_extension_properties(None) }.unwrap_or_default();
+    let is_listed = |name: &CStr| listed.iter().any(|item| item.extension_name_as_c_str() == Ok(name));
+    let mut extensions: Vec<_> = EXTENSIONS.into_iter().filter(|name| is_listed(name)).map(CStr::as_ptr).collect();
+    if is_listed(khr::portability_enumeration::NAME) {
+        info = info.flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
+    }
 
     let validate = config::get().validate;
     let layers = [VALIDATION_LAYER.as_ptr()];
-    let extensions = [ash::ext::debug_utils::NAME.as_ptr(), ash::ext::validation_features::NAME.as_ptr()];
     let checks = [vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION];
     let mut validation = vk::ValidationFeaturesEXT::default().enabled_validation_features(&checks);
     if validate {
-        info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions).push_next(&mut validation);
+        extensions.extend([ext::debug_utils::NAME.as_ptr(), ext::validation_features::NAME.as_ptr()]);
+        info = info.enabled_layer_names(&layers).push_next(&mut validation);
     }
+    let info = info.enabled_extension_names(&extensions);
     // SAFETY: `info` points only at locals that outlive the call.
     let instance = unsafe { entry.create_instance(&info, None) }.map_err(|result| match result {
         vk::Result::ERROR_LAYER_NOT_PRESENT => "the Vulkan validation layers could not be loaded".to_owned(),
         other => format!("no Vulkan driver answered: {other:?}"),
     })?;
+    // SAFETY: the instance is live, and a promoted function has the signature of its extension's.
+    let instance = unsafe {
+        let find = |name: &CStr| entry.get_instance_proc_addr(instance.handle(), name.as_ptr());
+        ash::Instance::load_with(|name| version::find_function(name, find), instance.handle())
+    };
     let mut messenger = vk::DebugUtilsMessengerEXT::null();
     if validate {
         use vk::{DebugUtilsMessageSeverityFlagsEXT as Severity, DebugUtilsMessageTypeFlagsEXT as Kind};
@@ -122,14 +150,14 @@ fn create_instance() -> Result<Instance, String> {
             .message_severity(Severity::WARNING | Severity::ERROR)
             .message_type(Kind::VALIDATION | Kind::PERFORMANCE)
             .pfn_user_callback(Some(abort_with_message));
-        let debug = ash::ext::debug_utils::Instance::new(&entry, &instance);
+        let debug = ext::debug_utils::Instance::new(&entry, &instance);
         // SAFETY: the extension was enabled above, and the callback is static.
         messenger = unsafe { debug.create_debug_utils_messenger(&info, None) }
             .map_err(|result| format!("validation messages cannot be received: {result:?}"))?;
     }
     // SAFETY: the instance is live.
     let devices = unsafe { instance.enumerate_physical_devices() }.unwrap_or_default();
-    Ok(Instance { entry, raw: instance, devices, messenger })
+    Ok(Instance { entry, raw: instance, highest_minor, devices, messenger })
 }
 
 unsafe extern "system" fn abort_with_message(

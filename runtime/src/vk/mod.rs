@@ -4,20 +4,25 @@ mod caps;
 mod descriptors;
 mod drivers;
 mod encoder;
+mod end_mark;
 mod external;
 mod features;
+mod fences;
 mod format;
 mod gpu;
 mod hand_over;
 mod instance;
 mod journal;
 mod memory;
+mod models;
 mod pipeline;
+mod properties;
 mod queue;
 mod shader_fma;
 mod target;
 mod texture;
 mod texture_commands;
+mod version;
 
 use ash::vk;
 

@@ -7,15 +7,21 @@ use ash::vk;
 use parking_lot::Mutex;
 use smallvec::{SmallVec, smallvec};
 
+use super::fences::Fences;
 use super::journal::Journal;
-use super::{Encoder, Error, Gpu, Result};
+use super::{Encoder, Error, Feature, Gpu, Result};
+
+enum Timeline {
+    Semaphore(vk::Semaphore),
+    Fences(Fences),
+}
 
 /// Lives as long as the process.
 pub struct Queue {
     pub gpu: &'static Gpu,
     /// In tests, several take turns on one.
     handle: &'static Mutex<vk::Queue>,
-    pub(super) timeline: vk::Semaphore,
+    timeline: Timeline,
     /// The value of the last submission that the driver took.
     accepted: AtomicU64,
     pub(super) journal: Option<Journal>,
@@ -26,19 +32,28 @@ impl Queue {
         let index = index % gpu.queues.len();
         // SAFETY: the device was created with this queue.
         let get = || Mutex::new(unsafe { gpu.device.get_device_queue(gpu.caps.queue_family, index as u32) });
-        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        // SAFETY: the device has timeline semaphores.
-        let timeline =
-            unsafe { gpu.device.create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None) }?;
+        let timeline = if gpu.caps.features.has(Feature::Timelines) {
+            let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+            let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+            // SAFETY: the device has timeline semaphores.
+            Timeline::Semaphore(unsafe { gpu.device.create_semaphore(&info, None) }?)
+        } else {
+            Timeline::Fences(Fences::default())
+        };
         let (handle, accepted) = (gpu.queues[index].get_or_init(get), AtomicU64::new(0));
         Ok(Box::leak(Box::new(Self { gpu, handle, timeline, accepted, journal: Journal::open(gpu) })))
+    }
+
+    /// The semaphore, on a device that has them.
+    pub(super) fn timeline(&self) -> Option<vk::Semaphore> {
+        if let Timeline::Semaphore(semaphore) = self.timeline { Some(semaphore) } else { None }
     }
 
     /// Runs what `encoder` holds, then sets the timeline to `value`, which must exceed every earlier one.
     pub fn submit(&self, encoder: &mut Encoder, value: u64) -> Result<()> {
         encoder.end_with_mark()?;
-        let Encoder { ended, waits, wait_values, signals, .. } = encoder;
-        signals.push(self.timeline);
+        let Encoder { ended, waits, wait_values, signals, fence, .. } = encoder;
+        signals.extend(self.timeline());
         // Binary semaphores ignore their values.
         let values: SmallVec<[_; 2]> = smallvec![value; signals.len()];
         let stages: SmallVec<[_; 2]> = smallvec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()];
@@ -49,12 +64,19 @@ impl Queue {
             .wait_semaphores(waits)
             .wait_dst_stage_mask(&stages)
             .command_buffers(ended)
-            .signal_semaphores(signals)
-            .push_next(&mut timeline);
+            .signal_semaphores(signals);
+        let submit = if fence.is_none() { submit.push_next(&mut timeline) } else { submit };
+        let signalled = fence.as_ref().map_or(vk::Fence::null(), |fence| fence.handle);
         self.note(format_args!("submit {value}"));
         // SAFETY: the lock makes the queue ours, and the command buffer has ended.
-        let send = || unsafe { self.gpu.device.queue_submit(*self.handle.lock(), &[submit], vk::Fence::null()) };
-        let attempt = || send().inspect(|()| self.accepted.store(value, Release));
+        let send = || unsafe { self.gpu.device.queue_submit(*self.handle.lock(), &[submit], signalled) };
+        let accept = || {
+            if let (Timeline::Fences(fences), Some(fence)) = (&self.timeline, &fence) {
+                fences.add(value, fence.clone());
+            }
+            self.accepted.store(value, Release);
+        };
+        let attempt = || send().inspect(|()| accept());
         // Running out of memory leaves a submission undone, and earlier work frees some as it ends. The device is
         // given up otherwise, so this waits for about a second in all.
         for pause in (0..10).map(|round| std::time::Duration::from_millis(1 << round)) {
@@ -70,8 +92,11 @@ impl Queue {
 
     /// The timeline's value.
     pub fn reached(&self) -> Result<u64> {
-        // SAFETY: the semaphore lives as long as the device.
-        let value = unsafe { self.gpu.device.get_semaphore_counter_value(self.timeline) }?;
+        let value = match &self.timeline {
+            // SAFETY: the semaphore lives as long as the device.
+            Timeline::Semaphore(semaphore) => unsafe { self.gpu.device.get_semaphore_counter_value(*semaphore) }?,
+            Timeline::Fences(fences) => fences.reached()?,
+        };
         // A driver may release those who wait for a lost device in this way.
         if value == u64::MAX {
             return Err(Error::DeviceLost);
@@ -82,17 +107,23 @@ impl Queue {
         Ok(value)
     }
 
-    /// Sleeps until the timeline has reached `value`.
+    /// Sleeps until the timeline has reached `value`, which has been submitted.
     pub fn sleep_until(&self, value: u64) -> Result<()> {
         self.sleep_at_most(value, u64::MAX)
     }
 
     /// The same, but for no longer than `nanoseconds`.
     pub fn sleep_at_most(&self, value: u64, nanoseconds: u64) -> Result<()> {
-        let (semaphores, values) = ([self.timeline], [value]);
-        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
-        // SAFETY: the semaphore lives as long as the device.
-        match unsafe { self.gpu.device.wait_semaphores(&info, nanoseconds) } {
+        let outcome = match &self.timeline {
+            Timeline::Semaphore(semaphore) => {
+                let (semaphores, values) = ([*semaphore], [value]);
+                let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+                // SAFETY: the semaphore lives as long as the device.
+                unsafe { self.gpu.device.wait_semaphores(&info, nanoseconds) }
+            }
+            Timeline::Fences(fences) => fences.wait(value, nanoseconds),
+        };
+        match outcome {
             Err(vk::Result::TIMEOUT) => return Ok(()),
             outcome => outcome?,
         }
@@ -109,10 +140,13 @@ impl Queue {
 
     /// It is never used again.
     pub fn close(&self) {
-        // SAFETY: nothing uses the semaphore once the queue is idle.
+        // SAFETY: nothing uses the timeline once the queue is idle.
         unsafe {
             let _ = self.gpu.device.queue_wait_idle(*self.handle.lock());
-            self.gpu.device.destroy_semaphore(self.timeline, None);
+            match &self.timeline {
+                Timeline::Semaphore(semaphore) => self.gpu.device.destroy_semaphore(*semaphore, None),
+                Timeline::Fences(fences) => fences.clear(),
+            }
         }
     }
 

@@ -3,14 +3,14 @@
 use ash::vk;
 use clinker_translator::{FloatControls, Fma, Quirk, Target};
 
-use super::caps::Properties;
 use super::features::{Feature, Features};
+use super::properties::Properties;
 
 impl Properties {
     /// The controls for 16, 32 and 64 bits.
     fn float_controls(&self, features: &Features) -> [FloatControls; 3] {
         use vk::ShaderFloatControlsIndependence as Independence;
-        let p = &self.v12;
+        let p = &self.floats;
         let specials = [
             p.shader_signed_zero_inf_nan_preserve_float16,
             p.shader_signed_zero_inf_nan_preserve_float32,
@@ -52,15 +52,15 @@ impl Properties {
             | Operations::ARITHMETIC
             | Operations::SHUFFLE
             | Operations::CLUSTERED;
-        self.v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
-            && self.v11.subgroup_supported_operations.contains(needed)
+        self.sub_groups.supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && self.sub_groups.supported_operations.contains(needed)
     }
 
     pub fn target(&self, features: &Features) -> Target {
         let (has, [half, single, double]) = (|feature| features.has(feature), self.float_controls(features));
         let push_limit = if has(Feature::LargePushConstants) { 256 } else { 128 };
         let mut can = clinker_translator::Features::default();
-        can.spirv_minor_version = 5;
+        can.spirv_minor_version = features.spirv_minor_version();
         can.int64 = has(Feature::Int64);
         can.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
         can.max_group_count = self.max_group_count(features);
@@ -78,10 +78,10 @@ impl Properties {
         can.vulkan_memory_model = has(Feature::MemoryModel);
         can.maximal_reconvergence = has(Feature::MaximalReconvergence);
         can.sub_group_size =
-            (has(Feature::SubGroupTypes) && self.has_sub_group_operations()).then_some(self.v11.subgroup_size);
+            (has(Feature::SubGroupTypes) && self.has_sub_group_operations()).then_some(self.sub_groups.subgroup_size);
         let mut quirks = self.driver().quirks();
         // The workaround leaves the mode to the other widths alone.
-        if self.v12.rounding_mode_independence == vk::ShaderFloatControlsIndependence::NONE {
+        if self.floats.rounding_mode_independence == vk::ShaderFloatControlsIndependence::NONE {
             quirks = quirks.without(Quirk::SlowRoundingMode);
         }
         can.extended_keeps_specials = can.float_controls2 && !quirks.has(Quirk::FastMathModes);

@@ -8,7 +8,7 @@ use ash::vk;
 use clinker_translator::abi::ImageShape;
 
 use super::memory::{self, Backing, Tenant};
-use super::{Encoding, Error, Gpu, Memory, Result, TexelFormat};
+use super::{Encoding, Error, Feature, Gpu, Memory, Result, TexelFormat};
 use crate::ranges::Span;
 
 /// A box of texels. The layers of an array lie along the first axis that its shape leaves free.
@@ -124,7 +124,10 @@ impl Texture {
         let viewed_as = [format.raw(), vk::Format::R8G8B8A8_SRGB];
         let mut list = vk::ImageFormatListCreateInfo::default().view_formats(&viewed_as);
         if format == (TexelFormat { encoding: Encoding::Unorm8, lanes: 4 }) {
-            info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT).push_next(&mut list);
+            info = info.flags(vk::ImageCreateFlags::MUTABLE_FORMAT);
+            if gpu.caps.features.has(Feature::FormatLists) {
+                info = info.push_next(&mut list);
+            }
         }
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(super::external::MEMORY_FD);
         if descriptor.is_some() {
@@ -149,8 +152,8 @@ impl Texture {
                 // SAFETY: the image is live.
                 let needs = unsafe { gpu.device.get_image_memory_requirements(image) };
                 // Past `maxMemoryAllocationSize` a driver may refuse, but need not.
-                let flags = [vk::MemoryPropertyFlags::DEVICE_LOCAL; 2];
-                Backing::Allocated(memory::suballocate(gpu, needs, flags, Tenant::Image)?)
+                let wishes = [vk::MemoryPropertyFlags::DEVICE_LOCAL];
+                Backing::Allocated(memory::suballocate(gpu, needs, &wishes, Tenant::Image)?)
             }
         };
         let (memory, offset) = this.backing.location();

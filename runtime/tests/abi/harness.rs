@@ -126,8 +126,10 @@ pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, DISCRETE_STREAMS, TWO_DISCR
 
 /// Whether `tools/test-masked` hides this Vulkan feature from the whole run.
 pub fn is_masked(feature: &str) -> bool {
-    std::env::var("CLINKER_MASK_FEATURES")
-        .is_ok_and(|masks| masks.split(',').any(|mask| mask == feature || mask == "all"))
+    let masks = std::env::var("CLINKER_MASK_FEATURES").unwrap_or_default();
+    let is_model = std::env::var("CLINKER_MASK_DEVICE").is_ok_and(|model| !model.is_empty());
+    masks.split(',').any(|mask| mask == feature || mask == "all" || (mask, feature) == ("vulkan_1_1", "sub_groups"))
+        || (is_model && ["fp64", "host_import", "sub_groups"].contains(&feature))
 }
 
 const CHILD: &str = "CLINKER_TEST_CHILD";

@@ -4,7 +4,8 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use rustc_hash::FxHashMap;
 
 use super::holes::{Holes, Position};
-use super::{ALIGNMENT, Claim, Whole, types_with};
+use super::types::MemoryType;
+use super::{ALIGNMENT, Claim, Whole};
 use crate::os::HostSpan;
 use crate::vk::{Error, Gpu, Result};
 
@@ -22,8 +23,7 @@ pub enum Tenant {
 
 #[derive(Default)]
 pub struct Allocator {
-    /// By the memory type.
-    pools: FxHashMap<(u32, Tenant), Pool>,
+    pools: FxHashMap<(MemoryType, Tenant), Pool>,
 }
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ struct Block {
 pub struct Allocation {
     pub memory: vk::DeviceMemory,
     pub host: Option<HostSpan>,
-    pool: (u32, Tenant),
+    pool: (MemoryType, Tenant),
     position: Position,
     len: u64,
 }
@@ -58,17 +58,15 @@ impl Allocation {
 }
 
 impl Allocator {
-    /// Takes the first type of memory that has the `required` flags, and if possible the `preferred` ones.
+    /// `wishes` are the flags that would do, the best first.
     pub fn allocate(
         &mut self,
         gpu: &'static Gpu,
         needs: vk::MemoryRequirements,
-        [required, preferred]: [Flags; 2],
+        wishes: &[Flags],
         tenant: Tenant,
     ) -> Result<Allocation> {
-        let allowed = needs.memory_type_bits & types_with(gpu, required);
-        let types = [allowed & types_with(gpu, preferred), allowed].into_iter().find(|&types| types != 0);
-        let memory_type = types.ok_or(Error::NoSuchMemory)?.trailing_zeros();
+        let memory_type = gpu.caps.memory_types.choose(needs.memory_type_bits, wishes).ok_or(Error::NoSuchMemory)?;
         let (pool, len) =
             (self.pools.entry((memory_type, tenant)).or_default(), needs.size.next_multiple_of(ALIGNMENT));
         let position = match pool.holes.take(len, needs.alignment) {
@@ -94,12 +92,12 @@ impl Allocator {
 
 impl Pool {
     /// Adds a block whose first `wanted` bytes are taken. When memory is short, a smaller one may still be had.
-    fn grow(&mut self, gpu: &'static Gpu, memory_type: u32, wanted: u64) -> Result<Position> {
-        let is_mappable = gpu.caps.memory_types[memory_type as usize].contains(Flags::HOST_VISIBLE);
+    fn grow(&mut self, gpu: &'static Gpu, memory_type: MemoryType, wanted: u64) -> Result<Position> {
+        let is_mappable = memory_type.flags.contains(Flags::HOST_VISIBLE);
         let [first, largest] = if is_mappable { HOST_BLOCK_BYTES } else { DEVICE_BLOCK_BYTES };
         let usual = (first << self.shared_blocks.min(8)).min(largest);
         let make = |len| {
-            let whole = Whole::new(gpu, vk::MemoryAllocateInfo::default(), len, memory_type, Claim::Block)?;
+            let whole = Whole::new(gpu, vk::MemoryAllocateInfo::default(), len, memory_type.index, Claim::Block)?;
             let host = is_mappable.then(|| map(gpu, &whole, len)).transpose()?;
             Ok::<_, Error>(Block { whole, len, host, shared: wanted <= usual })
         };

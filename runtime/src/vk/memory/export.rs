@@ -3,7 +3,7 @@
 use ash::khr;
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 
-use super::{Backing, MEMORY_FD, Memory, types_with};
+use super::{Backing, MEMORY_FD, Memory};
 use crate::vk::{Error, Gpu, Result};
 
 /// An importer may want room after its buffer, as llvmpipe does.
@@ -48,11 +48,11 @@ impl Memory {
         let this = Self::unbound(gpu, len, len.next_multiple_of(16), Some(MEMORY_FD))?;
         // SAFETY: the buffer is live.
         let needs = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
-        let types = Some(needs.memory_type_bits & types_with(gpu, Flags::DEVICE_LOCAL)).filter(|&types| types != 0);
+        let kind = gpu.caps.memory_types.choose(needs.memory_type_bits, &[Flags::DEVICE_LOCAL]).ok_or(unsupported)?;
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(MEMORY_FD);
         let info = vk::MemoryAllocateInfo::default().push_next(&mut export);
         let size = needs.size + SLACK;
-        let whole = super::allocate(gpu, info, size, types.ok_or(unsupported)?.trailing_zeros())?;
+        let whole = super::allocate(gpu, info, size, kind.index)?;
         let info = vk::MemoryGetFdInfoKHR::default().memory(whole.handle).handle_type(MEMORY_FD);
         let this = this.bind(Backing::Own(whole))?;
         // SAFETY: the extension is enabled, and the memory was made to be exported.

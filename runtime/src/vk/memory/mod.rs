@@ -5,6 +5,7 @@ mod export;
 mod holes;
 mod shared;
 mod spares;
+mod types;
 mod whole;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
@@ -13,6 +14,7 @@ pub(super) use allocator::{Allocation, Allocator, Tenant};
 pub use export::Export;
 pub use shared::Sharing;
 pub(super) use spares::Spares;
+pub(super) use types::MemoryTypes;
 use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
@@ -94,18 +96,19 @@ impl Memory {
 
     fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
         let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
-        let flags = match placement {
-            Placement::Device => [Flags::DEVICE_LOCAL; 2],
-            Placement::HostWritable => [mapped | Flags::DEVICE_LOCAL; 2],
-            Placement::Host if gpu.caps.unified_memory => [mapped | Flags::DEVICE_LOCAL, Flags::HOST_CACHED],
-            Placement::Host => [mapped, Flags::HOST_CACHED],
+        let (local, cached) = (Flags::DEVICE_LOCAL, Flags::HOST_CACHED);
+        let wishes: &[_] = match placement {
+            Placement::Device => &[local],
+            Placement::HostWritable => &[mapped | local],
+            Placement::Host if gpu.caps.unified_memory => &[mapped | local | cached, mapped | local],
+            Placement::Host => &[mapped | cached, mapped],
         };
         // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
         let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
         // SAFETY: the buffer is live.
         let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         requirements.alignment = requirements.alignment.max(alignment);
-        let allocation = suballocate(gpu, requirements, flags, Tenant::Buffer)?;
+        let allocation = suballocate(gpu, requirements, wishes, Tenant::Buffer)?;
         this.host = allocation.host.filter(|_| placement != Placement::Device).map(|host| host.part(0, len));
         this.bind(Backing::Allocated(allocation))
     }
@@ -132,14 +135,13 @@ impl Memory {
             query(gpu.device.handle(), HOST_MEMORY, first, &mut properties).result().ok()?;
             gpu.device.get_buffer_memory_requirements(this.buffer)
         };
-        let types = properties.memory_type_bits & requirements.memory_type_bits & types_with(gpu, Flags::HOST_COHERENT);
-        if types == 0 || requirements.size > size {
-            return None;
-        }
+        let allowed = properties.memory_type_bits & requirements.memory_type_bits;
+        let kind =
+            gpu.caps.memory_types.choose(allowed, &[Flags::HOST_COHERENT]).filter(|_| requirements.size <= size)?;
         let mut import = vk::ImportMemoryHostPointerInfoEXT::default().handle_type(HOST_MEMORY).host_pointer(first);
         // The pages hold `host`, which by its contract outlives this memory's use.
         let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
-        let whole = Whole::new(gpu, info, size, types.trailing_zeros(), Claim::ShortCut).ok()?;
+        let whole = Whole::new(gpu, info, size, kind.index, Claim::ShortCut).ok()?;
         (this.start, this.host) = (start, Some(host));
         this.bind(Backing::Own(whole)).ok()
     }
@@ -209,14 +211,14 @@ impl Memory {
     }
 }
 
-/// A part of one of the allocator's blocks. `flags` are the required and the preferred ones.
+/// A part of one of the allocator's blocks. `wishes` are the flags that would do, the best first.
 pub(super) fn suballocate(
     gpu: &'static Gpu,
     needs: vk::MemoryRequirements,
-    flags: [Flags; 2],
+    wishes: &[Flags],
     tenant: Tenant,
 ) -> Result<Allocation> {
-    let attempt = || gpu.allocator.lock().allocate(gpu, needs, flags, tenant);
+    let attempt = || gpu.allocator.lock().allocate(gpu, needs, wishes, tenant);
     gpu.spares.giving_way(attempt, |error| *error != Error::NoSuchMemory)
 }
 
@@ -247,8 +249,8 @@ pub(super) fn import_descriptor(
         }
     }
     let needs = all.memory_requirements;
-    let mut types: Vec<u32> = (0..32).filter(|index| needs.memory_type_bits >> index & 1 != 0).collect();
-    types.sort_by_key(|&index| !gpu.caps.memory_types[index as usize].contains(Flags::DEVICE_LOCAL));
+    let mut types: Vec<_> = gpu.caps.memory_types.among(needs.memory_type_bits, Flags::empty()).collect();
+    types.sort_by_key(|kind| !kind.flags.contains(Flags::DEVICE_LOCAL));
     let attempt = |memory_type| {
         let (mut import, mut owner) =
             (vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY_FD).fd(descriptor), owner);
@@ -258,12 +260,8 @@ pub(super) fn import_descriptor(
         allocate(gpu, info, needs.size, memory_type)
     };
     // Only a refusal of the handle suggests another type.
-    let outcome = types.into_iter().map(attempt).find(|outcome| !matches!(outcome, Err(BAD_HANDLE)));
+    let outcome = types.into_iter().map(|kind| attempt(kind.index)).find(|outcome| !matches!(outcome, Err(BAD_HANDLE)));
     outcome.unwrap_or(Err(BAD_HANDLE)).map(Backing::Own)
-}
-
-fn types_with(gpu: &Gpu, flags: Flags) -> u32 {
-    gpu.caps.memory_types.iter().rev().fold(0, |bits, has| bits << 1 | u32::from(has.contains(flags)))
 }
 
 impl Drop for Memory {

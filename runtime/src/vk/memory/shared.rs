@@ -3,7 +3,7 @@
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use serde::{Deserialize, Serialize};
 
-use super::{Backing, Memory, Placement, types_with};
+use super::{Backing, Memory, Placement};
 use crate::os::HostSpan;
 use crate::os::reservation::{Reservation, granularity};
 use crate::vk::{Error, Gpu, Result};
@@ -61,12 +61,11 @@ impl Memory {
         let this = Self::unbound(gpu, len, size, None)?;
         // SAFETY: the buffer is live.
         let requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
-        let types = requirements.memory_type_bits & types_with(gpu, flags);
         // A mapping of the whole allocation must end where the reserved pages do.
-        if types == 0 || (flags.contains(Flags::HOST_VISIBLE) && requirements.size != size) {
-            return Err(Error::NoSharedAddress);
-        }
-        let whole = super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, types.trailing_zeros())?;
+        let fits = !flags.contains(Flags::HOST_VISIBLE) || requirements.size == size;
+        let kind = gpu.caps.memory_types.choose(requirements.memory_type_bits, &[flags]);
+        let kind = kind.filter(|_| fits).ok_or(Error::NoSharedAddress)?;
+        let whole = super::allocate(gpu, vk::MemoryAllocateInfo::default(), requirements.size, kind.index)?;
         this.bind(Backing::Own(whole))
     }
 

@@ -12,8 +12,8 @@ use crate::harness::*;
 fn turnip_gets_smaller_work_groups_only_where_there_is_a_barrier() {
     with_shim(&[PLAIN], |vulkan| {
         vulkan.disguise(|all| {
-            if let Some(v12) = chained::<vk::PhysicalDeviceVulkan12Properties<'_>>(all.p_next as usize) {
-                v12.driver_id = vk::DriverId::MESA_TURNIP;
+            if let Some(driver) = chained::<vk::PhysicalDeviceDriverProperties<'_>>(all.p_next as usize) {
+                driver.driver_id = vk::DriverId::MESA_TURNIP;
             }
         });
         let s = Session::new();

@@ -287,7 +287,7 @@ fn survives(loss: i64) {
 
 #[test]
 fn polling_never_shows_dropped_work_as_complete() {
-    super::with_shim(&[PLAIN], |vulkan| {
+    super::with_shim(&[PLAIN, &[("CLINKER_MASK_FEATURES", "events,timelines")]], |vulkan| {
         let (s, mut event) = (Session::new(), null_mut());
         let kernel = s.kernel(ADD, "");
         set(kernel, 0, &s.buffer(&[0u32; 64]));

@@ -9,6 +9,7 @@ mod leaks;
 mod releases;
 mod resources;
 mod shims;
+mod small_gpus;
 mod threads;
 mod watchdog;
 

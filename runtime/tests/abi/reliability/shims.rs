@@ -47,6 +47,8 @@ pub fn chained<'a, T: vk::TaggedStructure>(first: usize) -> Option<&'a mut T> {
     }
 }
 
+type Watcher = Box<dyn Fn(&str, [usize; 6]) + Send + Sync>;
+
 pub struct Vulkan(&'static Library);
 
 impl Vulkan {
@@ -76,13 +78,26 @@ impl Vulkan {
 
     /// `watcher` sees the name and the first arguments of each call that the shim knows, after it. Only one can be set.
     pub fn watch(&self, watcher: impl Fn(&str, [usize; 4]) + Send + Sync + 'static) {
-        type Watcher = Box<dyn Fn(&str, [usize; 4]) + Send + Sync>;
-        static WATCHER: OnceLock<Watcher> = OnceLock::new();
-        extern "C" fn relay(name: *const c_char, arguments: &[usize; 4]) {
-            WATCHER.get().unwrap()(unsafe { CStr::from_ptr(name) }.to_str().unwrap(), *arguments);
+        self.watch_in_full(move |name, [a, b, c, d, ..]| watcher(name, [a, b, c, d]));
+    }
+
+    /// The same, with more of the arguments.
+    pub fn watch_in_full(&self, watcher: impl Fn(&str, [usize; 6]) + Send + Sync + 'static) {
+        self.hook::<0>("watcher", Box::new(watcher));
+    }
+
+    /// The same, before each call.
+    pub fn preview(&self, watcher: impl Fn(&str, [usize; 6]) + Send + Sync + 'static) {
+        self.hook::<1>("previewer", Box::new(watcher));
+    }
+
+    fn hook<const SLOT: usize>(&self, variable: &str, watcher: Watcher) {
+        static WATCHERS: [OnceLock<Watcher>; 2] = [const { OnceLock::new() }; 2];
+        extern "C" fn relay<const SLOT: usize>(name: *const c_char, arguments: &[usize; 6]) {
+            WATCHERS[SLOT].get().unwrap()(unsafe { CStr::from_ptr(name) }.to_str().unwrap(), *arguments);
         }
-        assert!(WATCHER.set(Box::new(watcher)).is_ok());
-        self.variable("watcher").store(relay as *const () as i64, SeqCst);
+        assert!(WATCHERS[SLOT].set(watcher).is_ok());
+        self.variable(variable).store(relay::<SLOT> as *const () as i64, SeqCst);
     }
 
     /// Has every device describe itself otherwise.

@@ -16,6 +16,8 @@ atomic_long calls_before_failure = -1, failing_calls, failure;
 atomic_long failures, live_objects;
 // Sees the name and the arguments of each watched call after it, and may change what it has written.
 void (*_Atomic watcher)(const char *, const uint64_t *);
+// Sees them before the call, and may change what it will read.
+void (*_Atomic previewer)(const char *, const uint64_t *);
 
 #define OBJECTS(X) \
     X(vkAllocateMemory, vkFreeMemory) \
@@ -27,6 +29,7 @@ void (*_Atomic watcher)(const char *, const uint64_t *);
     X(vkCreateDescriptorSetLayout, vkDestroyDescriptorSetLayout) \
     X(vkCreateDevice, vkDestroyDevice) \
     X(vkCreateEvent, vkDestroyEvent) \
+    X(vkCreateFence, vkDestroyFence) \
     X(vkCreateImage, vkDestroyImage) \
     X(vkCreateImageView, vkDestroyImageView) \
     X(vkCreatePipelineCache, vkDestroyPipelineCache) \
@@ -38,16 +41,26 @@ void (*_Atomic watcher)(const char *, const uint64_t *);
 #define OTHER_ALLOCATIONS(X) \
     X(vkAllocateCommandBuffers) X(vkAllocateDescriptorSets) X(vkBeginCommandBuffer) X(vkBindBufferMemory) \
     X(vkBindImageMemory) X(vkMapMemory)
-#define WAITS(X) X(vkGetEventStatus) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitSemaphores)
-#define QUERIES(X) \
-    X(vkGetImageMemoryRequirements2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceProperties2)
+#define WAITS(X) \
+    X(vkGetEventStatus) X(vkGetFenceStatus) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitForFences) \
+    X(vkWaitSemaphores)
+#define WATCHED(X) \
+    X(vkCreateInstance) \
+    X(vkEnumerateDeviceExtensionProperties) X(vkEnumerateInstanceVersion) X(vkFlushMappedMemoryRanges) \
+    X(vkGetBufferMemoryRequirements) X(vkGetImageMemoryRequirements) X(vkGetImageMemoryRequirements2) \
+    X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceMemoryProperties) \
+    X(vkGetPhysicalDeviceProperties2) X(vkInvalidateMappedMemoryRanges)
 
 // A device and its queues start with the same word, the loader's table.
 static _Atomic uint64_t lost_device, reset_device;
 #define DEVICE_OF(handle) (*(uint64_t *)(handle))
 
-static int32_t watched(const char *name, int32_t result, const uint64_t *arguments) {
-    void (*watch)(const char *, const uint64_t *) = watcher;
+static int32_t watched(const char *name, Function real, PARAMETERS) {
+    void (*preview)(const char *, const uint64_t *) = previewer, (*watch)(const char *, const uint64_t *) = watcher;
+    const uint64_t arguments[] = {a, b, c, d, e, f};
+    if (preview)
+        preview(name, arguments);
+    int32_t result = real(a, b, c, d, e, f, g, h);
     if (watch)
         watch(name, arguments);
     return result;
@@ -66,17 +79,17 @@ static int is_due(void) {
 #define WRAP(name, body) \
     static _Atomic Function real_##name; \
     static int32_t name(PARAMETERS) { Function real = real_##name; body }
-#define PASS watched(__func__, real(a, b, c, d, e, f, g, h), (uint64_t[]){a, b, c, d})
+#define PASS watched(__func__, real, a, b, c, d, e, f, g, h)
 #define WRAP_OBJECT(create, destroy) \
     WRAP(create, int32_t result = OUT_OF_MEMORY ? failure : PASS; live_objects += result == 0; return result;) \
     WRAP(destroy, live_objects -= b != 0; PASS; return 0;)
 #define WRAP_ALLOCATION(name) WRAP(name, return OUT_OF_MEMORY ? failure : PASS;)
 #define WRAP_WAIT(name) WRAP(name, return DEVICE_OF(a) == lost_device ? DEVICE_LOST : PASS;)
-#define WRAP_QUERY(name) WRAP(name, return PASS;)
+#define WRAP_WATCHED(name) WRAP(name, return PASS;)
 OBJECTS(WRAP_OBJECT)
 OTHER_ALLOCATIONS(WRAP_ALLOCATION)
 WAITS(WRAP_WAIT)
-QUERIES(WRAP_QUERY)
+WATCHED(WRAP_WATCHED)
 
 // `VkSubmitInfo`.
 struct Submission {
@@ -113,10 +126,16 @@ WRAP(vkQueueSubmit,
     return failure;
 )
 
+// A function that Vulkan has promoted also goes by its extension's name.
+static int names(const char *name, const char *function) {
+    size_t length = strlen(function);
+    return !strncmp(name, function, length) && (!name[length] || !strcmp(name + length, "KHR"));
+}
+
 static void *wrap(const char *name, void *real) {
-#define MATCH(wrapper) if (real && !strcmp(name, #wrapper)) { real_##wrapper = real; return wrapper; }
+#define MATCH(wrapper) if (real && names(name, #wrapper)) { real_##wrapper = real; return wrapper; }
 #define MATCH_BOTH(create, destroy) MATCH(create) MATCH(destroy)
-    OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) QUERIES(MATCH) MATCH(vkQueueSubmit)
+    OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) WATCHED(MATCH) MATCH(vkQueueSubmit)
     return real;
 }
 

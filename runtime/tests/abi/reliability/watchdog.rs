@@ -126,8 +126,8 @@ fn with_a_watchdog_even_quick_launches_are_few_since_their_data_may_change() {
     with_log(|vulkan| {
         vulkan.disguise(|all| {
             all.properties.device_type = vk::PhysicalDeviceType::INTEGRATED_GPU;
-            if let Some(v12) = shims::chained::<vk::PhysicalDeviceVulkan12Properties<'_>>(all.p_next as usize) {
-                v12.driver_id = vk::DriverId::MESA_RADV;
+            if let Some(driver) = shims::chained::<vk::PhysicalDeviceDriverProperties<'_>>(all.p_next as usize) {
+                driver.driver_id = vk::DriverId::MESA_RADV;
             }
         });
         let s = Session::new();
