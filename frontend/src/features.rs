@@ -87,6 +87,8 @@ impl Features {
         let mut enabled: String =
             self.extensions.iter().chain(&self.c_features).map(|name| format!(",+{name}")).collect();
         let has = |names: &[String], name| names.iter().any(|other| other == name);
+        // The embedded profile names `long` as an extension, and ours always has it.
+        arguments.extend(has(&self.extensions, "cles_khr_int64").then(|| "-D__EMBEDDED_PROFILE__=1".into()));
         if language.major == 2
             && has(&self.c_features, "__opencl_c_subgroups")
             && !has(&self.extensions, "cl_khr_subgroups")

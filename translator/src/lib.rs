@@ -8,6 +8,7 @@ pub mod abi;
 mod analysis;
 mod builtins;
 mod error;
+mod formats;
 mod inliner;
 #[cfg(feature = "interpreter")]
 mod interpreter;

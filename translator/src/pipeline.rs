@@ -48,6 +48,9 @@ pub const PASSES: &[Pass] = passes! {
     Inlined "overlap-loads": |k| overlap_loads::run(&mut k.func, &k.job.target.tuning);
     Inlined "lower-memory": |k| k.lower_memory()?;
     Lowered "widen": |k| widen::run(&mut k.func);
+    Lowered "lock-atomics": |k| if !k.job.target.features.has_local_long_atomics() {
+        k.local_bytes = lock_atomics::run(&mut k.func, k.local_bytes)
+    };
     Lowered "simplify-lowered": |k| simplify(&mut k.func, k.job.variables);
     Lowered "narrow": |k| narrow::run(&mut k.func);
     Lowered "simplify-narrowed": |k| simplify(&mut k.func, k.job.variables);
@@ -55,15 +58,22 @@ pub const PASSES: &[Pass] = passes! {
     Lowered "split-offsets": |k| k.with_bounds(split_offsets::run);
     Lowered "hoist-invariants": |k| hoist_invariants::run(&mut k.func, &k.job.target.tuning);
     Lowered "hint-unrolling": |k| hint_unrolling::run(&mut k.func, &k.job.target.tuning);
+    Lowered "split-longs": |k| if k.split_longs() {
+        simplify(&mut k.func, k.job.variables)
+    };
     Lowered "hide-patterns": |k| hide_patterns::run(&mut k.func, k.job.target.quirks, &mut k.parameters);
     Lowered "isolate-floats": |k| isolate_floats::run(&mut k.func, &k.job.target.features, &mut k.parameters);
     Lowered "make-reducible": |k| make_reducible::run(&mut k.func);
     Lowered "split-switches": |k| split_switches::run(&mut k.func, k.job.target.quirks);
     Lowered "guard-loads": |k| if k.job.target.quirks.has(Quirk::InactiveLoads) {
-        guard_loads::run(&mut k.func, &mut k.parameters)
+        guard_loads::run(&mut k.func, &k.job.target.features, &mut k.parameters)
     };
+    Lowered "split-hidden-longs": |k| k.split_longs();
     Structured "structurize": |k| structurize::run(&mut k.func, k.job.target.quirks)?;
     Structured "dce": |k| dce::run(&mut k.func);
+    Structured "close-loops": |k| if k.job.target.quirks.has(Quirk::ValuesAfterLoops) {
+        close_loops::run(&mut k.func)
+    };
 };
 
 /// A kernel on its way through the passes, with what they have found.
@@ -119,12 +129,25 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
+    fn dispatches(&self) -> Dispatches {
+        let Job { kernel, target, .. } = self.job;
+        Dispatches { required_local_size: kernel.required_local_size, max_group_count: target.features.max_group_count }
+    }
+
     fn with_bounds(&mut self, run: fn(&mut Function, Dispatches) -> bool) {
-        let &Job { variables, kernel, target, .. } = self.job;
-        let max_group_count = target.features.max_group_count;
-        if run(&mut self.func, Dispatches { required_local_size: kernel.required_local_size, max_group_count }) {
-            simplify(&mut self.func, variables);
+        let dispatches = self.dispatches();
+        if run(&mut self.func, dispatches) {
+            simplify(&mut self.func, self.job.variables);
         }
+    }
+
+    /// Tells whether the device needs it.
+    fn split_longs(&mut self) -> bool {
+        let (is_needed, dispatches) = (!self.job.target.features.int64, self.dispatches());
+        if is_needed {
+            split_longs::run(&mut self.func, dispatches);
+        }
+        is_needed
     }
 
     fn emit(self) -> Result<Shader> {

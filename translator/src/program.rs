@@ -3,12 +3,13 @@
 use std::fmt::Display;
 
 use index_vec::IndexVec;
+use rustc_hash::FxHashSet;
 
 use crate::abi::{Launch, ProgramInfo, Shader};
 use crate::analysis::calls::CallGraph;
 use crate::error::{Error, Result, invalid};
 use crate::inliner::{Forms, Inliner};
-use crate::ir::{Function, FunctionId, Op, Variables};
+use crate::ir::{Function, FunctionId, Op, Space, Variables};
 use crate::job::Job;
 use crate::passes::make_reducible::KEPT_NESTING;
 use crate::pipeline::{self, Observer};
@@ -34,7 +35,8 @@ impl Program {
         let (kernels, entries) = kernels.into_iter().unzip();
         let info = ProgramInfo { kernels, globals: variables.buffer.clone(), printf_calls };
         let (graph, forms) = (CallGraph::of(&functions)?, functions.iter().map(|_| Forms::default()).collect());
-        let program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
+        let mut program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
+        program.count_local_bytes();
         program.check_limits()?;
         if !missing_calls.is_empty() {
             program.check_missing_calls(&missing_calls)?;
@@ -71,6 +73,27 @@ impl Program {
     fn flatten(&self, entry: &Function) -> Result<Function> {
         let Self { functions, forms, graph, variables, target, .. } = self;
         Inliner { functions, forms, graph, variables, tuning: &target.tuning }.flatten(entry)
+    }
+
+    fn count_local_bytes(&mut self) {
+        let locals = |func: &Function| {
+            let variables =
+                func.values.iter().filter_map(|inst| if let Op::Variable(id) = inst.op { Some(id) } else { None });
+            variables.filter(|&id| self.variables.list[id].space == Space::Local).collect::<Vec<_>>()
+        };
+        if self.variables.list.iter().all(|variable| variable.space != Space::Local) {
+            return;
+        }
+        let of_functions: IndexVec<FunctionId, _> = self.functions.iter().map(|(func, _)| locals(func)).collect();
+        for (kernel, entry) in self.info.kernels.iter_mut().zip(&self.entries) {
+            let of_callees = self.graph.callees_first(entry.callees()).into_iter().flat_map(|id| &of_functions[id]);
+            let all: FxHashSet<_> = of_callees.copied().chain(locals(entry)).collect();
+            let padded = all
+                .into_iter()
+                .map(|id| &self.variables.list[id])
+                .map(|one| u64::from(one.size) + u64::from(one.align.max(16)));
+            kernel.declared_local_bytes = padded.sum();
+        }
     }
 
     /// A function may stay undefined if optimising shows that no kernel calls it.

@@ -1,9 +1,12 @@
 //! Devices.
 
+use clinker_translator::Fma;
+
 use super::platform::{self, version_number};
 use super::prelude::*;
 use crate::device::advertised::Kind as FeatureKind;
 use crate::device::advertised::Name;
+use crate::device::profile;
 use crate::device::{Device, Platform};
 use crate::memory::{Buffer, Pipe};
 use crate::object::DeviceQueue;
@@ -49,8 +52,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_VENDOR => info::string(platform::NAME),
         CL_DEVICE_VENDOR_ID => info::uint(VENDOR_ID),
         CL_DRIVER_VERSION => info::string(format!("{} ({})", env!("CARGO_PKG_VERSION"), caps.driver)),
-        CL_DEVICE_PROFILE if device.advertised.has(Name::cles_khr_int64) => info::string("EMBEDDED_PROFILE"),
-        CL_DEVICE_PROFILE => info::string("FULL_PROFILE"),
+        CL_DEVICE_PROFILE => platform::profile_name(profile::is_full(caps)),
         CL_DEVICE_VERSION => platform::version_text(device.advertised.version),
         CL_DEVICE_NUMERIC_VERSION => info::uint(version_number(device.advertised.version)),
         CL_DEVICE_PLATFORM => info::object(Some(super::icd::platform())),
@@ -100,7 +102,7 @@ fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_GLOBAL_MEM_SIZE => info::ulong(caps.memory_bytes),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => info::ulong(caps.max_allocation_bytes),
         CL_DEVICE_HOST_UNIFIED_MEMORY => info::boolean(caps.unified_memory),
-        CL_DEVICE_MEM_BASE_ADDR_ALIGN => info::uint(8 * Buffer::ALIGNMENT as u32),
+        CL_DEVICE_MEM_BASE_ADDR_ALIGN => info::uint(8 * caps.buffer_alignment() as u32),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info::uint(Buffer::ALIGNMENT as u32),
         // Nor does Vulkan describe caches. These are typical.
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => info::uint(CL_READ_WRITE_CACHE),
@@ -132,7 +134,7 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let basic_float = CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
     // Only conversions can ask for a rounding mode, and they have all four.
     let directed = CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF;
-    let fma = if device.target.features.single.fma == clinker_translator::Fma::None { 0 } else { CL_FP_FMA };
+    let fma = if device.target.features.single.fma == Fma::None { 0 } else { CL_FP_FMA };
     let denormals = if device.double_denormals { CL_FP_DENORM } else { 0 };
     let atomics = CL_DEVICE_ATOMIC_ORDER_RELAXED
         | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
@@ -199,10 +201,9 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
     let limit = |of: fn(&ImageCapabilities) -> u32| device.images().map_or(0, of);
     Some(match name {
         CL_DEVICE_IMAGE_SUPPORT => info::boolean(device.images().is_some()),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS => info::uint(limit(|_| Device::MAX_READ_ARGUMENTS)),
-        CL_DEVICE_MAX_WRITE_IMAGE_ARGS => info::uint(limit(|_| Device::MAX_WRITE_ARGUMENTS)),
-        CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
-            info::uint(limit(|can| if can.reads_stored { Device::MAX_WRITE_ARGUMENTS } else { 0 }))
+        CL_DEVICE_MAX_READ_IMAGE_ARGS => info::uint(limit(profile::read_arguments)),
+        CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+            info::uint(limit(profile::write_arguments))
         }
         CL_DEVICE_MAX_SAMPLERS => info::uint(limit(|can| can.max_samplers.min(32))),
         // In texels: an image over a buffer may have any pitch and start anywhere.

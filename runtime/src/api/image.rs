@@ -88,11 +88,7 @@ unsafe fn create_plainly(
 
 fn is_listed(format: &Format, device: &ImageCapabilities, shape: ImageShape, flags: cl_mem_flags) -> bool {
     let can = format.abilities(device, shape);
-    match () {
-        () if flags & CL_MEM_KERNEL_READ_AND_WRITE != 0 => can.write && device.reads_stored,
-        () if flags & CL_MEM_READ_ONLY != 0 => can.read,
-        () => can.write,
-    }
+    if flags & (CL_MEM_READ_ONLY | CL_MEM_KERNEL_READ_AND_WRITE) == CL_MEM_READ_ONLY { can.read } else { can.write }
 }
 
 /// The answers of `clGetMemObjectInfo`.

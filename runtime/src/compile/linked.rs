@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clinker_translator::abi::{
-    ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
+    Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
 };
 use clinker_translator::{Error, Program, Target};
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use super::Unit;
 use super::cache::{Bytes, Key};
 use crate::sync::Lazy;
 use crate::trace;
-use crate::vk::{self, DescriptorKind, DescriptorLayout, Gpu, Pipeline, Specialisation};
+use crate::vk::{self, DescriptorKind, DescriptorLayout, Gpu, ImageCapabilities, Pipeline, Specialisation};
 
 pub struct Linked {
     pub info: ProgramInfo,
@@ -70,22 +70,9 @@ impl Linked {
             let label = || format!("translate {}", self.info.kernels[kernel].name);
             let shader: Shader =
                 key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, launch)))?;
-            Ok(Arc::new(Code {
-                identity: key.number(),
-                prints: shader.system_values.iter().any(|value| value.0 == SystemValue::PrintfAddress),
-                enqueues: shader.system_values.iter().any(|value| value.0 == SystemValue::EnqueueArea),
-                takes_images: !shader.images.is_empty()
-                    || shader.system_values.iter().any(|value| matches!(value.0, SystemValue::Image(..))),
-                descriptor_kinds: shader
-                    .images
-                    .iter()
-                    .map(|one| descriptor_kind(&self.info.kernels[kernel], one))
-                    .collect(),
-                descriptor_layout: Lazy::new(),
-                name: self.info.kernels[kernel].name.clone(),
-                pipelines: Mutex::default(),
-                shader,
-            }))
+            let info = &self.info.kernels[kernel];
+            let kinds = shader.images.iter().map(|binding| descriptor_kind(info, binding)).collect();
+            Ok(Code::new(info.name.clone(), key.number(), shader, kinds))
         })
     }
 }
@@ -116,9 +103,45 @@ pub struct Code {
     pub name: String,
     /// The lock is not held while one compiles, so several can at once.
     pipelines: Mutex<FxHashMap<Specialisation, Arc<Lazy<Arc<Pipeline>>>>>,
+    with_formats: Mutex<FxHashMap<Formats, Arc<Self>>>,
 }
 
+/// The format of each of a shader's storage images, by binding.
+pub type Formats = Vec<Option<spirv::ImageFormat>>;
+
 impl Code {
+    fn new(name: String, identity: u64, shader: Shader, descriptor_kinds: Vec<DescriptorKind>) -> Arc<Self> {
+        let has = |wanted: fn(SystemValue) -> bool| shader.system_values.iter().any(|value| wanted(value.0));
+        Arc::new(Self {
+            prints: has(|value| value == SystemValue::PrintfAddress),
+            enqueues: has(|value| value == SystemValue::EnqueueArea),
+            takes_images: !shader.images.is_empty() || has(|value| matches!(value, SystemValue::Image(..))),
+            descriptor_layout: Lazy::new(),
+            pipelines: Mutex::default(),
+            with_formats: Mutex::default(),
+            descriptor_kinds,
+            identity,
+            name,
+            shader,
+        })
+    }
+
+    /// Whether the device can run only what [`Self::with_formats`] gives.
+    pub fn needs_formats(&self, device: &ImageCapabilities) -> bool {
+        self.shader.images.iter().filter(|binding| binding.usage == ImageUsage::Stored).any(|binding| {
+            let Access { reads, writes } = self.shader.argument_access[binding.argument as usize];
+            reads && !device.reads_without_format || writes && !device.writes_without_format
+        })
+    }
+
+    pub fn with_formats(&self, formats: &Formats) -> Arc<Self> {
+        let name = || {
+            let shader = self.shader.with_formats(|binding| formats[binding as usize]);
+            Self::new(self.name.clone(), self.identity, shader, self.descriptor_kinds.clone())
+        };
+        self.with_formats.lock().entry(formats.clone()).or_insert_with(name).clone()
+    }
+
     /// The layout that all of the pipelines share, if the shader has descriptors.
     pub fn descriptor_layout(&self, gpu: &'static Gpu) -> vk::Result<Option<&Arc<DescriptorLayout>>> {
         let create = || DescriptorLayout::new(gpu, &self.descriptor_kinds).map(Arc::new);

@@ -9,5 +9,5 @@ mod source;
 
 pub use binary::{Binary, BinaryKind, Unit};
 pub use grid::{Addresses, Grid};
-pub use linked::{Code, Linked};
+pub use linked::{Code, Formats, Linked};
 pub use source::compile_source;

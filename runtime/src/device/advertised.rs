@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use clinker_frontend::{Features, Version};
 use clinker_translator::Target;
 
-use super::image_format;
+use super::profile;
 use crate::sys::make_version;
 use crate::vk::Capabilities;
 
@@ -103,14 +103,13 @@ table! {
         .spirv(&[c"SPV_KHR_no_integer_wrap_decoration"], &[]),
     Api(cl_khr_spirv_queries, Nothing),
     Api(cl_khr_suggested_local_work_size, Nothing),
-    // Vulkan asks for 16 KiB of local memory, and OpenCL's full profile for 32. The embedded one must name `long`.
-    Api(cles_khr_int64, Device(|_, caps| caps.local_memory_bytes < 32 << 10)),
+    // The embedded profile must name `long`.
+    Language(cles_khr_int64, Device(|_, caps| !profile::is_full(caps))),
 
     Feature(__opencl_c_int64, Nothing).spirv(&[], &[C::Int64]),
     Feature(__opencl_c_generic_address_space, Nothing).spirv(&[], &[C::GenericPointer]),
     Feature(__opencl_c_program_scope_global_variables, Nothing),
-    Feature(__opencl_c_work_group_collective_functions, Device(|target, _| target.features.sub_group_size.is_some()))
-        .spirv(&[], &[C::Groups]),
+    Feature(__opencl_c_work_group_collective_functions, Nothing).spirv(&[], &[C::Groups]),
     Feature(__opencl_c_pipes, Nothing).spirv(&[], &[C::Pipes]),
     Feature(__opencl_c_device_enqueue, Nothing).spirv(&[], &[C::DeviceEnqueue]),
     Language(cl_khr_byte_addressable_store, Nothing),
@@ -130,7 +129,7 @@ table! {
     Language(cl_khr_global_int32_extended_atomics, Nothing),
     Language(cl_khr_local_int32_base_atomics, Nothing),
     Language(cl_khr_local_int32_extended_atomics, Nothing),
-    Language(cl_khr_int64_base_atomics, Device(|target, _| target.features.local_int64_atomics && target.features.local_views))
+    Language(cl_khr_int64_base_atomics, Device(|target, _| target.features.has_long_atomics()))
         .spirv(&[], &[C::Int64Atomics]),
     Language(cl_khr_int64_extended_atomics, All(&[cl_khr_int64_base_atomics])),
     Feature(__opencl_c_atomic_order_acq_rel, Nothing),
@@ -151,14 +150,13 @@ table! {
     Feature(__opencl_c_ext_fp64_global_atomic_min_max, DOUBLE_ATOMICS),
     Feature(__opencl_c_ext_fp64_local_atomic_min_max, DOUBLE_ATOMICS),
 
-    Feature(__opencl_c_images, Device(|_, caps| caps.images.as_ref().is_some_and(image_format::meets_minimums)))
+    Feature(__opencl_c_images, Device(|_, caps| profile::has_images(caps)))
         .spirv(&[], &[C::ImageBasic, C::LiteralSampler, C::Sampled1D, C::Image1D, C::SampledBuffer, C::ImageBuffer]),
-    Feature(__opencl_c_read_write_images,
-        Device(|_, caps| caps.images.as_ref().is_some_and(|can| image_format::meets_minimums(can) && can.reads_stored)))
-        .spirv(&[], &[C::ImageReadWrite]),
+    Feature(__opencl_c_read_write_images, IMAGES).spirv(&[], &[C::ImageReadWrite]),
     Feature(__opencl_c_3d_image_writes, IMAGES),
     Language(cl_khr_3d_image_writes, IMAGES),
-    Language(cl_khr_depth_images, IMAGES),
+    Language(cles_khr_2d_image_array_writes, All(&[cles_khr_int64, __opencl_c_images])),
+    Language(cl_khr_depth_images, Device(|_, caps| profile::has_depth_images(caps))),
     Api(cl_khr_image2d_from_buffer, IMAGES),
 
     // `cl_khr_subgroups` is left out: it also promises independent forward progress, and Vulkan does not.
@@ -175,7 +173,7 @@ table! {
         .spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformShuffle]),
     Language(cl_khr_subgroup_shuffle_relative, SUB_GROUPS).spirv(&[], &[C::GroupNonUniformShuffleRelative]),
 
-    Core(opencl_c_2_0, All(&[__opencl_c_read_write_images, __opencl_c_work_group_collective_functions])),
+    Core(opencl_c_2_0, All(&[cl_khr_depth_images])),
     Core(opencl_3_1, All(&[
         cl_khr_extended_bit_ops, cl_khr_integer_dot_product, cl_khr_subgroup_extended_types,
         cl_khr_subgroup_rotate, cl_khr_subgroup_shuffle, cl_khr_subgroup_shuffle_relative,

@@ -2,7 +2,6 @@
 
 use clinker_translator::abi::ImageShape;
 
-use super::Device;
 use crate::error::{Result, ensure, error};
 use crate::sys::*;
 use crate::vk::{Abilities, Encoding, ImageCapabilities, TexelFormat};
@@ -179,18 +178,4 @@ fn encode(encoding: Encoding, lane: u32) -> (u32, Option<u32>) {
         Encoding::Srgb8 => normalise((1.055 * f64::from(value).powf(1.0 / 2.4) - 0.055) as f32, 0.0, 255),
         _ => normalise(value, 0.0, u32::MAX >> unused),
     }
-}
-
-/// Whether the device can keep what OpenCL promises of one with images.
-pub fn meets_minimums(device: &ImageCapabilities) -> bool {
-    let required = |format: &Format| {
-        (format.order == CL_RGBA && ![CL_SNORM_INT8, CL_SNORM_INT16].contains(&format.channel_type))
-            || format.order == CL_DEPTH
-    };
-    device.max_side >= 16384
-        && device.max_volume_side >= 2048
-        && device.max_layers >= 2048
-        && device.max_sampled >= Device::MAX_READ_ARGUMENTS
-        && device.max_stored >= Device::MAX_WRITE_ARGUMENTS
-        && Format::all().filter(required).all(|format| format.abilities(device, ImageShape::Plane).write)
 }

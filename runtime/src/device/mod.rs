@@ -7,6 +7,7 @@ mod internal;
 mod partition;
 mod platform;
 mod probe;
+pub mod profile;
 mod svm;
 
 use clinker_translator::Target;
@@ -42,9 +43,6 @@ pub struct Device {
 impl Device {
     /// The size of `CL_DEVICE_PRINTF_BUFFER_SIZE`, which each launch gets anew.
     pub const PRINTF_BYTES: u64 = 1 << 20;
-    /// The least that OpenCL allows, which is more than a kernel's source can sensibly name.
-    pub const MAX_READ_ARGUMENTS: u32 = 128;
-    pub const MAX_WRITE_ARGUMENTS: u32 = 64;
 
     /// Fails, with the reason, if the device would give wrong results.
     pub(super) fn new(adapter: Adapter) -> Result<Self, String> {

@@ -1,9 +1,10 @@
 //! Finds out what a driver does but does not promise, once per driver version.
 
+use std::cell::Cell;
 use std::num::FpCategory;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, bytes_of};
 use clinker_translator::{Fma, Target};
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ use super::internal::{self, InternalKernel};
 
 use crate::compile::cache::Key;
 use crate::config;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::os::HostBlock;
 use crate::stream::{Stream, Use};
 use crate::vk::{Capabilities, DeviceKind, Feature, Memory, Placement};
@@ -19,6 +20,8 @@ use crate::vk::{Capabilities, DeviceKind, Feature, Memory, Placement};
 /// Old versions of lavapipe silently end every loop after 65,535 rounds.
 const LOOP_ROUNDS: u32 = 70_000;
 const DOUBLE_ROWS: usize = 8192;
+/// What a result holds beforehand. It is never the right one.
+const UNWRITTEN: f32 = -77.0;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Findings {
@@ -114,6 +117,8 @@ struct Prober {
     stream: &'static Stream,
     /// The device as if it promised everything.
     hopeful: Target,
+    /// Whether some work-item has left its row as it was. Each probe changes every row.
+    has_idled: Cell<bool>,
 }
 
 impl Prober {
@@ -122,7 +127,7 @@ impl Prober {
         trust_fma(&mut hopeful, true, true);
         (hopeful.features.exact_double_divide_sqrt, hopeful.features.orders_denormals) = (true, true);
         hopeful.features.extended_keeps_specials = true;
-        Self { stream, hopeful }
+        Self { stream, hopeful, has_idled: Cell::new(false) }
     }
 
     fn findings(&self) -> Result<Findings> {
@@ -148,6 +153,7 @@ impl Prober {
             findings.exact_double_divide_sqrt =
                 holds(6, denormals, |a, b, _| a / b) && holds(7, denormals, |a, _, _| a.abs().sqrt());
         }
+        ensure!(!self.has_idled.get(), CL_OUT_OF_RESOURCES, "the driver took the probes and did not run them");
         config::log(format_args!("probed {:?}: {findings:?}", caps.name));
         Ok(findings)
     }
@@ -163,14 +169,15 @@ impl Prober {
     /// A sample cannot show the worst case, so it must stay well within OpenCL's 3 ULP.
     fn has_accurate_roots(&self) -> Result<bool> {
         let (least, normals) = (f32::MIN_POSITIVE.to_bits(), f32::MAX.to_bits() - f32::MIN_POSITIVE.to_bits());
-        let case = |at: u32| [f32::from_bits(least + at.wrapping_mul(0x9e37_79b9) % normals), 0.0];
+        let case = |at: u32| [f32::from_bits(least + at.wrapping_mul(0x9e37_79b9) % normals), UNWRITTEN];
         let rows = self.run(internal::RUNTIME, "probe_roots", &(0..8192).map(case).collect::<Vec<_>>(), &[])?;
         Ok(rows.iter().all(|&[x, got]| got.to_bits().abs_diff(x.sqrt().to_bits()) <= 2))
     }
 
     fn keeps_specials(&self) -> Result<bool> {
         let special = [0.0, -0.0, 1.0, -1.0, -0.25, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
-        let case = |at: usize| std::array::from_fn(|column| special[if column == 0 { at / 8 } else { at } % 8]);
+        let case =
+            |at: usize| std::array::from_fn(|column| [at / 8, at].get(column).map_or(UNWRITTEN, |at| special[at % 8]));
         let cases: Vec<[f32; 16]> = (0..128).map(case).collect();
         let rows = self.run(internal::RUNTIME, "probe_specials", &cases, &[])?;
         Ok(rows.iter().all(|&[x, y, ref results @ .., least, most]| {
@@ -197,7 +204,7 @@ impl Prober {
             // Adding the rounded product's negation leaves its rounding error, which an unfused `fma` loses.
             let (a, b) = (1.0 + (at + 1) as f32 / 1031.0, 3.0 - at as f32 / 1039.0);
             let [tiny, other] = [at + 1, 1025 - at].map(|bits| f32::from_bits(bits | at << 31));
-            [a, b, -(a * b), 0.0, tiny, other, 0.0, power(a)]
+            [a, b, -(a * b), UNWRITTEN, tiny, other, UNWRITTEN, power(a)]
         };
         let rows = self.run(internal::RUNTIME, "probe_single", &(0..1024).map(case).collect::<Vec<_>>(), &[])?;
         // Denormals are compared as bits, since the application may have set this thread to flush them.
@@ -232,7 +239,11 @@ impl Prober {
         recorder.show_to_host();
         recorder.keep(memory.clone());
         self.stream.wait(recorder.end())?;
-        Ok(host.to_vec().chunks(size_of::<Row>()).map(bytemuck::pod_read_unaligned).collect())
+        let results: Vec<Row> = host.to_vec().chunks(size_of::<Row>()).map(bytemuck::pod_read_unaligned).collect();
+        if rows.iter().zip(&results).any(|(before, after)| bytes_of(before) == bytes_of(after)) {
+            self.has_idled.set(true);
+        }
+        Ok(results)
     }
 }
 
@@ -255,7 +266,9 @@ fn double_cases() -> Vec<[f64; 8]> {
             2 => (near_one(x), near_one(y)),
             _ => ((near_one(x) * near_one(x)).next_up(), near_one(x)),
         };
-        [a, b, if at < 64 { b } else { -(a * b) }, 0.0, 0.0, 0.0, 0.0, 0.0]
+        let mut row = [UNWRITTEN.into(); 8];
+        row[..3].copy_from_slice(&[a, b, if at < 64 { b } else { -(a * b) }]);
+        row
     };
     (0..DOUBLE_ROWS).map(case).collect()
 }

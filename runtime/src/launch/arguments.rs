@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo};
 use smallvec::SmallVec;
 
-use super::images::BoundImages;
+use super::images::{BoundImages, ImageNeeds};
 use super::snapshot::BoundBuffer;
 use super::{EnqueueContext, Handle, NdRange, Plan, Snapshot, signature};
 use crate::compile::Code;
@@ -148,8 +148,8 @@ impl Arguments {
     /// The last launch's plan, if it serves this one too.
     #[inline]
     pub fn last_plan(&self, executor: &Executor, kernel: &KernelInfo, range: &NdRange) -> Option<Arc<Plan>> {
-        let must_filter = |code: &Code| self.need_shader_filter(executor, kernel, code);
-        self.plan.as_ref().filter(|plan| plan.serves(executor.device, range, must_filter)).cloned()
+        let needs_of = |code: &Code| self.image_needs(executor, kernel, code);
+        self.plan.as_ref().filter(|plan| plan.serves(executor.device, range, needs_of)).cloned()
     }
 
     /// Keeps `plan` for the next launch, unless the `local_sizes` that it was made for have been changed since.
@@ -160,13 +160,8 @@ impl Arguments {
     }
 
     #[inline]
-    pub fn need_shader_filter(&self, executor: &Executor, kernel: &KernelInfo, code: &Code) -> bool {
-        BoundImages::need_shader_filter(
-            executor.device,
-            code,
-            |index| self.image(index),
-            |index| self.sampler(kernel, index),
-        )
+    pub fn image_needs(&self, executor: &Executor, kernel: &KernelInfo, code: &Code) -> ImageNeeds {
+        ImageNeeds::of(executor.device, code, |index| self.image(index), |index| self.sampler(kernel, index))
     }
 
     #[inline]
@@ -222,7 +217,8 @@ impl Arguments {
             return Ok(images);
         }
         let (image_of, sampler_of) = (|index| self.image(index), |index| self.sampler(kernel, index));
-        let images = Arc::new(BoundImages::new(executor, &plan.code, image_of, sampler_of, plan.filters_in_shader)?);
+        let images =
+            Arc::new(BoundImages::new(executor, &plan.code, image_of, sampler_of, plan.image_needs.filters_in_shader)?);
         self.images = Arc::downgrade(&images);
         Ok(images)
     }

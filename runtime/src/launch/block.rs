@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clinker_translator::abi::enqueue::{DEFAULT_GROUP_ITEMS, handle};
 use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo, Launch};
 
-use super::images::BoundImages;
+use super::images::{BoundImages, ImageNeeds};
 use super::{NdRange, Plan, Snapshot, signature};
 use crate::compile::Code;
 use crate::error::Result;
@@ -76,18 +76,19 @@ impl EnqueuedBlock {
             _ => None,
         };
         let sampler_of = |index: u32| if let Handle::Sampler(bits) = self.handles[index as usize] { bits } else { 0 };
-        let must_filter = |code: &Code| BoundImages::need_shader_filter(executor.device, code, image_of, sampler_of);
+        let needs_of = |code: &Code| ImageNeeds::of(executor.device, code, image_of, sampler_of);
         let key = (self.kernel, self.local_sizes(&executable.linked.info.kernels[self.kernel]));
         let range = self.settled_range(executable)?;
-        let serves =
-            |(other, plan): &(_, Arc<Plan>)| *other == key && plan.serves(executor.device, &range, must_filter);
+        let serves = |(other, plan): &(_, Arc<Plan>)| *other == key && plan.serves(executor.device, &range, needs_of);
         let plan = match last.take().filter(serves) {
             Some((_, plan)) => plan,
-            None => Arc::new(Plan::new(executor, executable, self.kernel, &range, &key.1, must_filter)?),
+            None => Arc::new(Plan::new(executor, executable, self.kernel, &range, &key.1, needs_of)?),
         };
         *last = Some((key, plan.clone()));
-        let bind =
-            || BoundImages::new(executor, &plan.code, image_of, sampler_of, plan.filters_in_shader).map(Arc::new);
+        let bind = || {
+            BoundImages::new(executor, &plan.code, image_of, sampler_of, plan.image_needs.filters_in_shader)
+                .map(Arc::new)
+        };
         let images = plan.code.takes_images.then(bind).transpose()?;
         let signature = signature::of_arguments(&executable.linked.info.kernels[self.kernel], &self.arguments);
         Ok(Snapshot::new(plan, &self.arguments, signature, images))

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::{ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue, sampler};
+use clinker_translator::abi::{ImageBinding, ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue, sampler};
 use smallvec::SmallVec;
 
-use crate::compile::Code;
+use crate::compile::{Code, Formats};
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::memory::Image;
@@ -31,23 +31,41 @@ pub struct BoundImage {
     pub writes: bool,
 }
 
-impl BoundImages {
-    /// Whether some image of a launch needs better linear filtering than the device's samplers give.
+/// What a launch's pipeline must know of its images.
+#[derive(Default, PartialEq)]
+pub struct ImageNeeds {
+    /// Whether one needs better linear filtering than the device's samplers give.
+    pub filters_in_shader: bool,
+    /// `None` if the shader need not name them.
+    pub formats: Option<Formats>,
+}
+
+impl ImageNeeds {
     /// `image_of` and `sampler_of` give the value of the argument with an index.
     #[inline]
-    pub(super) fn need_shader_filter(
+    pub(super) fn of(
         device: &Device,
         code: &Code,
         image_of: impl Fn(u32) -> Option<Arc<Image>>,
         sampler_of: impl Fn(u32) -> u32,
-    ) -> bool {
-        code.shader.images.iter().any(|binding| {
+    ) -> Self {
+        let bindings = &code.shader.images;
+        let Some(can) = device.images().filter(|_| !bindings.is_empty()) else { return Self::default() };
+        let filters_in_shader = bindings.iter().any(|binding| {
             sampler_bits(binding.usage, &sampler_of).is_some_and(|bits| bits & sampler::FILTER_LINEAR != 0)
                 && image_of(binding.argument).is_some_and(|image| !is_filtered_well(device, &image))
-        })
+        });
+        // Any format serves for an image that binding will refuse.
+        let format_of = |binding: &ImageBinding| {
+            let name = || image_of(binding.argument)?.format.texel.name_in_shaders();
+            (binding.usage == ImageUsage::Stored).then(|| name().unwrap_or(spirv::ImageFormat::Rgba8))
+        };
+        Self { filters_in_shader, formats: code.needs_formats(can).then(|| bindings.iter().map(format_of).collect()) }
     }
+}
 
-    /// `filters_in_shader` is the answer of [`Self::need_shader_filter`] for the same arguments.
+impl BoundImages {
+    /// `filters_in_shader` is that of the [`ImageNeeds`] for the same arguments.
     pub(super) fn new(
         executor: &Executor,
         code: &Code,

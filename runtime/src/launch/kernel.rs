@@ -169,8 +169,8 @@ impl Kernel {
         let ((executable, index), info) = (self.instance(executor.device)?, self.info());
         copy.check_all_set()?;
         let local_sizes = copy.local_sizes();
-        let must_filter = |code: &Code| copy.need_shader_filter(executor, info, code);
-        let plan = Arc::new(Plan::new(executor, executable, index, range, &local_sizes, must_filter)?);
+        let needs_of = |code: &Code| copy.image_needs(executor, info, code);
+        let plan = Arc::new(Plan::new(executor, executable, index, range, &local_sizes, needs_of)?);
         self.arguments.lock().adopt(&plan, &local_sizes);
         copy.adopt(&plan, &local_sizes);
         copy.snapshot(executor, info, plan)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use clinker_translator::abi::Launch;
 use smallvec::SmallVec;
 
+use super::images::ImageNeeds;
 use super::{NdRange, local_memory, local_size, signature, warm_up};
 use crate::compile::{Addresses, Code, Grid};
 use crate::device::Device;
@@ -24,7 +25,7 @@ pub struct Plan {
     pub parameters: Vec<u8>,
     /// For each `local` argument, its offsets in the parameter block and in the local arena.
     pub local_offsets: SmallVec<[(u32, u32); 2]>,
-    pub filters_in_shader: bool,
+    pub image_needs: ImageNeeds,
     pub work_items: u64,
     /// Its part of [`super::Snapshot::signature`].
     pub(super) signature: u64,
@@ -47,13 +48,15 @@ impl Plan {
         kernel: usize,
         range: &NdRange,
         local_sizes: &[u64],
-        must_filter: impl FnOnce(&Code) -> bool,
+        needs_of: impl FnOnce(&Code) -> ImageNeeds,
     ) -> Result<Self> {
         let caps = executor.device.caps();
         let ((grid, launch), info) =
             (local_size::choose(range, executable, kernel)?, &executable.linked.info.kernels[kernel]);
-        let code = executable.code(kernel, launch)?.clone();
-        let (shader, filters_in_shader) = (&code.shader, must_filter(&code));
+        let code = executable.code(kernel, launch)?;
+        let image_needs = needs_of(code);
+        let code = image_needs.formats.as_ref().map_or_else(|| code.clone(), |formats| code.with_formats(formats));
+        let (shader, filters_in_shader) = (&code.shader, image_needs.filters_in_shader);
         let (local_offsets, local_bytes) = local_memory::place(info, shader.local_bytes, local_sizes);
         let fits = local_bytes <= caps.local_memory_bytes.into();
         ensure!(fits, CL_OUT_OF_RESOURCES, format!("{local_bytes} bytes of local memory are past the device's limit"));
@@ -109,7 +112,7 @@ impl Plan {
             globals,
             parameters,
             local_offsets,
-            filters_in_shader,
+            image_needs,
             dispatch_count,
             boxes,
         })
@@ -117,8 +120,8 @@ impl Plan {
 
     /// Whether it suits another launch of its kernel with the same `local` arguments.
     #[inline]
-    pub(super) fn serves(&self, device: &Device, range: &NdRange, must_filter: impl FnOnce(&Code) -> bool) -> bool {
-        self.range == *range && self.executable.device == device && self.filters_in_shader == must_filter(&self.code)
+    pub(super) fn serves(&self, device: &Device, range: &NdRange, needs_of: impl FnOnce(&Code) -> ImageNeeds) -> bool {
+        self.range == *range && self.executable.device == device && self.image_needs == needs_of(&self.code)
     }
 
     /// The pipeline and group counts of a launch that is one dispatch.

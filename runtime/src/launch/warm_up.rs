@@ -78,6 +78,9 @@ fn compile(
 ) -> Result<()> {
     let Some(executable) = executable.upgrade() else { return Ok(()) };
     let code = executable.code(kernel, launch)?.clone();
+    if executable.device.images().is_some_and(|device| code.needs_formats(device)) {
+        return Ok(());
+    }
     pool::in_driver(move || {
         // This may be the last reference, and what it frees is the driver's too.
         let _executable = executable;

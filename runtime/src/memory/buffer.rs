@@ -42,7 +42,7 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// In bytes: `CL_DEVICE_MEM_BASE_ADDR_ALIGN`.
+    /// In bytes, that of OpenCL's largest type.
     pub const ALIGNMENT: u64 = 128;
 
     pub fn new(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {

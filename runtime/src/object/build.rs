@@ -91,13 +91,13 @@ impl BuildTask {
         };
         let device = self.program.devices[slot];
         let linked = (self.kind == BinaryKind::Executable).then(|| Linked::new(units.clone(), &device.target));
-        match linked.transpose() {
-            Ok(linked) => Build {
+        match linked.transpose().map(|linked| linked.map(|linked| Arc::new(Executable::new(device, linked)))) {
+            Ok(executable) => Build {
                 status: CL_BUILD_SUCCESS,
                 options: self.options.clone(),
-                log,
+                log: log + &executable.as_ref().map(|executable| executable.refusals()).unwrap_or_default(),
                 binary: Some(Arc::new(Binary { kind: self.kind, units })),
-                executable: linked.map(|linked| Arc::new(Executable::new(device, linked))),
+                executable,
             },
             Err(error) => self.failed(format!("{log}error: {error}\n")),
         }

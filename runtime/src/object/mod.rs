@@ -4,6 +4,7 @@ mod build;
 mod context;
 mod device_queue;
 mod executable;
+mod limits;
 mod program;
 mod sampler;
 

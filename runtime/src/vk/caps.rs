@@ -161,8 +161,9 @@ impl Capabilities {
             timestamp_bits: families[family].timestamp_valid_bits.min(model.map_or(64, |model| model.timestamp_bits)),
             target,
             // OpenCL demands channel orders that only a swizzle gives.
-            images: ImageCapabilities::query(instance, physical, &features, &core.limits)
-                .filter(|_| features.has(Feature::Swizzles)),
+            images: features
+                .has(Feature::Swizzles)
+                .then(|| ImageCapabilities::query(instance, physical, &features, &core.limits)),
             max_allocations: core.limits.max_memory_allocation_count,
             max_push_descriptors: if features.has(Feature::PushDescriptors) {
                 properties.push.max_push_descriptors

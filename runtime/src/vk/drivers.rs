@@ -23,6 +23,7 @@ struct Row {
 
 const NVIDIA: DriverId = DriverId::NVIDIA_PROPRIETARY;
 const LAVAPIPE: DriverId = DriverId::MESA_LLVMPIPE;
+const SWIFTSHADER: DriverId = DriverId::GOOGLE_SWIFTSHADER;
 /// It hands shaders to the host's driver, which may be any.
 const VENUS: DriverId = DriverId::MESA_VENUS;
 const HONEYKRISP: DriverId = DriverId::from_raw(26);
@@ -88,11 +89,9 @@ const TABLE: &[Row] = &[
         mended_in: None,
         quirks: &[ZeroOrInfiniteOperand, LongThroughDouble, DoubleRounding, InactiveLoads, NestingLimit],
     },
-    Row {
-        drivers: Drivers::Only(&[LAVAPIPE, DriverId::GOOGLE_SWIFTSHADER]),
-        mended_in: None,
-        quirks: &[CoarseFiltering],
-    },
+    Row { drivers: Drivers::Only(&[LAVAPIPE, SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
+    // Seen in that of Chromium 156.
+    Row { drivers: Drivers::Only(&[SWIFTSHADER]), mended_in: None, quirks: &[ValuesAfterLoops, UnsignedToFloat] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.
     Row { drivers: Drivers::Only(&[DriverId::MESA_TURNIP]), mended_in: None, quirks: &[LargeBarrierGroups] },
 ];

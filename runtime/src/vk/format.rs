@@ -1,6 +1,7 @@
 //! Texel formats, and what a device can do with images.
 
 use ash::vk;
+use spirv::ImageFormat;
 
 use super::features::{Feature, Features};
 
@@ -46,6 +47,18 @@ const FORMATS: [(u8, [vk::Format; 3]); 14] = {
     ]
 };
 
+/// As shaders name the first of [`FORMATS`]. They have no names for the last two.
+#[rustfmt::skip]
+const NAMES: [[ImageFormat; 3]; 12] = {
+    use ImageFormat::*;
+    [
+        [R8, Rg8, Rgba8], [R16, Rg16, Rgba16], [R8Snorm, Rg8Snorm, Rgba8Snorm], [R16Snorm, Rg16Snorm, Rgba16Snorm],
+        [R8ui, Rg8ui, Rgba8ui], [R16ui, Rg16ui, Rgba16ui], [R32ui, Rg32ui, Rgba32ui],
+        [R8i, Rg8i, Rgba8i], [R16i, Rg16i, Rgba16i], [R32i, Rg32i, Rgba32i],
+        [R16f, Rg16f, Rgba16f], [R32f, Rg32f, Rgba32f],
+    ]
+};
+
 impl Encoding {
     pub fn lane_bytes(self) -> u32 {
         FORMATS[self as usize].0.into()
@@ -74,6 +87,10 @@ impl TexelFormat {
         if self.encoding == Encoding::Srgb8 { Self { encoding: Encoding::Unorm8, ..self } } else { self }
     }
 
+    pub fn name_in_shaders(self) -> Option<ImageFormat> {
+        NAMES.get(self.encoding as usize).map(|names| names[self.lanes.ilog2() as usize])
+    }
+
     pub(super) fn raw(self) -> vk::Format {
         FORMATS[self.encoding as usize].1[self.lanes.ilog2() as usize]
     }
@@ -95,13 +112,16 @@ pub struct ImageCapabilities {
     pub max_volume_side: u32,
     pub max_layers: u32,
     pub max_buffer_texels: u32,
+    /// Of the start of a buffer's texels.
+    buffer_alignment: u64,
     /// Per kernel.
     pub max_samplers: u32,
     pub max_sampled: u32,
     pub max_stored: u32,
     pub(super) max_descriptors: u32,
-    /// Whether kernels can read storage images without naming their format.
-    pub reads_stored: bool,
+    /// Whether shaders can read storage images without naming their format, and whether they can write them so.
+    pub reads_without_format: bool,
+    pub writes_without_format: bool,
     /// As [`FORMATS`]: for textures, and for texel buffers.
     abilities: Vec<[[Abilities; 2]; 3]>,
 }
@@ -120,27 +140,26 @@ fn stores_without_format(
         // SAFETY: the device belongs to the instance, and has the structure's extension.
         unsafe { instance.get_physical_device_format_properties2(physical, format, &mut all) };
     }
-    let mut needed = Can::STORAGE_WRITE_WITHOUT_FORMAT;
-    if features.has(Feature::ReadsWithoutFormat) {
-        needed |= Can::STORAGE_READ_WITHOUT_FORMAT;
+    let may = features.has(Feature::ReadsWithoutFormat) && features.has(Feature::WritesWithoutFormat);
+    let needed = Can::STORAGE_READ_WITHOUT_FORMAT | Can::STORAGE_WRITE_WITHOUT_FORMAT;
+    [found.optimal_tiling_features, found.buffer_features].map(|can| may && can.contains(needed))
+}
+
+impl super::Capabilities {
+    /// Where a buffer must start, for every type and for an image over it.
+    pub fn buffer_alignment(&self) -> u64 {
+        self.images.as_ref().map_or(0, |images| images.buffer_alignment).max(super::memory::ALIGNMENT)
     }
-    [found.optimal_tiling_features, found.buffer_features].map(|can| can.contains(needed))
 }
 
 impl ImageCapabilities {
-    /// `None` if the device lacks what every use of images needs.
     pub(super) fn query(
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
         features: &Features,
         limits: &vk::PhysicalDeviceLimits,
-    ) -> Option<Self> {
+    ) -> Self {
         use vk::FormatFeatureFlags as Can;
-        if !features.has(Feature::WritesWithoutFormat)
-            || limits.min_texel_buffer_offset_alignment > super::memory::ALIGNMENT
-        {
-            return None;
-        }
         let may_filter = features.has(Feature::LinearFiltering);
         let examine = |encoding: usize, format: vk::Format| {
             if format == vk::Format::UNDEFINED {
@@ -166,19 +185,21 @@ impl ImageCapabilities {
             ]
         };
         let abilities = FORMATS.iter().enumerate().map(|(at, row)| row.1.map(|format| examine(at, format))).collect();
-        Some(Self {
+        Self {
             max_side: limits.max_image_dimension1_d.min(limits.max_image_dimension2_d),
             max_volume_side: limits.max_image_dimension3_d,
             max_layers: limits.max_image_array_layers,
             // Kernels give coordinates as `int`.
             max_buffer_texels: limits.max_texel_buffer_elements.min(i32::MAX as u32),
+            buffer_alignment: limits.min_texel_buffer_offset_alignment,
             max_samplers: limits.max_per_stage_descriptor_samplers,
             max_sampled: limits.max_per_stage_descriptor_sampled_images,
             max_stored: limits.max_per_stage_descriptor_storage_images,
             max_descriptors: limits.max_per_stage_resources,
-            reads_stored: features.has(Feature::ReadsWithoutFormat),
+            reads_without_format: features.has(Feature::ReadsWithoutFormat),
+            writes_without_format: features.has(Feature::WritesWithoutFormat),
             abilities,
-        })
+        }
     }
 
     pub fn abilities(&self, format: TexelFormat, in_buffer: bool) -> Abilities {

@@ -252,7 +252,7 @@ impl View {
 
     /// The device must be able to read the format from buffers, and that many texels.
     pub fn of_bytes(gpu: &'static Gpu, memory: &Arc<Memory>, offsets: Span, format: TexelFormat) -> Result<Self> {
-        assert!(offsets.start.is_multiple_of(memory::ALIGNMENT) && offsets.end <= memory.len());
+        assert!(offsets.start.is_multiple_of(gpu.caps.buffer_alignment()) && offsets.end <= memory.len());
         let info = vk::BufferViewCreateInfo::default()
             .buffer(memory.buffer)
             .format(format.raw())

@@ -77,6 +77,8 @@ pub struct KernelInfo {
     pub arguments: Vec<Argument>,
     /// The bytes that the arguments take at the start of the parameter block: a multiple of 4.
     pub argument_bytes: u32,
+    /// The local variables of the kernel and its callees, padded. Optimising may leave fewer in [`Shader::local_bytes`].
+    pub declared_local_bytes: u64,
     pub required_local_size: Option<[u32; 3]>,
     pub local_size_hint: Option<[u32; 3]>,
     /// The OpenCL C name of the type in `vec_type_hint`.
@@ -171,7 +173,7 @@ pub enum ImageUsage {
     Sampled(SamplerSource),
     /// A sampled image, or a uniform texel buffer.
     Fetched,
-    /// A storage image or texel buffer, read and written without a format.
+    /// A storage image or texel buffer, without a format until [`Shader::with_formats`] names one.
     Stored,
 }
 
@@ -288,7 +290,7 @@ pub struct Access {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Shader {
-    /// SPIR-V 1.5 for Vulkan 1.2.
+    /// Vulkan's SPIR-V, in the target's version.
     pub words: Vec<u32>,
     /// The system values that the shader reads, with their offsets in the parameter block.
     pub system_values: Vec<(SystemValue, u32)>,

@@ -66,9 +66,9 @@ impl<'b> Target<'b> {
     /// An order is kept by fences around a relaxed atomic; with both, that is also as near to sequential consistency as
     /// Vulkan comes.
     fn ordered(&self, cx: Context<'b>, ty: Ty, relaxed: impl FnOnce() -> Result<Expr<'b>>) -> Result<Expr<'b>> {
-        let has_64_bits = cx.target.features.int64_atomics
-            && (cx.target.features.local_int64_atomics && cx.target.features.local_views
-                || self.space == Space::Global);
+        let features = &cx.target.features;
+        let has_64_bits =
+            if self.space == Space::Global { features.int64_atomics } else { features.has_long_atomics() };
         if ty.bits() < 8 || ty.bytes() == 8 && !has_64_bits {
             unsupported!("{}-bit atomics on this device", ty.bits());
         }

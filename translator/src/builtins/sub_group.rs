@@ -10,12 +10,13 @@ use crate::ir::{Builder, Combine, Expr, Input, Op, Scan, Ty, WorkItem};
 pub struct SubGroups<'b> {
     b: &'b Builder,
     pub width: u32,
+    int64: bool,
 }
 
 impl<'b> SubGroups<'b> {
     pub fn of(cx: Context<'b>, call: &Call) -> Result<Self> {
         let Some(width) = cx.target.features.sub_group_size else { unsupported!("`{}` on this device", call.name) };
-        Ok(Self { b: cx.b, width })
+        Ok(Self { b: cx.b, width, int64: cx.target.features.int64 })
     }
 
     pub fn id(self) -> Expr<'b> {
@@ -33,6 +34,11 @@ impl<'b> SubGroups<'b> {
     /// The last sub-group of a work-group may be short.
     pub fn size(self) -> Expr<'b> {
         (volume(self.b, WorkItem::LocalSize).to(Ty::I32) - self.id() * self.width).min(self.width, false)
+    }
+
+    /// Whether the device itself reduces values like `x`.
+    pub fn reduces(self, x: Expr) -> bool {
+        self.int64 || x.ty() != Ty::I64
     }
 
     fn ballot(self, predicate: Expr<'b>) -> Vec<Expr<'b>> {
@@ -71,6 +77,10 @@ fn moved<'b>(x: Expr<'b>, movement: impl Fn(Expr<'b>) -> Expr<'b>) -> Expr<'b> {
         ty if ty.bytes() == 8 => movement(x.slice(0, Ty::I32)).concat(movement(x.slice(4, Ty::I32))).bitcast(ty),
         ty => movement(x.bits().to(Ty::I32)).slice(0, ty),
     }
+}
+
+fn bit<'b>(ballot: &[Expr<'b>], index: Expr<'b>) -> Expr<'b> {
+    ((index >> 5).pick(ballot) >> (index & 31) & 1).ne(0)
 }
 
 /// A reduction or scan, as a function's name spells it.
@@ -119,6 +129,21 @@ impl Reduction {
         x.unary(Op::Reduce(self.combine, scan, cluster))
     }
 
+    /// The same as [`Self::over_sub_group`], from one lane after the other.
+    fn lane_by_lane<'b>(self, groups: SubGroups<'b>, x: Expr<'b>, cluster: u8) -> Expr<'b> {
+        let (lane, active) = (groups.lane(), groups.ballot(x.b.constant(Ty::Bool, 1)));
+        let [_, total] = x.b.repeat([lane.lit(0), self.identity(x)], |[source, total]| {
+            let counts = match self.scan {
+                Scan::Reduce => (source ^ lane).ult(if cluster == 0 { groups.width } else { cluster.into() }),
+                Scan::Inclusive => !lane.ult(source),
+                Scan::Exclusive => source.ult(lane),
+            };
+            let joined = self.join(total, moved(x, |word| word.binary(Op::Shuffle, source)));
+            ((source + 1).ult(groups.width), [source + 1, (counts & bit(&active, source)).select(joined, total)])
+        });
+        total
+    }
+
     pub fn join<'b>(self, x: Expr<'b>, y: Expr<'b>) -> Expr<'b> {
         match self.combine {
             Combine::Add => x + y,
@@ -162,10 +187,13 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             Some(None) => unsupported!("a cluster size that is not a constant, in `{}`", call.name),
             _ => 0,
         };
-        let reduce = |&x: &Expr<'b>| {
-            reduction.narrow(reduction.over_sub_group(reduction.widen(x), reduction.scan, cluster), call.ty)
+        let reduce = |x| match groups.reduces(x) {
+            true => reduction.over_sub_group(x, reduction.scan, cluster),
+            false => reduction.lane_by_lane(groups, x, cluster),
         };
-        return Ok(Some(call.arg(0)?.lanes.iter().map(reduce).collect()));
+        return Ok(Some(
+            call.arg(0)?.lanes.iter().map(|&x| reduction.narrow(reduce(reduction.widen(x)), call.ty)).collect(),
+        ));
     }
     let (lane, operand) = (groups.lane(), || call.scalar(1).map(|operand| operand.to(Ty::I32)));
     let source = match name {
@@ -213,15 +241,14 @@ fn vote<'b>(groups: SubGroups<'b>, name: &str, call: &Call<'_, 'b>) -> Result<Op
         return Ok(Some(groups.b.emit(Op::Elect, Ty::Bool, &[])));
     }
     let (lanes, width) = (&call.arg(0)?.lanes, groups.b.u32(groups.width));
-    let bit = |index: Expr<'b>| ((index >> 5).pick(lanes) >> (index & 31) & 1).ne(0);
     Ok(Some(match name {
         "any" => groups.any(lanes[0].ne(0)),
         "all" => !groups.any(lanes[0].eq(0)),
         "all_equal" => {
             !groups.any(lanes.iter().fold(groups.b.constant(Ty::Bool, 0), |any, &x| any | x.ne(from_first(x))))
         }
-        "inverse_ballot" => bit(groups.lane()),
-        "ballot_bit_extract" => bit(call.scalar(1)?.to(Ty::I32)),
+        "inverse_ballot" => bit(lanes, groups.lane()),
+        "ballot_bit_extract" => bit(lanes, call.scalar(1)?.to(Ty::I32)),
         "ballot_bit_count" => groups.count_bits(lanes, width),
         "ballot_inclusive_scan" => groups.count_bits(lanes, groups.lane() + 1),
         "ballot_exclusive_scan" => groups.count_bits(lanes, groups.lane()),

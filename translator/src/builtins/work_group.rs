@@ -30,9 +30,11 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
                 other => other.unwrap_or_default(),
             };
             let Some(reduction) = Reduction::parse(name, call) else { return Ok(None) };
-            let groups = SubGroups::of(cx, call)?;
-            let each =
-                |&x: &Expr<'b>| Ok(reduction.narrow(reduce(cx, groups, reduction, reduction.widen(x))?, call.ty));
+            let reduce = |x| match SubGroups::of(cx, call) {
+                Ok(groups) if groups.reduces(x) => reduce_by_sub_groups(cx, groups, reduction, x),
+                _ => reduce_in_memory(cx, reduction, x),
+            };
+            let each = |&x: &Expr<'b>| Ok(reduction.narrow(reduce(reduction.widen(x))?, call.ty));
             call.arg(0)?.lanes.iter().map(each).collect::<Result<_>>()?
         }
     }))
@@ -61,39 +63,86 @@ fn copy<'b>(cx: Context<'b>, call: &Call<'_, 'b>, stride: Expr<'b>, event: usize
     call.scalar(event)
 }
 
-/// Has the work-items for which `writes` holds put `x` at `index` of `count` shared values, and gives a reader of them.
-fn share<'b>(
+/// Local memory through which work-items pass values of one type.
+#[derive(Clone, Copy)]
+struct Scratch<'b> {
     cx: Context<'b>,
-    x: Expr<'b>,
-    writes: Expr<'b>,
-    index: Expr<'b>,
-    count: u32,
-) -> Result<impl Fn(Expr<'b>) -> Expr<'b>> {
-    let (b, ty) = (cx.b, x.ty());
-    let scratch = b.leaf(Op::Variable(cx.linker.local_scratch(count * ty.bytes())?), Ty::I64);
-    let at = move |index: Expr<'b>| scratch.offset(index.to(Ty::I64) * ty.bytes());
-    let access = Access::new(Space::Local, ty.bytes());
-    // Others may still be reading what the last collective left.
-    meet(cx, false);
-    b.when(writes, || b.store(access, at(index), x));
-    meet(cx, false);
-    Ok(move |index| b.load(access, ty, at(index)))
+    start: Expr<'b>,
+    ty: Ty,
+}
+
+impl<'b> Scratch<'b> {
+    fn new(cx: Context<'b>, ty: Ty, count: u32) -> Result<Self> {
+        Ok(Self { cx, start: cx.b.leaf(Op::Variable(cx.linker.local_scratch(count * ty.bytes())?), Ty::I64), ty })
+    }
+
+    /// Has the work-items for which `writes` holds put `x` at `index`, for all to read.
+    fn share(self, x: Expr<'b>, writes: Expr<'b>, index: Expr<'b>) -> Self {
+        // Others may still be reading what was shared before.
+        meet(self.cx, false);
+        x.b.when(writes, || x.b.store(self.access(), self.at(index), x));
+        meet(self.cx, false);
+        self
+    }
+
+    fn get(self, index: Expr<'b>) -> Expr<'b> {
+        self.cx.b.load(self.access(), self.ty, self.at(index))
+    }
+
+    /// Reads nothing out of bounds unless the value is `wanted`.
+    fn get_or(self, wanted: Expr<'b>, index: Expr<'b>, otherwise: Expr<'b>) -> Expr<'b> {
+        wanted.select(self.get(wanted.select(index, 0)), otherwise)
+    }
+
+    fn at(self, index: Expr<'b>) -> Expr<'b> {
+        self.start.offset(index.to(Ty::I64) * self.ty.bytes())
+    }
+
+    fn access(self) -> Access {
+        Access::new(Space::Local, self.ty.bytes())
+    }
 }
 
 pub(super) fn broadcast<'b>(cx: Context<'b>, x: Expr<'b>, is_source: Expr<'b>) -> Result<Expr<'b>> {
-    Ok(share(cx, x, is_source, cx.b.u32(0), 1)?(cx.b.u32(0)))
+    Ok(Scratch::new(cx, x.ty(), 1)?.share(x, is_source, cx.b.u32(0)).get(cx.b.u32(0)))
+}
+
+/// Scans the work-group in parts, each in steps that double in length.
+fn reduce_in_memory<'b>(cx: Context<'b>, reduction: Reduction, x: Expr<'b>) -> Result<Expr<'b>> {
+    /// The largest work-group of most small GPUs. Longer parts would take too much of their local memory.
+    const PART: u32 = 256;
+    let (b, identity, scratch) = (cx.b, reduction.identity(x), Scratch::new(cx, x.ty(), PART)?);
+    let (id, items) = (local_linear_id(b).to(Ty::I32), volume(b, WorkItem::LocalSize).to(Ty::I32));
+    let [_, total, own] = b.repeat([b.u32(0), identity, identity], |[first, before, own]| {
+        let (place, count) = (id - first, (items - first).min(PART, false));
+        let takes_part = place.ult(count);
+        let earlier = |step| scratch.get_or(takes_part & !place.ult(step), place - step, identity);
+        let [_, inclusive] = b.repeat([b.u32(1), x], |[step, sum]| {
+            scratch.share(sum, takes_part, place);
+            ((step << 1).ult(count), [step << 1, reduction.join(earlier(step), sum)])
+        });
+        scratch.share(inclusive, takes_part, place);
+        let scanned = if reduction.scan == Scan::Exclusive { earlier(b.u32(1)) } else { inclusive };
+        let own = takes_part.select(reduction.join(before, scanned), own);
+        ((first + PART).ult(items), [first + PART, reduction.join(before, scratch.get(count - 1)), own])
+    });
+    Ok(if reduction.scan == Scan::Reduce { total } else { own })
 }
 
 /// Each sub-group shares its total, then reduces those of the sub-groups that it needs.
-fn reduce<'b>(cx: Context<'b>, groups: SubGroups<'b>, reduction: Reduction, x: Expr<'b>) -> Result<Expr<'b>> {
+fn reduce_by_sub_groups<'b>(
+    cx: Context<'b>,
+    groups: SubGroups<'b>,
+    reduction: Reduction,
+    x: Expr<'b>,
+) -> Result<Expr<'b>> {
     let (lane, identity) = (groups.lane(), reduction.identity(x));
     let total = reduction.over_sub_group(x, Scan::Reduce, 0);
-    let total_of = share(cx, total, lane.eq(0), groups.id(), MAX_GROUP_ITEMS / groups.width)?;
+    let totals = Scratch::new(cx, x.ty(), MAX_GROUP_ITEMS / groups.width)?.share(total, lane.eq(0), groups.id());
     let needed = if reduction.scan == Scan::Reduce { groups.count(WorkItem::LocalSize) } else { groups.id() };
     // The whole sub-group goes round equally often, so it is still together afterwards.
     let [_, gathered] = cx.b.repeat([lane.lit(0), identity], |[first, gathered]| {
-        let wanted = (first + lane).ult(needed);
-        let value = wanted.select(total_of(wanted.select(first + lane, 0)), identity);
+        let value = totals.get_or((first + lane).ult(needed), first + lane, identity);
         let next = first + groups.size();
         (next.ult(needed), [next, reduction.join(gathered, value)])
     });

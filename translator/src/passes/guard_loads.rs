@@ -3,15 +3,22 @@
 //! Requires: memory lowered, and no pass after this one that moves instructions between blocks.
 //! Ensures:  outside the entry block, each global load has a valid address whether or not a work-item is active.
 
+use crate::Features;
 use crate::abi::SystemValue;
-use crate::ir::{Block, Element, Function, Op, Space, Ty, Value};
+use crate::ir::{Block, Element, Function, Input, Op, Space, Ty, Value};
 use crate::parameters::Parameters;
 
-pub fn run(func: &mut Function, parameters: &mut Parameters) {
+pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters) {
     let mut guard: Option<(Block, Value, Value)> = None;
     func.rewrite(|b, _, inst| {
         if !matches!(inst.op, Op::Read(Element { space: Space::Global, .. })) || b.block() == Function::ENTRY {
             return None;
+        }
+        // Before SPIR-V 1.3 there is no ballot. An address that seems to differ between work-items is masked instead.
+        if features.spirv_minor_version < 3 {
+            let zero = parameters.system(b, SystemValue::Zero).to(Ty::I32)
+                & b.emit(Op::Input(Input::LocalId, 0), Ty::I32, &[]);
+            return Some((b.expr(inst.args[0]) + zero.to(Ty::I64)).cast(inst.op, inst.ty));
         }
         guard.take_if(|(block, ..)| *block != b.block());
         let &mut (_, active, harmless) = guard.get_or_insert_with(|| {

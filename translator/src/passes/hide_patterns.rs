@@ -24,6 +24,10 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
             (Op::FTrunc | Op::Rint, Ty::F64) if quirks.has(DoubleRounding) => {
                 return Some(rounded(inst.op, old.arg(0)));
             }
+            (Op::UToF, Ty::F32) if quirks.has(UnsignedToFloat) && old.arg(0).ty() == Ty::I32 => {
+                let [high, low] = [old.arg(0) >> 16, old.arg(0) & 0xffff].map(|half| half.cast(Op::SToF, Ty::F32));
+                return Some(high * 65536.0 + low);
+            }
             (Op::FDiv, _) if quirks.has(ZeroOrInfiniteOperand) => return Some(blind_quotient(old, parameters)),
             _ => {}
         }

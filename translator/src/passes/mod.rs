@@ -2,6 +2,7 @@
 
 pub mod bind_images;
 pub mod clean_branches;
+pub mod close_loops;
 pub mod coalesce;
 pub mod dce;
 pub mod fold_bounded;
@@ -13,6 +14,7 @@ pub mod hoist_invariants;
 pub mod hoist_loads;
 pub mod inline;
 pub mod isolate_floats;
+pub mod lock_atomics;
 pub mod lower_copies;
 pub mod lower_inputs;
 pub mod lower_memory;
@@ -23,6 +25,7 @@ pub mod overlap_loads;
 pub mod promote_slots;
 pub mod resolve_generic;
 pub mod share_calls;
+pub mod split_longs;
 pub mod split_offsets;
 pub mod split_switches;
 pub mod structurize;

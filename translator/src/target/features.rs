@@ -46,7 +46,7 @@ pub struct Features {
     pub accurate_sqrt: bool,
     /// `shaderBufferInt64Atomics`.
     pub int64_atomics: bool,
-    /// `shaderSharedInt64Atomics`. They also need `local_views`.
+    /// `shaderSharedInt64Atomics`. They also need `local_views`. Otherwise they take a lock.
     pub local_int64_atomics: bool,
     /// `shaderBufferFloat32AtomicAdd`. Otherwise, and for other float atomics, a compare-and-swap loop serves.
     pub float32_atomic_add: bool,
@@ -60,6 +60,15 @@ pub struct Features {
 }
 
 impl Features {
+    /// Whether OpenCL's 64-bit atomics work, in both kinds of memory. A lock in local memory needs sub-groups.
+    pub fn has_long_atomics(&self) -> bool {
+        self.int64_atomics && (self.has_local_long_atomics() || self.sub_group_size.is_some())
+    }
+
+    pub(crate) fn has_local_long_atomics(&self) -> bool {
+        self.local_int64_atomics && self.local_views
+    }
+
     pub(crate) fn float_controls(&self, ty: Ty) -> FloatControls {
         match ty {
             Ty::F16 => self.half.unwrap_or_default(),

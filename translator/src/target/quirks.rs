@@ -108,6 +108,12 @@ pub enum Quirk {
     /// Gives wrong results once branches nest 80 deep, which it may reach by unrolling a loop with two exits.
     #[strum(message = "UNROLLED_SEARCH(100)")]
     NestingLimit,
+    /// Goes on computing a loop's values for the work-items that have left it.
+    #[strum(message = "({ do j = p[j]; while (j > i); j; })")]
+    ValuesAfterLoops,
+    /// Rounds twice on the way from a large `uint` to `float`.
+    #[strum(message = "(float)u")]
+    UnsignedToFloat,
 
     /// Signals the semaphores of work that a reset has dropped, and reports no error.
     #[strum(message = "clFinish after a reset")]

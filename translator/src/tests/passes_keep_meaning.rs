@@ -14,7 +14,14 @@ fn check(name: &str, source: &str) {
     let module = super::module(name, source, options);
     let floats = Some(FloatControls::default());
     let modest = Features { half: floats, double: floats, max_group_count: [4, 1, 1], ..Features::default() };
-    let capable = Features { storage8: true, storage16: true, local_views: true, narrow_local_views: true, ..modest };
+    let capable = Features {
+        int64: true,
+        storage8: true,
+        storage16: true,
+        local_views: true,
+        narrow_local_views: true,
+        ..modest
+    };
     // The interpreter has no sub-groups, which the one workaround needs.
     let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
     let sharing = Tuning { inlined_size: 0, copied_size: 0, ..Tuning::default() };

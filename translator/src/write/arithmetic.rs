@@ -96,6 +96,9 @@ fn logic_depth(func: &Function, value: Value, most: u32) -> u32 {
 impl Writer<'_> {
     pub(super) fn arithmetic(&mut self, inst: &Inst, args: &[u32]) -> Option<u32> {
         let from = self.func[*inst.args.first()?].ty;
+        if !self.module.int64 && (from == Ty::I64 || inst.ty == Ty::I64) {
+            return self.packing(inst, from, args);
+        }
         let is_lopsided = self.job.target.quirks.has(Quirk::SlowLogicOrder)
             && matches!(inst.op, Op::And | Op::Or | Op::Xor)
             && (1..logic_depth(self.func, inst.args[1], 2)).contains(&logic_depth(self.func, inst.args[0], 2));
@@ -168,6 +171,24 @@ impl Writer<'_> {
         self.module.extension("SPV_KHR_float_controls2");
         self.module.decorate(id, Decoration::FPFastMathMode, &[allowed.bits()]);
         true
+    }
+
+    /// What an `i64` can do as a vector of two words.
+    fn packing(&mut self, inst: &Inst, from: Ty, args: &[u32]) -> Option<u32> {
+        let module = &mut self.module;
+        let (op, operands) = match inst.op {
+            Op::Concat => (Spv::CompositeConstruct, args.to_vec()),
+            Op::Bitcast => (Spv::Bitcast, args.to_vec()),
+            Op::Trunc | Op::High => (Spv::CompositeExtract, vec![args[0], (inst.op == Op::High).into()]),
+            Op::ZExt if from == Ty::Bool => {
+                let (word, choice) = (module.scalar(Ty::I32), [args[0], module.u32(1), module.u32(0)]);
+                (Spv::CompositeConstruct, vec![module.compute(Spv::Select, word, &choice), choice[2]])
+            }
+            Op::ZExt => (Spv::CompositeConstruct, vec![args[0], module.u32(0)]),
+            _ => return None,
+        };
+        let ty = module.scalar(inst.ty);
+        Some(module.compute(op, ty, &operands))
     }
 
     fn pack(&mut self, half: Ty, halves: [u32; 2], whole: u32) -> u32 {

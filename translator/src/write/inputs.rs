@@ -1,12 +1,12 @@
 //! The built-in variables and the parameter block.
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Capability, Decoration, Op as Spv, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, MemoryAccess, Op as Spv, StorageClass};
 
 use super::Writer;
 use super::module::Module;
 use crate::abi::{FILTERS_SPEC_ID, LOCAL_SIZE_SPEC_IDS, Shader};
-use crate::ir::{Element, Function, Input, Inst, Mutability, Op, Space, Ty};
+use crate::ir::{Function, Input, Inst, Op, Ty};
 
 pub struct Inputs {
     built_ins: FxHashMap<Input, u32>,
@@ -15,6 +15,8 @@ pub struct Inputs {
     push_constants: u32,
     /// The offsets of its members, which are the words that are read. Empty if it holds the block's address.
     words: Vec<u32>,
+    /// The type of a pointer to the block, if it is in memory.
+    spilled: u32,
 }
 
 impl Inputs {
@@ -27,17 +29,27 @@ impl Inputs {
         let mut words: Vec<u32> = func.instructions().filter_map(offset).collect();
         words.sort_unstable();
         words.dedup();
-        let mut push_constants = 0;
+        let (mut push_constants, mut spilled) = (0, 0);
         if !words.is_empty() {
             let mut members: Vec<_> = words.iter().map(|&offset| (module.scalar(Ty::I32), offset)).collect();
             if shader.spilled {
                 (members, words) = (vec![(module.scalar(Ty::I64), 0)], Vec::new());
+                spilled = pointer_to_words(module, shader.parameter_bytes / 4);
             }
             let block = module.block(&members);
             push_constants = module.variable(StorageClass::PushConstant, block);
         }
-        Self { built_ins: FxHashMap::default(), local_size, push_constants, words }
+        Self { built_ins: FxHashMap::default(), local_size, push_constants, words, spilled }
     }
+}
+
+fn pointer_to_words(module: &mut Module, count: u32) -> u32 {
+    let operands = [module.scalar(Ty::I32), module.u32(count)];
+    let array = module.new_type(Spv::TypeArray, &operands);
+    module.decorate(array, Decoration::ArrayStride, &[4]);
+    let block = module.block(&[(array, 0)]);
+    module.decorate_member(block, 0, Decoration::NonWritable, &[]);
+    module.pointer(StorageClass::PhysicalStorageBuffer, block)
 }
 
 impl Writer<'_> {
@@ -53,17 +65,13 @@ impl Writer<'_> {
         if let Ok(member) = self.inputs.words.binary_search(&offset) {
             return self.push_constant(member as u32, Ty::I32);
         }
-        let (block, offset) = (self.push_constant(0, Ty::I64), self.module.constant(Ty::I64, offset.into()));
-        let long = self.module.scalar(Ty::I64);
-        let address = self.module.compute(Spv::IAdd, long, &[block, offset]);
-        let word = Element {
-            space: Space::Global,
-            ty: Ty::I32,
-            lanes: 1,
-            mutability: Mutability::ReadOnly,
-            ..Element::default()
-        };
-        self.read(word, address)
+        let address = self.push_constant(0, Ty::I64);
+        let module = &mut self.module;
+        let chain = [module.pointer_at(address, self.inputs.spilled), module.u32(0), module.u32(offset / 4)];
+        let word = module.scalar(Ty::I32);
+        let pointer_type = module.pointer(StorageClass::PhysicalStorageBuffer, word);
+        let pointer = module.compute(Spv::AccessChain, pointer_type, &chain);
+        module.compute(Spv::Load, word, &[pointer, MemoryAccess::ALIGNED.bits(), 4])
     }
 
     fn push_constant(&mut self, member: u32, ty: Ty) -> u32 {

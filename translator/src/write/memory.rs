@@ -93,7 +93,7 @@ impl Writer<'_> {
         module.compute(Spv::UConvert, ty, &[word])
     }
 
-    pub(super) fn read(&mut self, element: Element, position: u32) -> u32 {
+    fn read(&mut self, element: Element, position: u32) -> u32 {
         let (ty, word) = (self.module.vector(element.ty, element.lanes.into()), self.module.scalar(Ty::I32));
         let pointer = self.pointer(element, position);
         let operands = self.memory_operands(element, MemoryAccess::MAKE_POINTER_VISIBLE);
@@ -142,10 +142,7 @@ impl Writer<'_> {
             Space::Local => (StorageClass::Workgroup, vec![self.array(element, ty), position]),
             _ => {
                 let block = self.global_block(element, ty);
-                (
-                    StorageClass::PhysicalStorageBuffer,
-                    vec![self.module.compute(Spv::ConvertUToPtr, block, &[position]), zero],
-                )
+                (StorageClass::PhysicalStorageBuffer, vec![self.module.pointer_at(position, block), zero])
             }
         };
         let pointer = self.module.pointer(class, ty);
@@ -161,14 +158,20 @@ impl Writer<'_> {
         };
         let module = &mut self.module;
         match element.ty {
-            Ty::I8 => module.require(Capability::StorageBuffer8BitAccess),
-            Ty::I16 => module.require(Capability::StorageBuffer16BitAccess),
+            Ty::I8 => module.require_from(Capability::StorageBuffer8BitAccess, "SPV_KHR_8bit_storage", 5),
+            Ty::I16 => module.require_from(Capability::StorageBuffer16BitAccess, "SPV_KHR_16bit_storage", 3),
             _ => {}
         }
         *self.memory.blocks.entry((ty, decoration)).or_insert_with(|| {
+            let (pointer, class) = (module.id(), StorageClass::PhysicalStorageBuffer as u32);
+            // `spirv-val` takes a cast to any other pointer for arithmetic on the narrow type.
+            if !module.int64 && element.ty.bytes() < 4 {
+                module.globals.push(Spv::TypeForwardPointer, &[pointer, class]);
+            }
             let block = module.block(&[(ty, 0)]);
             decoration.into_iter().for_each(|decoration| module.decorate_member(block, 0, decoration, &[]));
-            module.pointer(StorageClass::PhysicalStorageBuffer, block)
+            module.globals.push(Spv::TypePointer, &[pointer, class, block]);
+            pointer
         })
     }
 

@@ -36,7 +36,7 @@ struct Writer<'a> {
 
 /// Fills in the shader's code. The rest of `shader` is final.
 pub fn emit(func: &Function, job: &Job, shader: &mut Shader) -> Result<()> {
-    let mut module = Module::default();
+    let mut module = Module::new(&job.target.features);
     let (glsl, main) = (module.instruction_set("GLSL.std.450"), module.id());
     let mut writer = Writer {
         func,
@@ -129,8 +129,8 @@ impl Writer<'_> {
                 let control: &[u32] = match data.unroll {
                     Some(Unroll::Full) => &[LoopControl::UNROLL.bits()],
                     Some(Unroll::Never | Unroll::By(0 | 1)) => &[LoopControl::DONT_UNROLL.bits()],
-                    Some(Unroll::By(count)) => &[LoopControl::PARTIAL_COUNT.bits(), count],
-                    None => &[0],
+                    Some(Unroll::By(count)) if self.module.version >= 4 => &[LoopControl::PARTIAL_COUNT.bits(), count],
+                    Some(Unroll::By(_)) | None => &[0],
                 };
                 self.module.statement(Op::LoopMerge, &[&[self.labels[exit], self.labels[latch]], control].concat());
             }
@@ -180,7 +180,7 @@ impl Writer<'_> {
                 (controls.preserve_denormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
             ] {
                 if wanted {
-                    module.require(capability);
+                    module.require_from(capability, "SPV_KHR_float_controls", 4);
                     modes.push(vec![mode as u32, bits]);
                 }
             }
@@ -195,21 +195,23 @@ impl Writer<'_> {
     fn finish(mut self, main: u32) -> Result<Vec<u32>> {
         let modes = self.execution_modes();
         let module = &mut self.module;
-        let mut capabilities = vec![Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses];
+        module.require(Capability::Shader);
+        module.require_from(Capability::PhysicalStorageBufferAddresses, "SPV_KHR_physical_storage_buffer", 5);
         let mut memory_model = MemoryModel::GLSL450;
         if self.job.target.features.vulkan_memory_model {
-            capabilities.extend([Capability::VulkanMemoryModel, Capability::VulkanMemoryModelDeviceScope]);
+            module.require_from(Capability::VulkanMemoryModel, "SPV_KHR_vulkan_memory_model", 5);
+            module.require(Capability::VulkanMemoryModelDeviceScope);
             memory_model = MemoryModel::Vulkan;
         }
-        capabilities.into_iter().for_each(|capability| module.require(capability));
         let entry =
             [vec![ExecutionModel::GLCompute as u32, main], string(ENTRY_POINT.to_bytes()), module.interface.clone()];
         module.entry_points.push(Op::EntryPoint, &entry.concat());
         for mode in modes {
             module.execution_modes.push_parts(Op::ExecutionMode, &[main], &mode);
         }
+        let version = [1, module.version.into()];
         let assembler = self.module.end_function(main, self.labels[Function::ENTRY]);
-        let words = assembler.finish([1, 5], AddressingModel::PhysicalStorageBuffer64, memory_model);
+        let words = assembler.finish(version, AddressingModel::PhysicalStorageBuffer64, memory_model);
         words.map_err(|error| Error::Limit(error.to_string()))
     }
 }

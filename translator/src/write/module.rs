@@ -5,11 +5,16 @@ use std::ops::{Deref, DerefMut};
 use clinker_assembler::{Assembler, Section};
 use spirv::{Capability, Decoration, Op, StorageClass};
 
+use crate::Features;
 use crate::ir::Ty;
 
 #[derive(Default)]
 pub struct Module {
     assembler: Assembler,
+    /// SPIR-V's minor version.
+    pub version: u8,
+    /// Without 64-bit integers, an `i64` is a vector of two words.
+    pub int64: bool,
     /// The variables that the entry point must list.
     pub interface: Vec<u32>,
     /// The function's own variables, which come first in it.
@@ -32,10 +37,24 @@ impl DerefMut for Module {
 }
 
 impl Module {
+    pub fn new(features: &Features) -> Self {
+        Self { version: features.spirv_minor_version.min(5), int64: features.int64, ..Self::default() }
+    }
+
+    /// Declares a capability that came with `extension`, and has been part of SPIR-V since the minor version `core`.
+    pub fn require_from(&mut self, capability: Capability, extension: &'static str, core: u8) {
+        self.require(capability);
+        if self.version < core {
+            self.extension(extension);
+        }
+    }
+
     pub fn scalar(&mut self, ty: Ty) -> u32 {
         match ty {
             Ty::F16 => self.require(Capability::Float16),
             Ty::F64 => self.require(Capability::Float64),
+            Ty::I64 if self.int64 => self.require(Capability::Int64),
+            Ty::I64 => return self.vector(Ty::I32, 2),
             _ => {}
         }
         match ty {
@@ -70,6 +89,10 @@ impl Module {
         let id = self.scalar(ty);
         match ty {
             Ty::Bool => self.shared_value(if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, id, &[]),
+            Ty::I64 if !self.int64 => {
+                let words = [bits as u32, (bits >> 32) as u32].map(|word| self.u32(word));
+                self.shared_value(Op::ConstantComposite, id, &words)
+            }
             _ if ty.bytes() == 8 => self.shared_value(Op::Constant, id, &[bits as u32, (bits >> 32) as u32]),
             _ => self.shared_value(Op::Constant, id, &[bits as u32]),
         }
@@ -96,8 +119,13 @@ impl Module {
             return id;
         }
         let id = self.new_value(Op::Variable, pointer, &[class as u32]);
-        self.interface.push(id);
+        self.interface.extend((class == StorageClass::Input || self.version >= 4).then_some(id));
         id
+    }
+
+    /// The pointer of type `ty` to a device address.
+    pub fn pointer_at(&mut self, address: u32, ty: u32) -> u32 {
+        self.compute(if self.int64 { Op::ConvertUToPtr } else { Op::Bitcast }, ty, &[address])
     }
 
     /// Appends an instruction without a result.

@@ -118,7 +118,7 @@ impl Memory {
         let Span { start, end } = host.addresses();
         // Rounding outwards is safe only within the system's pages.
         let fits = |page: usize| page <= 4096 || (start | end).is_multiple_of(page as u64);
-        start.is_multiple_of(ALIGNMENT) && gpu.caps.import_alignment.is_some_and(fits)
+        start.is_multiple_of(gpu.caps.buffer_alignment()) && gpu.caps.import_alignment.is_some_and(fits)
     }
 
     /// Lets the device use `host`, which is writable, in place, if the driver can.
