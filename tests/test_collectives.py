@@ -1,10 +1,11 @@
-"""Work-group scans go by linear local id, whatever the group's shape."""
+"""Work-group scans go by linear local id, whatever the group's shape and size."""
 
 import math
 
 import numpy as np
 import pyopencl as cl
 import pytest
+from kernels import build, run
 
 SOURCE = """kernel void test(global uint4 *out) {
     size_t at = get_global_linear_id();
@@ -15,10 +16,6 @@ SOURCE = """kernel void test(global uint4 *out) {
 
 @pytest.mark.parametrize("shape", [(64, 1, 1), (37, 1, 1), (16, 4, 1), (5, 7, 1), (1, 33, 1), (3, 4, 5)], ids=str)
 def test_a_scan_follows_the_local_ids(queue, shape):
-    if "__opencl_c_work_group_collective_functions" not in [each.name for each in queue.device.opencl_c_features]:
-        with pytest.raises(cl.Error, match="work_group_scan_exclusive_add"):
-            cl.Program(queue.context, SOURCE).build("-cl-std=CL3.0")
-        return
     x, y, z = shape
     out = np.zeros((z, y, 2, x, 4), np.uint32)
     buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=out)
@@ -33,3 +30,31 @@ def test_a_scan_follows_the_local_ids(queue, shape):
             [group] * len(values),
         ]
         assert out[:, :, group].reshape(-1, 4).T.tolist() == [list(column) for column in expected]
+
+
+def scans(values, join, identity):
+    """The reduction, and the inclusive and exclusive scans."""
+    inclusive = join.accumulate(values).tolist()
+    return [[inclusive[-1]] * len(values), inclusive, [identity, *inclusive[:-1]]]
+
+
+@pytest.mark.parametrize("scope", ["work_group", "sub_group"])
+@pytest.mark.parametrize(("name", "join", "identity"), [("add", np.add, 0), ("min", np.minimum, 2**63 - 1)])
+def test_longs_are_joined_whole(queue, scope, name, join, identity):
+    source = f"""kernel void k(global long *in, global long4 *out) {{
+        long x = in[get_global_id(0)];
+        out[get_global_id(0)] = (long4)(
+            {scope}_reduce_{name}(x), {scope}_scan_inclusive_{name}(x), {scope}_scan_exclusive_{name}(x),
+            {"get_sub_group_id()" if scope == "sub_group" else 0});
+    }}"""
+    if scope == "sub_group" and not queue.device.max_num_sub_groups:
+        with pytest.raises(cl.Error, match="sub_group_reduce"):
+            build(queue, source, "-cl-std=CL3.0")
+        return
+    items = queue.device.max_work_group_size - 3
+    # Few high words, so that the low ones decide.
+    values, out = np.random.default_rng(1).integers(-(2**33), 2**33, items), np.zeros((items, 4), np.int64)
+    run(queue, build(queue, source, "-cl-std=CL3.0"), values, out, items=items, group=items)
+    for group in set(out[:, 3]):
+        members = out[:, 3] == group
+        assert out[members, :3].T.tolist() == scans(values[members], join, identity)

@@ -169,3 +169,24 @@ def test_correct_rounding_on_request(queue, expression, reference):
     x, y = inputs(queue, np.float32)
     got = evaluate(queue, "float", expression, x, y, ["-cl-fp32-correctly-rounded-divide-sqrt"])
     check(queue, got, reference(x.astype(WIDE), y.astype(WIDE)), 0.5, x, y)
+
+
+def test_fma_rounds_once(queue):
+    """The addend cancels the product, lies on either side of its last bit, or far from it."""
+    x, y = inputs(queue, np.float32)
+    # Short significands make exact ties.
+    x, y = (np.concatenate([each, (each.view(np.uint32) & 0xFFFFF000).view(np.float32)]) for each in (x, y))
+    factors = [-1, 1, 0, -(1 + 2**-23), 2**-24, -(2**-25), 2**-47, -(2**-70), 2**24, -(2**25), 2**31, np.inf]
+    for factor in map(np.float32, factors):
+        z = x * y * factor
+        got = evaluate(queue, "float", f"fma(x, y, x * y * as_float({factor.view(np.uint32)}u))", x, y)
+        # A double holds the product, and a sum that is rounded to odd stands for the exact one.
+        product = x.astype(np.float64) * y
+        total = product + z
+        error = (product - (total - (total - product))) + (z - (total - product))
+        is_even = (total.view(np.uint64) & 1 == 0) & (np.abs(error) > 0)
+        expected = np.where(is_even, np.nextafter(total, np.copysign(np.inf, error)), total).astype(np.float32)
+        is_tiny = [(np.abs(each) < np.finfo(np.float32).tiny) & (each != 0) for each in (product, z, total)]
+        is_right = (got.view(np.uint32) == expected.view(np.uint32)) | np.isnan(got) & np.isnan(expected)
+        wrong = ~is_right & ~np.any(is_tiny, axis=0)
+        assert not wrong.any(), (x[wrong][0], y[wrong][0], z[wrong][0], got[wrong][0])

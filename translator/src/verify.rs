@@ -105,7 +105,7 @@ fn check_terminator(func: &Function, terminator: &Terminator) -> Result<(), Stri
 
 fn check_structure(func: &Function, cfg: &Cfg, block: Block) -> Result<(), String> {
     let data = &func.blocks[block];
-    if data.terminator.edges().len() > 1 && !matches!(data.merge, Some(Merge::Selection(_))) {
+    if data.terminator.edges().len() > 1 && data.merge.is_none() {
         return Err("a choice has no merge block".into());
     }
     for edge in data.terminator.edges().iter().filter(|edge| cfg.rank[edge.to] <= cfg.rank[block]) {

@@ -92,6 +92,7 @@ const TABLE: &[Row] = &[
     Row { drivers: Drivers::Only(&[LAVAPIPE, SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
     // Seen in that of Chromium 156.
     Row { drivers: Drivers::Only(&[SWIFTSHADER]), mended_in: None, quirks: &[ValuesAfterLoops, UnsignedToFloat] },
+    Row { drivers: Drivers::Only(&[DriverId::MESA_NVK]), mended_in: None, quirks: &[DoubleMagnitude] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.
     Row { drivers: Drivers::Only(&[DriverId::MESA_TURNIP]), mended_in: None, quirks: &[LargeBarrierGroups] },
 ];
@@ -176,7 +177,9 @@ mod tests {
             (DriverId::QUALCOMM_PROPRIETARY, &["All but NVIDIA's"][..]),
             (NVIDIA, &["NVIDIA's"]),
             (DriverId::MESA_RADV, &["All but NVIDIA's", "All of Mesa's"]),
-            (LAVAPIPE, &["All but NVIDIA's", "All of Mesa's", "Lavapipe"]),
+            (LAVAPIPE, &["All but NVIDIA's", "All of Mesa's", "Lavapipe", "Lavapipe and SwiftShader"]),
+            (SWIFTSHADER, &["All but NVIDIA's", "SwiftShader", "Lavapipe and SwiftShader"]),
+            (DriverId::MESA_NVK, &["All but NVIDIA's", "All of Mesa's", "NVK"]),
             (DriverId::MESA_TURNIP, &["All but NVIDIA's", "All of Mesa's", "Turnip"]),
         ] {
             let is_wanted = |text: &&str| sections.iter().any(|section| text.starts_with(&format!("{section}\n")));

@@ -28,6 +28,9 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
                 let [high, low] = [old.arg(0) >> 16, old.arg(0) & 0xffff].map(|half| half.cast(Op::SToF, Ty::F32));
                 return Some(high * 65536.0 + low);
             }
+            (Op::FAbs, Ty::F64) if quirks.has(DoubleMagnitude) => {
+                return Some((old.arg(0).bits() & i64::MAX).bitcast(Ty::F64));
+            }
             (Op::FDiv, _) if quirks.has(ZeroOrInfiniteOperand) => return Some(blind_quotient(old, parameters)),
             _ => {}
         }
@@ -131,7 +134,7 @@ fn may_be_magnitude(x: Expr, choices: u32) -> bool {
 fn may_be_negative_zero(x: Expr, choices: u32) -> bool {
     match x.op() {
         Op::Select => choices > 0 && (1..3).any(|index| may_be_negative_zero(x.arg(index), choices - 1)),
-        Op::FNeg => matches!(x.arg(0).op(), Op::SToF | Op::UToF | Op::Select),
+        Op::FNeg => matches!(x.arg(0).op(), Op::SToF | Op::UToF | Op::Select | Op::Bitcast),
         _ => x.constant() == Some(x.ty().sign_bit()),
     }
 }

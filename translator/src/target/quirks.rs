@@ -114,6 +114,9 @@ pub enum Quirk {
     /// Rounds twice on the way from a large `uint` to `float`.
     #[strum(message = "(float)u")]
     UnsignedToFloat,
+    /// Crashes on a product with the magnitude of a double, on Kepler.
+    #[strum(message = "fabs(d) * f")]
+    DoubleMagnitude,
 
     /// Signals the semaphores of work that a reset has dropped, and reports no error.
     #[strum(message = "clFinish after a reset")]

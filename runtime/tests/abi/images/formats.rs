@@ -2,6 +2,8 @@
 
 use super::*;
 
+const NAMED_FORMATS: Mode = &[("CLINKER_MASK_FEATURES", "writes_without_format")];
+
 /// For each lane in memory, the channel that it holds.
 fn stored_channels(order: cl_channel_order) -> &'static [usize] {
     #[allow(non_upper_case_globals, reason = "OpenCL's spelling")]
@@ -146,7 +148,7 @@ fn check_formats(s: &Session, kind: cl_mem_object_type) {
 
 #[test]
 fn fills_writes_and_reads_agree_with_the_bytes() {
-    in_modes(&[PLAIN], |s| [PLANE, LINE_BUFFER].into_iter().for_each(|kind| check_formats(s, kind)));
+    in_modes(&[PLAIN, NAMED_FORMATS], |s| [PLANE, LINE_BUFFER].into_iter().for_each(|kind| check_formats(s, kind)));
 }
 
 #[test]
@@ -168,7 +170,7 @@ fn the_required_formats_are_listed() {
 
 #[test]
 fn a_depth_image_can_view_another_image() {
-    in_modes(&[PLAIN, TWO_DEVICES], |s| {
+    in_modes(&[PLAIN, TWO_DEVICES, &[("CLINKER_MASK_FEATURES", "reads_without_format")]], |s| {
         let size = [2, 1, 1];
         let plain = s.image(PLANE, [CL_R, CL_FLOAT], size, &[0.5f32, 0.0]);
         let shape = cl_image_desc { buffer: plain, ..description(PLANE, size) };

@@ -144,6 +144,50 @@ fn a_device_with_little_local_memory_has_the_embedded_profile() {
 }
 
 #[test]
+fn a_small_device_keeps_its_images_and_the_log_names_what_does_not_fit() {
+    in_modes(&[&[("CLINKER_MASK_DEVICE", "pi4")]], |s| {
+        assert_eq!(text!(clGetDeviceInfo(s.device, CL_DEVICE_PROFILE)), "EMBEDDED_PROFILE");
+        assert_eq!(get!(usize, clGetDeviceInfo(s.device, CL_DEVICE_IMAGE2D_MAX_WIDTH)), 4096);
+        assert_eq!(get!(u32, clGetDeviceInfo(s.device, CL_DEVICE_MAX_WRITE_IMAGE_ARGS)), 4);
+        let program = s.source(
+            "#define W(n) write_only image2d_t n
+             #define PUT(n) write_imagef(n, (int2)0, 0)
+             kernel void k(global uint *p) { local uint unused[9000]; *p = __EMBEDDED_PROFILE__ + cles_khr_int64; }
+             kernel void large(global uint *p) { local uint a[9000]; a[p[0]] = 1; p[1] = a[p[2]]; }
+             kernel __attribute__((reqd_work_group_size(32, 16, 1))) void wide() {}
+             kernel void five(W(a), W(b), W(c), W(d), W(e)) { PUT(a); PUT(b); PUT(c); PUT(d); PUT(e); }",
+        );
+        assert_eq!(build(program, "-w"), CL_SUCCESS);
+        assert_eq!(
+            s.log(program).lines().collect::<Vec<_>>(),
+            [
+                "`large` cannot be launched: it needs 36000 bytes of local memory, and the device's limit is 32768",
+                "`wide` cannot be launched: it needs 512 work-items in a work-group, and the device's limit is 256",
+                "`five` cannot be launched: it needs 5 images to write, and the device's limit is 4",
+            ]
+            .map(|line| format!("warning: kernel {line}"))
+        );
+        assert_eq!(s.results(program, 1), [2]);
+    });
+}
+
+#[test]
+fn a_probe_that_did_not_run_is_neither_believed_nor_remembered() {
+    let cache = tempfile::tempdir().unwrap();
+    with_shim(
+        &[&[("CLINKER_QUIRKS", "-silent-reset"), ("CLINKER_CACHE_DIR", cache.path().to_str().unwrap())]],
+        |vulkan| {
+            vulkan.disguise(|all| all.properties.device_type = vk::PhysicalDeviceType::INTEGRATED_GPU);
+            vulkan.fail(0, i64::MAX, super::shims::SILENT_RESET);
+            let mut device = null_mut();
+            ok!(clGetDeviceIDs(platform(), CL_DEVICE_TYPE_ALL, 1, &mut device, null_mut()));
+            assert_eq!(get!(u64, clGetDeviceInfo(device, CL_DEVICE_DOUBLE_FP_CONFIG)) & CL_FP_DENORM, 0);
+        },
+    );
+    assert!(is_child() || cache.path().join("shader").exists() && !cache.path().join("probe").exists());
+}
+
+#[test]
 fn an_import_is_dedicated_where_the_driver_demands_it() {
     static DEDICATED: AtomicUsize = AtomicUsize::new(0);
     with_shim(&[PLAIN], |vulkan| {

@@ -9,6 +9,10 @@ const WORD: f64 = 4_294_967_296.0;
 
 /// Rounds once, to nearest.
 pub fn to_float(x: Expr, signed: bool, to: Ty) -> Expr {
+    if x.op() == Op::ZExt || x.op() == Op::SExt && signed {
+        let is_signed = x.op() == Op::SExt;
+        return x.arg(0).resize(Ty::I32, is_signed).cast(if is_signed { Op::SToF } else { Op::UToF }, to);
+    }
     if to == Ty::F64 {
         return x.high().cast(if signed { Op::SToF } else { Op::UToF }, to) * WORD + x.to(Ty::I32).cast(Op::UToF, to);
     }
