@@ -139,6 +139,7 @@ def test_doctor_mends_an_installation_under_a_prefix(prefix):
     [
         ("VK_DRIVER_FILES", "/no/driver.json", "device", "no Vulkan driver answered", "unset VK_DRIVER_FILES"),
         ("CLINKER_DEVICES", "abacus", "device", "skipped: CLINKER_DEVICES does not", "unset CLINKER_DEVICES"),
+        ("CLINKER_MASK_FEATURES", "device_addresses", "device", "skipped: OpenCL kernels need pointers", "use another"),
         ("CLINKER_CLANG", "/no/clang", "clang", "/no/clang", "unset CLINKER_CLANG"),
         ("CLINKER_CLANG", "/bin/false", "kernel", "/bin/false crashed", "unset CLINKER_CLANG"),
         ("CLINKER_CACHE_DIR", "/dev/null/cache", "cache", "cannot use /dev/null/cache", "export CLINKER_CACHE_DIR"),

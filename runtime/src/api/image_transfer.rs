@@ -237,7 +237,8 @@ entry_points!(
         let answerable = !row_pitch.is_null() && (!slice_pitch.is_null() || !image.geometry.has_slices());
         ensure!(answerable, CL_INVALID_VALUE, "the pointer for a pitch is null");
         let direction = map_direction(flags, image.flags)?;
-        let mapping = Mapping { host: image.host_view(&queue.executor, part)?, part, writes: flags != CL_MAP_READ };
+        let host = image.host_view(&queue.executor, part, flags == 0 || flags & CL_MAP_READ != 0)?;
+        let mapping = Mapping { host, part, writes: flags != CL_MAP_READ };
         let command = map_end(&queue.executor, direction, &image, mapping)?;
         trusted!(enqueue(&queue, CL_COMMAND_MAP_IMAGE, command, blocking.into(), Events(waits, wait_list, event)))?;
         image.mappings.add(&queue.executor, mapping);

@@ -286,8 +286,8 @@ entry_points!(
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
         let direction = map_direction(flags, buffer.flags)?;
         // Other drivers take no flags to mean both.
-        let mapping =
-            Mapping { host: buffer.host_view(executor, offset, size)?, part: offset, writes: flags != CL_MAP_READ };
+        let host = buffer.host_view(executor, Layout::linear(offset, size), flags == 0 || flags & CL_MAP_READ != 0)?;
+        let mapping = Mapping { host, part: offset, writes: flags != CL_MAP_READ };
         let command = map_end(executor, direction, &buffer, mapping)?;
         trusted!(enqueue(&queue, CL_COMMAND_MAP_BUFFER, command, blocking.into(), Events(waits, wait_list, event)))?;
         buffer.mappings.add(executor, mapping);

@@ -87,6 +87,8 @@ pub fn encode_using(launch: &Snapshot, uses: &[Use], recorder: &mut Recorder<'_>
     });
     if let Some(scratch) = space.staging {
         scratch.host.write(0, [0, PRINTF_RING_BYTES as u32 - PRINTF_HEADER_BYTES].map(u32::to_le_bytes).as_flattened());
+        recorder.publish(&scratch.memory, scratch.offset..scratch.offset + u64::from(PRINTF_HEADER_BYTES));
+        recorder.fetch(&scratch.memory, scratch.offsets());
         let executable = plan.executable.clone();
         recorder.then_on_host(move || printf::flush(scratch.host, &executable.linked.info, addresses.globals));
     }

@@ -77,10 +77,12 @@ fn add_device_steps(
         Route::Host => {
             let (host, layout) = match object {
                 MemoryObject::Buffer(buffer) => {
-                    (buffer.host_view(executor, 0, buffer.len)?, Layout::linear(0, buffer.len))
+                    let all = Layout::linear(0, buffer.len);
+                    (buffer.host_view(executor, all, !acquires)?, all)
                 }
                 MemoryObject::Image(image) => {
-                    (image.host_view(executor, image.geometry.whole())?, image.layout(image.geometry.whole()))
+                    let all = image.geometry.whole();
+                    (image.host_view(executor, all, !acquires)?, image.layout(all))
                 }
             };
             let direction = if acquires { Direction::ToDevice } else { Direction::ToHost };

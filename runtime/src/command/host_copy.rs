@@ -103,8 +103,15 @@ impl HostCopy {
 
     /// The device's end, if the host can copy it quickly itself.
     fn fast_view(&self, executor: &Executor) -> Option<(HostSpan, Layout)> {
-        let is_fast = self.direction == Direction::ToDevice || executor.device.caps().unified_memory;
-        self.area.place().mapped().filter(|_| is_fast)
+        self.area.place().mapped_for(self.direction, executor.device.caps())
+    }
+
+    /// The memory and the offsets of a copy that moves nothing, yet must pass the host's caches.
+    fn in_place(&self) -> Option<(&Arc<Memory>, Span)> {
+        match (&self.route, self.area.place()) {
+            (Route::InPlace, Place::Bytes(memory, layout)) => Some((memory, layout.span())),
+            _ => None,
+        }
     }
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
@@ -139,9 +146,13 @@ impl HostCopy {
         let is_free = || is_due() && executor.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
         match (&self.route, self.fast_view(executor)) {
             (Route::Bulk, _) => executor.idle_stream().transfer(transfer)?,
-            (Route::InPlace, _) => return Ok(is_free()),
+            (Route::InPlace, _) => match self.in_place().filter(|_| is_free()) {
+                Some((memory, offsets)) if self.direction == Direction::ToDevice => memory.flush(offsets)?,
+                Some((memory, offsets)) => memory.invalidate(offsets)?,
+                None => return Ok(false),
+            },
             (Route::Staged, Some(mapped)) => match is_free() {
-                true => transfer.copy_directly(mapped),
+                true => transfer.copy_directly(mapped)?,
                 false => return Ok(false),
             },
             _ => return Ok(false),
@@ -174,6 +185,11 @@ impl HostCopy {
         let staged = staging.as_ref().map(|scratch| scratch.host);
         if let (Direction::ToDevice, Some(staged)) = (self.direction, staged) {
             copy_on_host(host, staged, host_layout.regions_to(packed));
+        }
+        match staging.as_ref().map(|scratch| (&scratch.memory, scratch.offsets())).or_else(|| self.in_place()) {
+            Some((memory, offsets)) if self.direction == Direction::ToDevice => recorder.publish(memory, offsets),
+            Some((memory, offsets)) => recorder.fetch(memory, offsets),
+            None => {}
         }
         match other {
             Some(other) => recorder.exchange(self.direction, self.area.place(), other),

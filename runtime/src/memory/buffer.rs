@@ -12,7 +12,7 @@ use crate::error::{Result, ensure};
 use crate::header::{Header, Tag};
 use crate::object::{Context, Executor};
 use crate::os::HostSpan;
-use crate::stream::{Direction, Transfer};
+use crate::stream::{Direction, Layout, Transfer};
 use crate::sync::Wait;
 use crate::sys::*;
 
@@ -172,14 +172,16 @@ impl Buffer {
         self.storage.make_resident(executor, self.origin..self.origin + self.len, intent, wait)
     }
 
-    /// The host memory that a map of this range returns.
-    pub fn host_view(&self, executor: &Executor, offset: u64, len: u64) -> Result<HostSpan> {
+    /// The host memory that a map of `part` returns, from its first byte to its last. The map `reads`, or only writes.
+    pub fn host_view(&self, executor: &Executor, part: Layout, reads: bool) -> Result<HostSpan> {
+        let (offset, len) = (part.offset, part.span().end - part.offset);
         if let Some(host) = self.host {
             return Ok(host.part(offset, len));
         }
         let whole = self.parent.as_ref().map_or(self.len, |parent| parent.len);
         // Pinning is slow, so it must pay: by request, or because much of the buffer is mapped.
         let pin = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || len >= whole / 4;
-        Ok(self.storage.host_view(executor, pin)?.part(self.origin + offset, len))
+        let part = Layout { offset: self.origin + offset, ..part };
+        Ok(self.storage.host_view(executor, part, reads, pin)?.part(part.offset, len))
     }
 }

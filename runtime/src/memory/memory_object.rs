@@ -11,7 +11,7 @@ use crate::os::{HostBlock, HostSpan};
 use crate::sync::Lazy;
 use crate::sync::Wait;
 use crate::sys::*;
-use crate::vk::Memory;
+use crate::vk::{Memory, Unified};
 
 const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_WRITE_ONLY | CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS;
@@ -69,6 +69,8 @@ impl Shadow {
 
     /// `len` is the same in every call. `pin` asks for memory that the device can reach.
     pub fn span(&self, executor: &Executor, len: u64, pin: bool) -> Result<HostSpan> {
+        // What the application has pointers into must be cached, and need no flushes.
+        let pin = pin && matches!(executor.device.caps().unified, None | Some(Unified::Coherent));
         let memory = self.0.get_or_make(|| {
             match (pin && len <= MAX_PINNED_SHADOW_BYTES).then(|| executor.stream.all.allocate_pinned(len)) {
                 Some(Ok(memory)) => Ok(ShadowMemory::Pinned(memory)),

@@ -1,6 +1,7 @@
 //! The bytes behind a buffer and its sub-buffers: one copy on each device that uses them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rangemap::RangeSet;
@@ -11,10 +12,10 @@ use crate::error::Result;
 use crate::object::{Context, Executor};
 use crate::os::{HostBlock, HostSpan};
 use crate::ranges::Span;
-use crate::stream::{Direction, Layout, Transfer};
+use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
 use crate::sync::Wait;
-use crate::vk::{self, Gpu, Memory, Placement};
+use crate::vk::{self, Gpu, Memory, Placement, Unified};
 
 /// On a discrete GPU, buffers up to this size go where the host can write them without a submission. That window
 /// into device memory may be small.
@@ -38,6 +39,8 @@ pub struct Storage {
     /// Per device, the bytes of which another device has a newer value. Only with several devices.
     stale: Option<Mutex<Vec<RangeSet<u64>>>>,
     shadow: Shadow,
+    /// Whether the application has had a pointer into a copy.
+    is_lent: AtomicBool,
     /// Host memory that every copy has imported.
     _block: Option<HostBlock>,
 }
@@ -50,6 +53,7 @@ impl Storage {
             copies: (0..devices).map(|_| Lazy::new()).collect(),
             stale: (devices > 1).then(|| Mutex::new(vec![RangeSet::default(); devices])),
             shadow: Shadow::new(),
+            is_lent: AtomicBool::new(false),
             _block: None,
         }
     }
@@ -58,7 +62,7 @@ impl Storage {
     pub(super) fn of_copies(copies: Vec<Arc<Memory>>, block: Option<HostBlock>) -> Self {
         let len = copies[0].len();
         let copies = copies.into_iter().map(Lazy::of).collect();
-        Self { len, copies, stale: None, shadow: Shadow::new(), _block: block }
+        Self { len, copies, stale: None, shadow: Shadow::new(), is_lent: AtomicBool::new(false), _block: block }
     }
 
     pub(super) fn import(&self, Import { executor, descriptor }: &Import) -> Result<()> {
@@ -103,12 +107,18 @@ impl Storage {
         }
     }
 
-    /// The host memory that maps point into, for the whole buffer. `pin` asks for memory that the device can reach.
-    pub fn host_view(&self, executor: &Executor, pin: bool) -> Result<HostSpan> {
+    /// The host memory that a map of `part` points into, for the whole buffer. The map `reads`, or only writes. `pin`
+    /// asks for memory that the device can reach.
+    pub fn host_view(&self, executor: &Executor, part: Layout, reads: bool, pin: bool) -> Result<HostSpan> {
+        let caps = executor.device.caps();
+        // One wide copy out of uncached memory is far quicker than the application's own loads.
+        let is_slow = reads && caps.unified == Some(Unified::Uncached);
         // Imported memory is not mapped.
         if self.is_shared_with_host(executor)
-            && let Some(mapped) = self.memory(executor)?.host()
+            && !is_slow
+            && let Some((mapped, _)) = Place::Bytes(self.memory(executor)?, part).mapped_for(Direction::ToDevice, caps)
         {
+            self.is_lent.store(true, Relaxed);
             return Ok(mapped);
         }
         self.shadow.span(executor, self.len, pin)
@@ -164,10 +174,19 @@ impl Storage {
     }
 }
 
+impl Drop for Storage {
+    /// What a map that never ended has left in the host's caches would later land in the memory's next owner.
+    fn drop(&mut self) {
+        for memory in self.copies.iter().filter_map(Lazy::get).filter(|_| self.is_lent.load(Relaxed)) {
+            let _ = memory.flush(0..memory.len());
+        }
+    }
+}
+
 fn allocate(gpu: &'static Gpu, len: u64) -> vk::Result<Memory> {
     let at = |placement| Memory::new(gpu, len, placement);
     match gpu.caps.unified_memory {
-        true => at(Placement::Host),
+        true => at(if Memory::has_mapped_room(gpu, len) { Placement::Cached } else { Placement::Device }),
         false if len <= MAX_HOST_WRITABLE_BYTES => at(Placement::HostWritable).or_else(|_| at(Placement::Device)),
         false => at(Placement::Device),
     }

@@ -42,6 +42,8 @@ pub(super) struct Batch {
     pub usage: Usage,
     /// The batches of other streams that it waits for, by stream and ticket.
     pub after: Vec<(usize, u64)>,
+    /// What the host must invalidate before its steps.
+    pub fetched: Vec<(Arc<Memory>, Span)>,
     pub host_steps: Vec<Box<dyn FnOnce() + Send>>,
     pub resources: Vec<Arc<dyn Any + Send + Sync>>,
     pub observers: Vec<(Arc<dyn Observer>, Stamps)>,
@@ -70,6 +72,7 @@ impl Batch {
             host_writes,
             usage: Usage::default(),
             after: Vec::new(),
+            fetched: Vec::new(),
             host_steps,
             resources,
             observers,
@@ -153,6 +156,7 @@ impl Recorder<'_> {
     }
 
     /// Borrows pinned host memory until the batch retires. `None` means that the stream must drain first.
+    /// It needs [`Self::publish`] and [`Self::fetch`].
     pub fn staging(&mut self, len: u64) -> vk::Result<Option<Scratch>> {
         self.borrow(|state| &mut state.staging, len)
     }
@@ -184,6 +188,19 @@ impl Recorder<'_> {
     /// Makes the batch's writes visible to the host.
     pub fn show_to_host(&mut self) {
         self.batch().read_by_host = true;
+    }
+
+    /// Lets the batch see what the host has written to `memory` at `offsets`.
+    pub fn publish(&mut self, memory: &Memory, offsets: Span) {
+        self.batch().encoder.flush(memory, offsets);
+    }
+
+    /// Lets the host see what the batch leaves in `memory` at `offsets`, from its host steps on.
+    pub fn fetch(&mut self, memory: &Arc<Memory>, offsets: Span) {
+        self.show_to_host();
+        if memory.needs_flushes() {
+            self.batch().fetched.push((memory.clone(), offsets));
+        }
     }
 
     /// Notes that the command changes the host memory at `addresses`.

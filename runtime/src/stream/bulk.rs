@@ -54,19 +54,28 @@ impl<'a> Transfer<'a> {
         Use { addresses: self.place.addresses(), writes: self.direction == Direction::ToDevice }
     }
 
-    /// Copies on the host alone. The device must not be using the place, of which `mapped` is the host's view.
-    pub fn copy_directly(&self, mapped: (HostSpan, Layout)) {
+    /// Copies on the host alone. The device must not be using the place, and `mapped` is from [`Place::mapped_for`].
+    pub fn copy_directly(&self, mapped: (HostSpan, Layout)) -> vk::Result<()> {
+        let Place::Bytes(memory, layout) = self.place else { unreachable!("only a buffer is mapped") };
         let [(from, source), (to, target)] = match self.direction {
             Direction::ToDevice => [(self.host, self.host_layout), mapped],
             Direction::ToHost => [mapped, (self.host, self.host_layout)],
         };
         let chunks = Chunks::of(source.packed_len());
-        let _ = chunks.share(|| {
+        chunks.share(|| {
             while let Some(chunk) = chunks.take() {
+                // A place that needs these is contiguous.
+                let offsets = layout.offset + chunk.start..layout.offset + chunk.end;
+                if self.direction == Direction::ToHost {
+                    memory.invalidate(offsets.clone())?;
+                }
                 self.deliver(from, to, source.regions(chunk.clone(), target, chunk.start));
+                if self.direction == Direction::ToDevice {
+                    memory.flush(offsets)?;
+                }
             }
             Ok(())
-        });
+        })
     }
 
     /// Copies `regions` to where the transfer ends.
@@ -125,9 +134,8 @@ impl Stream {
 
     /// Uploads into memory that no command has used yet, without waiting for the device if it can.
     pub fn initialise(&self, upload: Transfer<'_>) -> vk::Result<()> {
-        if let Some(mapped) = upload.place.mapped() {
-            upload.copy_directly(mapped);
-            return Ok(());
+        if let Some(mapped) = upload.place.mapped_for(Direction::ToDevice, &self.gpu.caps) {
+            return upload.copy_directly(mapped);
         }
         let packed = Layout::linear(0, upload.place.packed_len());
         if packed.packed_len() <= Self::MAX_STAGED_BYTES {
@@ -136,6 +144,7 @@ impl Stream {
                 && let Some(staging) = recorder.staging(packed.packed_len())?
             {
                 copy_on_host(upload.host, staging.host, upload.host_layout.regions_to(packed));
+                recorder.publish(&staging.memory, staging.offsets());
                 recorder.exchange(Direction::ToDevice, upload.place, (&staging.memory, staging.layout()));
                 recorder.keep(upload.place.owner());
                 self.flush_if_shared(recorder.end());
@@ -147,11 +156,9 @@ impl Stream {
 
     /// Carries out `transfer` after the commands so far that use its memory, and returns when it is complete.
     pub fn transfer(&self, transfer: Transfer<'_>) -> vk::Result<()> {
-        let fast_view = transfer.direction == Direction::ToDevice || self.gpu.caps.unified_memory;
-        if let Some(mapped) = transfer.place.mapped().filter(|_| fast_view) {
+        if let Some(mapped) = transfer.place.mapped_for(transfer.direction, &self.gpu.caps) {
             self.all.wait_until_untouched(&[transfer.device_use()], &transfer.host.addresses())?;
-            transfer.copy_directly(mapped);
-            return Ok(());
+            return transfer.copy_directly(mapped);
         }
         self.all.wait_until_untouched(&[], &transfer.host.addresses())?;
         let chunks = Chunks::of(transfer.place.packed_len());
@@ -159,7 +166,7 @@ impl Stream {
             let spare = self.all.bulk.lanes.lock().pop();
             let lane = match spare {
                 Some(lane) => lane,
-                None => Arc::new(Memory::new(self.gpu, 2 * SLOT_BYTES, Placement::Host)?),
+                None => Arc::new(Memory::new(self.gpu, 2 * SLOT_BYTES, Placement::Cached)?),
             };
             match transfer.direction {
                 Direction::ToDevice => self.upload(&transfer, &chunks, &lane)?,
@@ -180,6 +187,7 @@ impl Stream {
             let slot = Layout::linear(turn as u64 * SLOT_BYTES, chunk.end - chunk.start);
             self.wait(tickets[turn])?;
             copy_on_host(transfer.host, pinned, transfer.host_layout.regions(chunk.clone(), slot, 0));
+            lane.flush(slot.span())?;
             let mut recorder = self.record()?;
             recorder.exchange_part(Direction::ToDevice, transfer.place, chunk, lane, slot.offset);
             tickets[turn] = self.send(recorder, lane, transfer.place);
@@ -203,6 +211,7 @@ impl Stream {
             turn ^= 1;
             arriving = request(turn)?;
             self.wait(ticket)?;
+            lane.invalidate(slot.span())?;
             transfer.deliver(pinned, transfer.host, slot.regions(0..slot.packed_len(), transfer.host_layout, position));
         }
         Ok(())

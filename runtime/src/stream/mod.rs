@@ -104,7 +104,7 @@ impl State {
             hazards: Hazards::default(),
             followed: Vec::new(),
             pacer: Pacer::new(&gpu.caps),
-            staging: Ring::new(Placement::Host, STAGING_BYTES),
+            staging: Ring::new(Placement::Cached, STAGING_BYTES),
             parameters: Ring::new(Placement::HostWritable, PARAMETER_BYTES),
             gather_time: GATHER_TIMES[0],
             gather_until: 0,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Direction, Layout, Recorder, Stage, Use};
 use crate::os::HostSpan;
 use crate::ranges::Span;
-use crate::vk::{Memory, TexelBox, TexelCopy, Texture};
+use crate::vk::{Capabilities, Memory, TexelBox, TexelCopy, Texture};
 
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
@@ -28,6 +28,17 @@ impl Place<'_> {
             Self::Bytes(memory, layout) => Some((memory.host()?, layout)),
             Self::Texels(..) => None,
         }
+    }
+
+    /// The same, if a copy in `direction` is best made through that view.
+    pub fn mapped_for(self, direction: Direction, caps: &Capabilities) -> Option<(HostSpan, Layout)> {
+        let Self::Bytes(memory, layout) = self else { return None };
+        let writes = direction == Direction::ToDevice;
+        // The device may be writing the bytes around the place, and the host those between its rows.
+        let is_safe =
+            !memory.needs_flushes() || (layout.is_contiguous() && (!writes || memory.has_own_atoms(layout.span())));
+        // Where even unified memory is uncached, so is any that the device could copy to.
+        self.mapped().filter(|_| is_safe && (writes || caps.unified_memory))
     }
 
     /// From its first byte to its last.

@@ -159,13 +159,18 @@ impl Stream {
     fn complete(
         &self,
         mut batch: Box<Batch>,
-        outcome: vk::Result<()>,
+        mut outcome: vk::Result<()>,
         clocks: &mut [Clock],
         settled: &mut Vec<Arc<dyn Observer>>,
     ) {
         let awaited = batch.after.iter().map(|&(other, ticket)| clocks[other].end_of(ticket)).max().unwrap_or(0);
         let clock = &mut clocks[self.index];
         clock.follow(awaited);
+        for (memory, offsets) in batch.fetched.drain(..) {
+            // A blocking read may have no event, so only the loss of the device tells it.
+            outcome =
+                outcome.and_then(|()| memory.invalidate(offsets).map_err(|why| *self.all.failure.get_or_init(|| why)));
+        }
         let stamps = outcome.and_then(|()| batch.encoder.read_timestamps());
         let times = stamps.map(|stamps| clock.convert(self.gpu, batch.ticket, batch.submitted_at, stamps));
         batch.host_steps.drain(..).filter(|_| times.is_ok()).for_each(|step| step());

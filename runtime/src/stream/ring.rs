@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Layout;
 use crate::os::HostSpan;
+use crate::ranges::Span;
 use crate::vk::{self, Gpu, Memory, Placement};
 
 /// A part of a ring.
@@ -23,6 +24,10 @@ impl Scratch {
 
     pub fn layout(&self) -> Layout {
         Layout::linear(self.offset, self.host.len())
+    }
+
+    pub fn offsets(&self) -> Span {
+        self.offset..self.offset + self.host.len()
     }
 
     pub fn address(&self) -> u64 {

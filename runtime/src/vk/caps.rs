@@ -6,7 +6,7 @@ use clinker_translator::{Quirk, Target};
 
 use super::ImageCapabilities;
 use super::features::{Feature, Features};
-use super::memory::MemoryTypes;
+use super::memory::{MemoryTypes, Unified};
 use super::properties::Properties;
 use crate::config;
 
@@ -41,8 +41,10 @@ pub struct Capabilities {
     pub has_watchdog: bool,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
-    /// Whether the host reads and writes device memory at full speed.
+    /// Whether the device's memory is the host's, so that buffers are mapped.
     pub unified_memory: bool,
+    /// If so, how.
+    pub unified: Option<Unified>,
     /// The alignment at which host memory can be imported.
     pub import_alignment: Option<usize>,
     /// The alignment at which memory can be mapped to an address of our choosing.
@@ -75,6 +77,8 @@ pub struct Capabilities {
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
+    /// The unit in which the host's caches are flushed.
+    pub(super) atom_bytes: u64,
     pub(super) memory_types: MemoryTypes,
 }
 
@@ -85,7 +89,6 @@ impl Capabilities {
         physical: vk::PhysicalDevice,
         features: Features,
     ) -> Result<Self, &'static str> {
-        use vk::MemoryPropertyFlags as Flags;
         let properties = Properties::query(instance, physical, &features);
         let target = properties.target(&features);
         let Properties { core, ids, allocations, buffers, pci, sizes, .. } = &properties;
@@ -106,7 +109,10 @@ impl Capabilities {
         };
         let (memory_types, model) = (MemoryTypes::query(instance, physical), super::models::chosen());
         let memory_bytes = memory_types.device_bytes();
-        let shared = Flags::DEVICE_LOCAL | Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
+        let atom_bytes = core.limits.non_coherent_atom_size.max(1);
+        let unified = memory_types.unified(kind == DeviceKind::IntegratedGpu || model.is_some(), atom_bytes);
+        let unified =
+            unified.filter(|_| (kind != DeviceKind::DiscreteGpu || model.is_some()) && !config::get().force_discrete);
         let limits = [allocations.max_memory_allocation_size, buffers.max_buffer_size, memory_bytes / 2];
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
@@ -137,9 +143,8 @@ impl Capabilities {
             has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
-            unified_memory: kind != DeviceKind::DiscreteGpu
-                && memory_types.choose(!0, &[shared]).is_some()
-                && !config::get().force_discrete,
+            unified_memory: unified.is_some(),
+            unified,
             import_alignment: features
                 .has(Feature::HostImport)
                 .then_some(properties.import.min_imported_host_pointer_alignment as _),
@@ -178,6 +183,7 @@ impl Capabilities {
             sub_group_size_varies: features.has(Feature::SubGroupSizeControl)
                 && sizes.min_subgroup_size != sizes.max_subgroup_size
                 && sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
+            atom_bytes,
             memory_types,
             features,
         })

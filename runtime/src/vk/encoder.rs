@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::end_mark::EndMark;
 use super::fences::Fence;
 use super::{Error, Gpu, Memory, Pipeline, Queue, Result, SharedSemaphore};
+use crate::ranges::Span;
 
 /// A set of pipeline stages.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -215,6 +216,12 @@ impl Encoder {
             self.ended.extend_from_slice(&other.ended);
         }
         self.in_use - 1
+    }
+
+    /// As [`Memory::flush`]. A failure is the submission's.
+    #[inline]
+    pub fn flush(&mut self, memory: &Memory, offsets: Span) {
+        self.failure = self.failure.or(memory.flush(offsets).err());
     }
 
     /// Has the submission signal `semaphore` at its end.

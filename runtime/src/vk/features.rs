@@ -50,6 +50,12 @@ const fn required(refusal: &'static str) -> Row {
 }
 
 impl Row {
+    /// `all` leaves the least device that is accepted, so it spares a feature that is required.
+    fn is_masked(&self) -> bool {
+        let is_named = |mask| config::get().masked.iter().any(|name| name == mask);
+        self.mask.is_some_and(|mask| if self.refusal.is_some() { is_named(mask) } else { config::get().masks(mask) })
+    }
+
     const fn needs(self, needs: &'static [Feature]) -> Self {
         Self { needs, ..self }
     }
@@ -111,7 +117,7 @@ macro_rules! table {
 
 table! {
     // `clinker doctor` knows these words.
-    DeviceAddresses: required("it lacks buffer device addresses")
+    DeviceAddresses: Row { mask: Some("device_addresses"), ..required("it lacks buffer device addresses") }
         .extensions(&[khr::buffer_device_address::NAME, khr::device_group::NAME])
         .flags(&[|s| &mut s.get::<Addresses>().buffer_device_address]),
     Basics: required("it has Vulkan 1.0 without the extensions that stand in for 1.1").extensions(&[
@@ -304,7 +310,7 @@ impl Features {
         let (mut this, lacking) =
             (Self { on: 0, version }, super::models::chosen().map_or(&[][..], |model| model.lacks));
         for (feature, row) in TABLE {
-            let is_on = !row.mask.is_some_and(|mask| config::get().masks(mask))
+            let is_on = !row.is_masked()
                 && !lacking.contains(feature)
                 && row.is_known(&this.version)
                 && row.needs.iter().all(|&needed| this.has(needed))

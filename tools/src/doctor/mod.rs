@@ -100,15 +100,30 @@ fn vulkan_loader() -> Check {
     }
 }
 
+const NEWER_DRIVER: &str = "update that device's Vulkan driver";
+/// How the library's log says that kernels could not have pointers.
+const NO_ADDRESSES: &str = "it lacks buffer device addresses";
+
+/// `reason` is the library's, for leaving out the device `name`.
+fn skipped(name: &str, reason: &str) -> Check {
+    let (reason, remedy) = match reason {
+        NO_ADDRESSES => (
+            "OpenCL kernels need pointers, and its Vulkan driver has none (buffer device addresses)",
+            "use another GPU, or a newer driver if one has them. Mesa 26.2 has none for PowerVR or Intel Haswell"
+                .into(),
+        ),
+        _ if reason.contains("CLINKER_DEVICES") => (reason, unset("CLINKER_DEVICES")),
+        _ => (reason, NEWER_DRIVER.into()),
+    };
+    warning("device", format!("{name} is skipped: {reason}"), remedy)
+}
+
 fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
-    const NEWER_DRIVER: &str = "update that device's Vulkan driver";
     let mut checks = Vec::new();
     for line in &visit.log {
         if let Some(why) = line.strip_prefix("skipping ") {
             let (name, reason) = why.trim_start_matches('"').split_once("\": ").unwrap_or(("a device", why));
-            let remedy =
-                if reason.contains("CLINKER_DEVICES") { unset("CLINKER_DEVICES") } else { NEWER_DRIVER.into() };
-            checks.push(warning("device", format!("{name} is skipped: {reason}"), remedy));
+            checks.push(skipped(name, reason));
         } else if let Some(variable) =
             line.strip_prefix("ignoring ").and_then(|rest| rest.rsplit_once("` in ")?.1.split(':').next())
         {
@@ -135,10 +150,10 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
         checks.push(fault("driver", format!("the test stopped: {failure}"), remedy));
     } else if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
         let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"]);
-        let remedy = match (hiding, checks.iter().any(|check| check.check == "device")) {
+        let remedy = match (hiding, checks.iter().find(|check| check.check == "device")) {
             (Some(variable), _) => unset(variable),
-            (None, true) => "install a newer Vulkan driver".into(),
-            (None, false) => from_package("mesa-vulkan-drivers    # or the Vulkan driver from the maker of your GPU"),
+            (None, Some(skipped)) => skipped.remedy.clone().unwrap_or_default(),
+            (None, None) => from_package("mesa-vulkan-drivers    # or the Vulkan driver from the maker of your GPU"),
         };
         let reason = visit.log.iter().find(|line| line.contains("Vulkan") && !line.starts_with("skipping "));
         let reason = reason.map(|line| format!(": {line}")).unwrap_or_default();

@@ -263,12 +263,12 @@ impl Image {
         buffer.storage.make_resident(executor, buffer.origin..buffer.origin + layout.span().end, intent, wait)
     }
 
-    /// The host memory that a map of `block` returns, from its first texel to its last.
-    pub fn host_view(&self, executor: &Executor, block: TexelBox) -> Result<HostSpan> {
+    /// The host memory that a map of `block` returns, from its first texel to its last. The map `reads`, or only writes.
+    pub fn host_view(&self, executor: &Executor, block: TexelBox, reads: bool) -> Result<HostSpan> {
         let span = self.layout(block).span();
         let (offset, len) = (span.start, span.end - span.start);
         match (&self.buffer, self.host) {
-            (Some(buffer), _) => buffer.host_view(executor, offset, len),
+            (Some(buffer), _) => buffer.host_view(executor, self.layout(block), reads),
             (None, Some(host)) => Ok(host.part(offset, len)),
             (None, None) => {
                 let pin = self.flags & CL_MEM_ALLOC_HOST_PTR != 0 || len >= self.len() / 4;

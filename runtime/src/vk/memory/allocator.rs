@@ -13,6 +13,8 @@ use crate::vk::{Error, Gpu, Result};
 /// pinning host memory is slow.
 const DEVICE_BLOCK_BYTES: [u64; 2] = [32 << 20, 256 << 20];
 const HOST_BLOCK_BYTES: [u64; 2] = [8 << 20, 32 << 20];
+/// The unused part of a block is lost to other programs and other pools. So none grows past this share of its heap.
+const BLOCKS_PER_HEAP: u64 = 16;
 
 /// Buffers and images have blocks of their own, so that `bufferImageGranularity` never matters.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,6 +57,10 @@ impl Allocation {
     pub fn offset(&self) -> u64 {
         self.position.1
     }
+
+    pub fn flags(&self) -> Flags {
+        self.pool.0.flags
+    }
 }
 
 impl Allocator {
@@ -78,6 +84,12 @@ impl Allocator {
         Ok(Allocation { memory: whole.handle, host, pool: (memory_type, tenant), position, len })
     }
 
+    /// The size of all the blocks that are not device memory.
+    pub fn host_bytes(&self) -> u64 {
+        let pools = self.pools.iter().filter(|((kind, _), _)| !kind.flags.contains(Flags::DEVICE_LOCAL));
+        pools.flat_map(|(_, pool)| pool.blocks.values()).map(|block| block.len).sum()
+    }
+
     /// An empty block goes back to the system, unless it is the last of its pool.
     pub fn free(&mut self, Allocation { pool, position, len, .. }: Allocation) {
         let pool = self.pools.get_mut(&pool).expect("an allocation has a pool");
@@ -95,6 +107,8 @@ impl Pool {
     fn grow(&mut self, gpu: &'static Gpu, memory_type: MemoryType, wanted: u64) -> Result<Position> {
         let is_mappable = memory_type.flags.contains(Flags::HOST_VISIBLE);
         let [first, largest] = if is_mappable { HOST_BLOCK_BYTES } else { DEVICE_BLOCK_BYTES };
+        let share = (memory_type.heap_bytes / BLOCKS_PER_HEAP).next_multiple_of(1 << 20);
+        let largest = if is_mappable { largest } else { share.clamp(first, largest) };
         let usual = (first << self.shared_blocks.min(8)).min(largest);
         let make = |len| {
             let whole = Whole::new(gpu, vk::MemoryAllocateInfo::default(), len, memory_type.index, Claim::Block)?;

@@ -1,6 +1,7 @@
 //! Buffers with their memory.
 
 mod allocator;
+mod caches;
 mod export;
 mod holes;
 mod shared;
@@ -9,12 +10,14 @@ mod types;
 mod whole;
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
+use smallvec::{SmallVec, smallvec};
 
 pub(super) use allocator::{Allocation, Allocator, Tenant};
 pub use export::Export;
 pub use shared::Sharing;
 pub(super) use spares::Spares;
 pub(super) use types::MemoryTypes;
+pub use types::Unified;
 use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
@@ -41,8 +44,25 @@ pub enum Placement {
     Device,
     /// Device memory that the host may write; reading it is very slow. Not every device has it.
     HostWritable,
-    /// Memory that the host reads and writes at full speed: pinned host memory, or unified memory.
+    /// Memory that host and device share without further calls. It is cached if the device has such memory.
     Host,
+    /// The same, except that it is cached even if it then needs [`Memory::flush`] and [`Memory::invalidate`].
+    Cached,
+}
+
+impl Placement {
+    /// The flags that would do, the best first.
+    fn wishes(self, unified: Option<Unified>) -> SmallVec<[Flags; 3]> {
+        let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
+        let (local, cached) = (Flags::DEVICE_LOCAL, Flags::HOST_CACHED);
+        match (self, unified) {
+            (Self::Device, _) => smallvec![local],
+            (Self::HostWritable, _) => smallvec![mapped | local],
+            (Self::Cached, Some(Unified::Flushed)) => smallvec![Flags::HOST_VISIBLE | local | cached],
+            (_, Some(_)) => smallvec![mapped | local | cached, mapped | cached, mapped | local],
+            (_, None) => smallvec![mapped | cached, mapped],
+        }
+    }
 }
 
 /// The caller keeps it alive until the device has finished with it.
@@ -54,6 +74,7 @@ pub struct Memory {
     address: u64,
     len: u64,
     host: Option<HostSpan>,
+    needs_flushes: bool,
     /// Host pages at the device address, for shared virtual memory that the host cannot reach.
     shadow: Option<Reservation>,
     backing: Backing,
@@ -95,22 +116,23 @@ impl Memory {
     }
 
     fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
-        let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
-        let (local, cached) = (Flags::DEVICE_LOCAL, Flags::HOST_CACHED);
-        let wishes: &[_] = match placement {
-            Placement::Device => &[local],
-            Placement::HostWritable => &[mapped | local],
-            Placement::Host if gpu.caps.unified_memory => &[mapped | local | cached, mapped | local],
-            Placement::Host => &[mapped | cached, mapped],
-        };
         // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
         let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
         // SAFETY: the buffer is live.
         let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
         requirements.alignment = requirements.alignment.max(alignment);
-        let allocation = suballocate(gpu, requirements, wishes, Tenant::Buffer)?;
+        let allocation = suballocate(gpu, requirements, &placement.wishes(gpu.caps.unified), Tenant::Buffer)?;
         this.host = allocation.host.filter(|_| placement != Placement::Device).map(|host| host.part(0, len));
+        this.needs_flushes = this.host.is_some() && !allocation.flags().contains(Flags::HOST_COHERENT);
         this.bind(Backing::Allocated(allocation))
+    }
+
+    /// Whether unified memory has room to map a buffer of `len` bytes. An APU's mapped memory is a heap of its own, and
+    /// the smaller one. Drivers let it overflow, and fail a later submission; and staging needs some of it too.
+    pub fn has_mapped_room(gpu: &Gpu, len: u64) -> bool {
+        let kind = gpu.caps.memory_types.choose(!0, &Placement::Cached.wishes(gpu.caps.unified));
+        let apart = kind.filter(|kind| !kind.flags.contains(Flags::DEVICE_LOCAL));
+        apart.is_none_or(|kind| gpu.allocator.lock().host_bytes() + len <= kind.heap_bytes / 4 * 3)
     }
 
     /// Whether `host` is aligned for [`Self::import`].
@@ -174,6 +196,7 @@ impl Memory {
             address: 0,
             len,
             host: None,
+            needs_flushes: false,
             shadow: None,
             backing: Backing::None,
             reusable_as: None,

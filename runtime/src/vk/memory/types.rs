@@ -10,6 +10,17 @@ pub struct MemoryType {
     pub heap_bytes: u64,
 }
 
+/// How the host reaches the buffers of a device whose memory is its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unified {
+    /// As any other memory.
+    Coherent,
+    /// Through its caches, which it must flush and invalidate.
+    Flushed,
+    /// Past its caches. It writes quickly, and reads very slowly.
+    Uncached,
+}
+
 /// In the driver's order, which puts the faster first.
 #[derive(Clone, Debug)]
 pub struct MemoryTypes(Vec<MemoryType>);
@@ -52,6 +63,22 @@ impl MemoryTypes {
     /// The first of the `allowed` types that has the first of `wishes`, or else the second, and so on.
     pub fn choose(&self, allowed: u32, wishes: &[Flags]) -> Option<MemoryType> {
         wishes.iter().find_map(|&flags| self.among(allowed, flags).next())
+    }
+
+    /// The best way that the types offer. Unless the device `is_integrated`, only its own memory counts, and only the
+    /// first way.
+    pub fn unified(&self, is_integrated: bool, atom_bytes: u64) -> Option<Unified> {
+        let has = |flags| self.choose(!0, &[Flags::HOST_VISIBLE | flags]).is_some();
+        let (local, coherent, cached) = (Flags::DEVICE_LOCAL, Flags::HOST_COHERENT, Flags::HOST_CACHED);
+        match () {
+            () if has(local | coherent | cached) => Some(Unified::Coherent),
+            () if !is_integrated => None,
+            // AMD's APUs call such memory the host's.
+            () if has(coherent | cached) => Some(Unified::Coherent),
+            // Two allocations must not share an atom.
+            () if has(local | cached) && atom_bytes <= super::ALIGNMENT => Some(Unified::Flushed),
+            () => has(local | coherent).then_some(Unified::Uncached),
+        }
     }
 
     /// The size of the largest heap of device memory.

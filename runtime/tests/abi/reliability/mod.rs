@@ -6,11 +6,13 @@ mod faults;
 mod footprint;
 mod forks;
 mod leaks;
+mod memory_kinds;
 mod releases;
 mod resources;
 mod shims;
 mod small_gpus;
 mod threads;
+mod unified;
 mod watchdog;
 
 use crate::harness::*;

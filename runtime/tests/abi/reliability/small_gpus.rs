@@ -126,7 +126,8 @@ fn the_portability_subset_is_enabled_and_respected() {
     type Subset<'a> = vk::PhysicalDevicePortabilitySubsetFeaturesKHR<'a>;
     static DEVICES: AtomicUsize = AtomicUsize::new(0);
     static EVENTS: AtomicUsize = AtomicUsize::new(0);
-    let modes = ["0", "1"].map(|has| [("HAS_ALL", has), ("CLINKER_MASK_FEATURES", ""), ("CLINKER_MASK_DEVICE", "")]);
+    let marked = [("CLINKER_QUIRKS", "silent-reset"), ("CLINKER_MASK_FEATURES", ""), ("CLINKER_MASK_DEVICE", "")];
+    let modes = ["0", "1"].map(|has| [&marked[..], &[("HAS_ALL", has)]].concat());
     with_shim(&[&modes[0], &modes[1]], |vulkan| {
         let has_all = std::env::var("HAS_ALL").unwrap() == "1";
         vulkan.watch(move |name, [_, second, count, list]| unsafe {

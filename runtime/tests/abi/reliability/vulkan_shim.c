@@ -45,7 +45,7 @@ void (*_Atomic previewer)(const char *, const uint64_t *);
     X(vkGetEventStatus) X(vkGetFenceStatus) X(vkGetQueryPoolResults) X(vkGetSemaphoreCounterValue) X(vkWaitForFences) \
     X(vkWaitSemaphores)
 #define WATCHED(X) \
-    X(vkCreateInstance) \
+    X(vkCmdCopyBuffer) X(vkCmdCopyImageToBuffer) X(vkCreateInstance) \
     X(vkEnumerateDeviceExtensionProperties) X(vkEnumerateInstanceVersion) X(vkFlushMappedMemoryRanges) \
     X(vkGetBufferMemoryRequirements) X(vkGetImageMemoryRequirements) X(vkGetImageMemoryRequirements2) \
     X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceMemoryProperties) \
