@@ -193,7 +193,8 @@ table! {
     Float32AtomicAdd: masked_as("float32_atomic_add")
         .extensions(&[ext::shader_atomic_float::NAME])
         .flags(&[|s| &mut s.get::<FloatAtomics>().shader_buffer_float32_atomic_add]),
-    MemoryModel: masked_as("memory_model").extensions(&[khr::vulkan_memory_model::NAME]).flags(&[
+    // Its SPIR-V extension needs 1.3.
+    MemoryModel: masked_as("memory_model").since(1).extensions(&[khr::vulkan_memory_model::NAME]).flags(&[
         |s| &mut s.get::<Model>().vulkan_memory_model,
         |s| &mut s.get::<Model>().vulkan_memory_model_device_scope,
     ]),
