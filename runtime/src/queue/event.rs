@@ -305,7 +305,7 @@ impl Observer for Event {
     fn settle(&self, outcome: vk::Result<Option<[u64; 2]>>) {
         let mut state = self.state.lock();
         if let (true, Ok(interval)) = (self.timed, outcome) {
-            // Without device timestamps, the host's view of the command is all there is.
+            // If its timestamps could not be had, the host's view of the command is all there is.
             let [start, end] = interval.unwrap_or_else(|| [state.times[1], sync::now()]);
             let start = start.max(state.times[1]);
             state.times[2..].copy_from_slice(&[start, end.max(start)]);

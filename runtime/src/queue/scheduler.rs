@@ -108,7 +108,8 @@ pub fn attempt(
         (None, None) => {}
     }
     let ticket = if eager { recorder.end_eagerly() } else { recorder.end() };
-    if prints {
+    // Without timestamps, a command ends when the host sees it end.
+    if prints || (timed && stream.gpu.caps.timestamp_bits == 0) {
         stream.watch(ticket);
     }
     Ok(Attempt::Issued(Issued::Recorded(ticket)))

@@ -35,6 +35,8 @@ pub(super) struct Batch {
     pub weight: u64,
     /// Whether the host will look at memory that the batch writes.
     pub read_by_host: bool,
+    /// Whether its last command is timed on a device without timestamps.
+    pub timed_by_host: bool,
     /// The queue whose flush has left the batch open.
     pub deferred_for: Option<QueueKey>,
     /// The host addresses that are not up to date until the batch retires.
@@ -68,6 +70,7 @@ impl Batch {
             commands: 0,
             weight: 0,
             read_by_host: false,
+            timed_by_host: false,
             deferred_for: None,
             host_writes,
             usage: Usage::default(),
@@ -81,6 +84,7 @@ impl Batch {
 
     pub fn begin(&mut self) -> vk::Result<()> {
         (self.commands, self.weight, self.read_by_host, self.deferred_for) = (0, 0, false, None);
+        self.timed_by_host = false;
         self.host_writes.clear();
         self.after.clear();
         self.encoder.begin()
@@ -209,8 +213,12 @@ impl Recorder<'_> {
         self.batch().host_writes.insert(addresses);
     }
 
-    /// Starts to time a command, which then overlaps no other.
+    /// Starts to time a command, which then overlaps no other. Without timestamps, it ends its batch, and gets that one's time.
     pub fn start_timer(&mut self) -> Option<u32> {
+        if self.stream.gpu.caps.timestamp_bits == 0 {
+            self.batch().timed_by_host = true;
+            self.close_batch();
+        }
         self.state().hazards.clear();
         let encoder = &mut self.batch().encoder;
         encoder.barrier(Stages::DEVICE, Stages::DEVICE);

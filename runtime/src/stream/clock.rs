@@ -52,10 +52,22 @@ impl Clock {
             self.floor = self.floor.max(*stamp);
             *stamp = self.floor;
         }
+        self.remember_end(ticket);
+        stamps
+    }
+
+    /// The start and the end of such a batch on a device without timestamps, as the host sees them.
+    pub fn estimate(&mut self, ticket: u64, submitted: u64) -> [u64; 2] {
+        let start = self.floor.max(submitted);
+        self.floor = start.max(sync::now());
+        self.remember_end(ticket);
+        [start, self.floor]
+    }
+
+    fn remember_end(&mut self, ticket: u64) {
         if self.ends.len() == REMEMBERED_ENDS {
             self.ends.pop_front();
         }
         self.ends.push_back((ticket, self.floor));
-        stamps
     }
 }

@@ -173,12 +173,13 @@ impl Stream {
         }
         let stamps = outcome.and_then(|()| batch.encoder.read_timestamps());
         let times = stamps.map(|stamps| clock.convert(self.gpu, batch.ticket, batch.submitted_at, stamps));
+        let estimate = batch.timed_by_host.then(|| clock.estimate(batch.ticket, batch.submitted_at));
         batch.host_steps.drain(..).filter(|_| times.is_ok()).for_each(|step| step());
         // Before the observers hear, so that a release after a wait frees the object at once.
         batch.resources.clear();
         batch.usage.clear();
         for (observer, stamps) in batch.observers.drain(..) {
-            let interval = |times: &Vec<u64>| stamps.map(|pair| pair.map(|index| times[index as usize]));
+            let interval = |times: &Vec<u64>| stamps.map(|pair| pair.map(|index| times[index as usize])).or(estimate);
             observer.settle(times.as_ref().map(interval).map_err(|error| *error));
             settled.push(observer);
         }

@@ -21,8 +21,19 @@ fn unrelated_memory_is_read_written_and_mapped_beside_a_long_kernel() {
         let busy = keep_busy(s, s.buffer(&[3u32, 0]));
         for (buffer, other) in &others {
             let (buffer, queue) = (*buffer, other.queue);
-            ok!(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 4, [6u32].as_ptr().cast(), 0, null(), null_mut()));
-            assert_eq!(other.read::<u32>(buffer)[..2], [6, 5]);
+            // Whole cache lines, since the device writes parts of them where its memory needs flushes.
+            ok!(clEnqueueWriteBuffer(
+                queue,
+                buffer,
+                CL_TRUE,
+                0,
+                128,
+                [6u32; 32].as_ptr().cast(),
+                0,
+                null(),
+                null_mut()
+            ));
+            assert_eq!(other.read::<u32>(buffer)[31..33], [6, 5]);
             let mapped = create!(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, null(), null_mut()));
             assert_eq!(unsafe { *mapped.unwrap().cast::<u32>() }, 6);
             ok!(clEnqueueUnmapMemObject(queue, buffer, mapped.unwrap(), 0, null(), null_mut()));

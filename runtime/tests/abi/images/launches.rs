@@ -50,7 +50,12 @@ fn launches_keep_their_arguments_and_reuse_descriptor_sets() {
         });
     }
     for (masked, pools) in [("", 0), ("push_descriptors", 1)] {
-        assert_eq!(logged(&[("CLINKER_MASK_FEATURES", masked)]).matches("descriptor-pool").count(), pools);
+        assert_eq!(
+            logged(&[("CLINKER_MASK_FEATURES", masked), ("CLINKER_MASK_DEVICE", "")])
+                .matches("descriptor-pool")
+                .count(),
+            pools
+        );
     }
 }
 
