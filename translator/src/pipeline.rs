@@ -72,7 +72,11 @@ pub const PASSES: &[Pass] = passes! {
     Structured "structurize": |k| structurize::run(&mut k.func, k.job.target.quirks)?;
     Structured "dce": |k| dce::run(&mut k.func);
     Structured "close-loops": |k| if k.job.target.quirks.has(Quirk::ValuesAfterLoops) {
-        close_loops::run(&mut k.func, &mut k.parameters)
+        close_loops::run(&mut k.func);
+        add_bypasses::around_loops(&mut k.func, &mut k.parameters)
+    };
+    Structured "bypass-choices": |k| if k.job.target.quirks.has(Quirk::SlowPathSearch) {
+        add_bypasses::around_choices(&mut k.func, &mut k.parameters)
     };
 };
 

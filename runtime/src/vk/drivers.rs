@@ -91,7 +91,11 @@ const TABLE: &[Row] = &[
     },
     Row { drivers: Drivers::Only(&[LAVAPIPE, SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
     // Seen in that of Chromium 156.
-    Row { drivers: Drivers::Only(&[SWIFTSHADER]), mended_in: None, quirks: &[ValuesAfterLoops, UnsignedToFloat] },
+    Row {
+        drivers: Drivers::Only(&[SWIFTSHADER]),
+        mended_in: None,
+        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat],
+    },
     Row { drivers: Drivers::Only(&[DriverId::MESA_NVK]), mended_in: None, quirks: &[DoubleMagnitude] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.
     Row { drivers: Drivers::Only(&[DriverId::MESA_TURNIP]), mended_in: None, quirks: &[LargeBarrierGroups] },

@@ -1,24 +1,21 @@
 //! Works around a driver that goes on computing a loop's values for work-items that have left it. It keeps only the
-//! parameters of the loop's exit apart, so each value leaves through one. Its optimiser would remove a parameter that has
-//! only one value, so the header gets a way to the exit too, which is never taken.
+//! parameters of the loop's exit apart, so each value leaves through one.
 //! Requires: structured, and no pass after this one that simplifies.
 //! Ensures:  outside a loop, only the edges to its exit use a value of it.
 
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::abi::SystemValue;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Builder, Edge, Function, Merge, Terminator, Ty, Value};
-use crate::parameters::Parameters;
+use crate::ir::{Block, Function, Merge, Value};
 
 #[derive(Clone, Copy)]
-struct Loop {
+pub struct Loop {
     header: Block,
     exit: Block,
 }
 
-pub fn run(func: &mut Function, parameters: &mut Parameters) {
+pub fn run(func: &mut Function) {
     let cfg = Cfg::of(func);
     let (homes, innermost) = (cfg.homes(func), innermost_loops(func, &cfg));
     let mut carried: FxHashMap<(Block, Value), Value> = FxHashMap::default();
@@ -50,24 +47,10 @@ pub fn run(func: &mut Function, parameters: &mut Parameters) {
             edges.filter(|edge| edge.to == exit).for_each(|edge| edge.args.push(value));
         }
     }
-    let b = Builder::new(std::mem::take(func));
-    cfg.order.iter().for_each(|&block| add_unused_exit(&b, block, parameters));
-    *func = b.finish();
-}
-
-fn add_unused_exit(b: &Builder, header: Block, parameters: &mut Parameters) {
-    let Some(Merge::Loop { exit, .. }) = b.func().blocks[header].merge else { return };
-    let (params, body) = (b.func().blocks[exit].params.clone(), b.func().blocks[header].terminator.edges()[0].clone());
-    if !params.is_empty() {
-        b.switch_to(header);
-        let args = params.iter().map(|&param| b.constant(b.expr(param).ty(), 0).id).collect();
-        let stays = parameters.system(b, SystemValue::Zero).to(Ty::I32).eq(0);
-        b.terminate(Terminator::Branch(stays.id, [body, Edge { to: exit, args }]));
-    }
 }
 
 /// A loop has the blocks that its header dominates and its exit does not.
-fn innermost_loops(func: &Function, cfg: &Cfg) -> IndexVec<Block, Option<Loop>> {
+pub fn innermost_loops(func: &Function, cfg: &Cfg) -> IndexVec<Block, Option<Loop>> {
     let mut innermost: IndexVec<Block, Option<Loop>> = index_vec![None; func.blocks.len()];
     for &block in &cfg.order[1..] {
         innermost[block] = match (func.blocks[block].merge, innermost[cfg.idom[block]]) {

@@ -1,5 +1,6 @@
 //! Transformations of one function. `inliner`, `simplify` and `pipeline` put them in order.
 
+pub mod add_bypasses;
 pub mod bind_images;
 pub mod clean_branches;
 pub mod close_loops;

@@ -111,6 +111,9 @@ pub enum Quirk {
     /// Goes on computing a loop's values for the work-items that have left it.
     #[strum(message = "({ do j = p[j]; while (j > i); j; })")]
     ValuesAfterLoops,
+    /// Takes twice as long to compile a loop for each `if` in it.
+    #[strum(message = "({ while (p[j]) { if (j < i) p[i] = j; j++; } j; })")]
+    SlowPathSearch,
     /// Rounds twice on the way from a large `uint` to `float`.
     #[strum(message = "(float)u")]
     UnsignedToFloat,
