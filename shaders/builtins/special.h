@@ -1,7 +1,8 @@
 // The error and gamma functions.
 
 HELPER real erf_near_zero(real x) {
-    return mad(erf_polynomial(x * x), x, x);
+    // An unfused `mad` would flush the small product of a tiny x.
+    return (1 + erf_polynomial(x * x)) * x;
 }
 
 // erfc(x) for x from 1/2.
