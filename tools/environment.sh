@@ -10,6 +10,10 @@ lavapipe_manifest() {
     echo "$CLINKER_DEV_DIR/vulkan/share/vulkan/icd.d/lvp_icd.$(uname -m).json"
 }
 
+swiftshader_manifest() {
+    echo "$CLINKER_DEV_DIR/swiftshader/vk_swiftshader_icd.json"
+}
+
 # Lavapipe, unless VK_DRIVER_FILES names another driver, under the validation layers.
 use_test_drivers() {
     export VK_DRIVER_FILES="${VK_DRIVER_FILES:-$(lavapipe_manifest)}"
