@@ -173,9 +173,16 @@ impl Event {
                         node.follow(pending);
                         node.release(CL_SUBMITTED, ready);
                     }
-                    let due = state.take_callbacks(CL_SUBMITTED);
+                    let has_due = state.callbacks.iter().any(|(awaited, _)| *awaited == CL_SUBMITTED);
                     self.watch_if_awaited(state);
-                    self.post(due);
+                    if has_due {
+                        // They are taken only when they run, since the event may end first and post its later ones.
+                        let this = self.clone();
+                        callbacks::post(move || {
+                            let due = this.state.lock().take_callbacks(CL_SUBMITTED);
+                            this.call(due);
+                        });
+                    }
                 }
             }
         }
