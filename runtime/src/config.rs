@@ -36,9 +36,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// Whether `CLINKER_MASK_FEATURES` hides the feature `name`.
+    /// Whether `CLINKER_MASK_FEATURES` has `name` itself, rather than `all`.
     pub fn masks(&self, name: &str) -> bool {
-        self.masked.iter().any(|masked| masked == name || masked == "all")
+        self.masked.iter().any(|masked| masked == name)
     }
 
     fn read() -> Self {

@@ -163,7 +163,7 @@ impl Capabilities {
             max_group_count: properties.max_group_count(&features),
             simd_width: properties.simd_width(),
             tick_nanoseconds: core.limits.timestamp_period.into(),
-            timestamp_bits: families[family].timestamp_valid_bits.min(model.map_or(64, |model| model.timestamp_bits)),
+            timestamp_bits: if features.has(Feature::Timestamps) { families[family].timestamp_valid_bits } else { 0 },
             target,
             // OpenCL demands channel orders that only a swizzle gives.
             images: features

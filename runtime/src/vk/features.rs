@@ -50,10 +50,10 @@ const fn required(refusal: &'static str) -> Row {
 }
 
 impl Row {
-    /// `all` leaves the least device that is accepted, so it spares a feature that is required.
+    /// `all` leaves a device that is accepted, so it spares a feature that is required.
     fn is_masked(&self) -> bool {
-        let is_named = |mask| config::get().masked.iter().any(|name| name == mask);
-        self.mask.is_some_and(|mask| if self.refusal.is_some() { is_named(mask) } else { config::get().masks(mask) })
+        let config = config::get();
+        self.mask.is_some_and(|mask| config.masks(mask) || (self.refusal.is_none() && config.masks("all")))
     }
 
     const fn needs(self, needs: &'static [Feature]) -> Self {
@@ -245,6 +245,7 @@ table! {
     LargeDispatches: masked_as("large_dispatches"),
     LargePushConstants: masked_as("large_push_constants"),
     LinearFiltering: masked_as("linear_filtering"),
+    Timestamps: masked_as("timestamps"),
 }
 
 trait Chained: Any + vk::ExtendsPhysicalDeviceFeatures2 {}

@@ -36,7 +36,8 @@ const IN_1_2: &[&CStr] = &[
     khr::vulkan_memory_model::NAME,
 ];
 
-/// The names in `CLINKER_MASK_FEATURES` that hide Vulkan 1.1 and 1.2, with all later versions.
+/// The names in `CLINKER_MASK_FEATURES` that hide Vulkan 1.1 and 1.2, with all later versions. `all` spares them,
+/// since a driver need not list the extensions that its version includes.
 pub(super) const MASKS: [&str; 2] = ["vulkan_1_1", "vulkan_1_2"];
 
 #[derive(Clone, Debug)]

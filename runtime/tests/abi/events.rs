@@ -153,7 +153,7 @@ fn destructors_wait_for_commands_and_run_newest_first() {
 
 #[test]
 fn profiling_times_are_ordered_and_on_the_host_timer() {
-    in_modes(&[PLAIN, DISCRETE, MASKED, &[("CLINKER_MASK_DEVICE", "mali-g52")]], |s| {
+    in_modes(&[PLAIN, DISCRETE, MASKED, &[("CLINKER_MASK_FEATURES", "calibrated_timestamps")]], |s| {
         let (queue, buffer) = (s.other_queue(CL_QUEUE_PROFILING_ENABLE), s.buffer(&vec![0u32; 1 << 20]));
         let time = |event, name| {
             query!(clGetEventProfilingInfo(event, name)).map(|bytes| bytemuck::pod_read_unaligned::<u64>(&bytes))

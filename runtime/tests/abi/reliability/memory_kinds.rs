@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use ash::vk::{self, Handle, MemoryPropertyFlags as Flags};
 
-use super::shims::{Vulkan, chained};
+use super::shims::{Vulkan, chained, every_device};
 
 pub const LOCAL: u32 = Flags::DEVICE_LOCAL.as_raw();
 pub const COHERENT: u32 = Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw();
@@ -57,13 +57,9 @@ pub fn record() -> MutexGuard<'static, Record> {
 
 /// Whether every device has a single type of memory, as those that run on a CPU do.
 pub fn can_pose() -> bool {
-    static ANSWER: LazyLock<bool> = LazyLock::new(|| unsafe {
-        let entry = Box::leak(Box::new(ash::Entry::load().unwrap()));
-        let instance = entry.create_instance(&vk::InstanceCreateInfo::default(), None).unwrap();
-        let has_one = |device| instance.get_physical_device_memory_properties(device).memory_type_count == 1;
-        instance.enumerate_physical_devices().unwrap().into_iter().all(has_one)
-    });
-    *ANSWER
+    every_device(
+        |instance, device| unsafe { instance.get_physical_device_memory_properties(device) }.memory_type_count == 1,
+    )
 }
 
 /// Makes the device an integrated GPU with the flags of `types`, and `heaps` of the host's and of its own memory.

@@ -47,6 +47,17 @@ pub fn chained<'a, T: vk::TaggedStructure>(first: usize) -> Option<&'a mut T> {
     }
 }
 
+/// Whether `holds` is true of each device of the real driver.
+pub fn every_device(holds: impl Fn(&ash::Instance, vk::PhysicalDevice) -> bool) -> bool {
+    static VULKAN: LazyLock<(ash::Instance, Vec<vk::PhysicalDevice>)> = LazyLock::new(|| unsafe {
+        let entry = Box::leak(Box::new(ash::Entry::load().unwrap()));
+        let instance = entry.create_instance(&vk::InstanceCreateInfo::default(), None).unwrap();
+        let devices = instance.enumerate_physical_devices().unwrap();
+        (instance, devices)
+    });
+    VULKAN.1.iter().all(|&device| holds(&VULKAN.0, device))
+}
+
 type Watcher = Box<dyn Fn(&str, [usize; 6]) + Send + Sync>;
 
 pub struct Vulkan(&'static Library);

@@ -17,6 +17,15 @@ fn validated(modes: &[Mode<'_>], body: impl FnOnce(&Vulkan)) {
     modes.iter().for_each(|mode| drop(rerun(&[&unmasked[..], mode].concat())));
 }
 
+/// SwiftShader has buffer addresses only as part of Vulkan 1.2, so it cannot pose as an older device.
+fn can_be_old() -> bool {
+    is_child()
+        || shims::every_device(|instance, device| {
+            let listed = unsafe { instance.enumerate_device_extension_properties(device) }.unwrap();
+            listed.iter().any(|item| item.extension_name_as_c_str() == Ok(khr::buffer_device_address::NAME))
+        })
+}
+
 fn adds_correctly(s: &Session) {
     let (kernel, buffer) = (s.kernel(ADD, ""), s.buffer(&[3u32; 1000]));
     set(kernel, 0, &buffer);
@@ -36,7 +45,7 @@ fn an_older_vulkan_gets_the_spirv_that_it_reads() {
     ];
     static VULKAN: AtomicUsize = AtomicUsize::new(usize::MAX);
     static SPIRV: AtomicUsize = AtomicUsize::new(0);
-    validated(modes, |vulkan| {
+    validated(if can_be_old() { modes } else { &modes[4..] }, |vulkan| {
         vulkan.watch(|name, [first, second, ..]| unsafe {
             match name {
                 "vkEnumerateInstanceVersion" if std::env::var_os("OLD_LOADER").is_some() => {
@@ -66,7 +75,8 @@ fn an_older_vulkan_gets_the_spirv_that_it_reads() {
 fn a_model_has_its_own_limits() {
     let models = [("pi4", [256, 32 << 10]), ("mali-g52", [256, 32 << 10]), ("adreno-610", [1024, 16 << 10])];
     let modes = models.map(|(name, _)| [("CLINKER_MASK_DEVICE", name)]);
-    validated(&modes.each_ref().map(|mode| &mode[..]), |_| {
+    let modes = modes.each_ref().map(|mode| &mode[..]);
+    validated(if can_be_old() { &modes } else { &modes[..1] }, |_| {
         let (s, name) = (Session::new(), std::env::var("CLINKER_MASK_DEVICE").unwrap());
         let number = |query| get!(u64, clGetDeviceInfo(s.device, query));
         let limits = [CL_DEVICE_MAX_WORK_GROUP_SIZE, CL_DEVICE_LOCAL_MEM_SIZE].map(number);
@@ -114,8 +124,11 @@ fn a_portability_driver_is_listed() {
     if is_child() {
         return run_child(|| adds_correctly(&Session::new()));
     }
-    let Ok(manifest) = std::env::var("VK_DRIVER_FILES").map(std::fs::read_to_string) else { return };
-    let marked = manifest.unwrap().replace("\"library_path\"", "\"is_portability_driver\": true, \"library_path\"");
+    let Some(path) = std::env::var_os("VK_DRIVER_FILES").map(std::path::PathBuf::from) else { return };
+    let marked = std::fs::read_to_string(&path)
+        .unwrap()
+        .replace("\"./", &format!("\"{}/", path.parent().unwrap().display()))
+        .replace("\"library_path\"", "\"is_portability_driver\": true, \"library_path\"");
     let file = tempfile::Builder::new().suffix(".json").tempfile().unwrap();
     std::fs::write(&file, marked.replace("\"1.0.0\"", "\"1.0.1\"")).unwrap();
     rerun(&[("VK_DRIVER_FILES", file.path().to_str().unwrap())]);
