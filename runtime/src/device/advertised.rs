@@ -155,7 +155,6 @@ table! {
     Feature(__opencl_c_read_write_images, IMAGES).spirv(&[], &[C::ImageReadWrite]),
     Feature(__opencl_c_3d_image_writes, IMAGES),
     Language(cl_khr_3d_image_writes, IMAGES),
-    Language(cles_khr_2d_image_array_writes, All(&[cles_khr_int64, __opencl_c_images])),
     Language(cl_khr_depth_images, Device(|_, caps| profile::has_depth_images(caps))),
     Api(cl_khr_image2d_from_buffer, IMAGES),
 
