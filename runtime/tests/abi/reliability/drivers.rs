@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use ash::vk;
 
 use super::shims::chained;
-use super::{ADD, has_images, with_shim};
+use super::{ADD, UNMASKED, has_images, with_shim};
 use crate::harness::*;
 
 #[test]
 fn turnip_gets_smaller_work_groups_only_where_there_is_a_barrier() {
-    with_shim(&[PLAIN], |vulkan| {
+    with_shim(&[UNMASKED], |vulkan| {
         vulkan.disguise(|all| {
             if let Some(driver) = chained::<vk::PhysicalDeviceDriverProperties<'_>>(all.p_next as usize) {
                 driver.driver_id = vk::DriverId::MESA_TURNIP;
@@ -190,7 +190,7 @@ fn a_probe_that_did_not_run_is_neither_believed_nor_remembered() {
 #[test]
 fn an_import_is_dedicated_where_the_driver_demands_it() {
     static DEDICATED: AtomicUsize = AtomicUsize::new(0);
-    with_shim(&[PLAIN], |vulkan| {
+    with_shim(&[UNMASKED], |vulkan| {
         vulkan.watch(|name, [_, info, found, _]| match name {
             "vkGetImageMemoryRequirements2" => {
                 chained::<vk::MemoryDedicatedRequirements<'_>>(found).unwrap().requires_dedicated_allocation = vk::TRUE
@@ -201,9 +201,7 @@ fn an_import_is_dedicated_where_the_driver_demands_it() {
             }
             _ => {}
         });
-        if !is_masked("external_descriptors") {
-            crate::external::import_image(&Session::new());
-            assert_eq!(DEDICATED.load(SeqCst), 1);
-        }
+        crate::external::import_image(&Session::new());
+        assert_eq!(DEDICATED.load(SeqCst), 1);
     });
 }

@@ -19,6 +19,8 @@ use crate::harness::*;
 
 /// The layers would multiply the time of the long runs, and keep records of their own.
 const UNVALIDATED: (&str, &str) = ("CLINKER_VALIDATE", "0");
+/// For a test that needs the whole device, whatever `tools/test-masked` hides from the run.
+const UNMASKED: Mode = &[("CLINKER_MASK_FEATURES", ""), ("CLINKER_MASK_DEVICE", "")];
 const ADD: &str = "kernel void k(global uint *p, uint amount) { p[get_global_id(0)] += amount; }";
 
 fn short_or_full(short: usize, full: usize) -> usize {

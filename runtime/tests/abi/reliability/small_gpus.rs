@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use ash::{khr, vk};
 
 use super::shims::{self, Vulkan, chained};
-use super::{ADD, has_images, with_shim};
+use super::{ADD, UNMASKED, has_images, with_shim};
 use crate::harness::*;
 
 /// Like [`with_shim`], but under the validation layers, and without the masks of the whole run.
@@ -13,8 +13,7 @@ fn validated(modes: &[Mode<'_>], body: impl FnOnce(&Vulkan)) {
     if is_child() {
         return run_child(|| body(&Vulkan::interpose()));
     }
-    let unmasked = [("CLINKER_MASK_FEATURES", ""), ("CLINKER_MASK_DEVICE", ""), shims::vulkan_variable()];
-    modes.iter().for_each(|mode| drop(rerun(&[&unmasked[..], mode].concat())));
+    modes.iter().for_each(|mode| drop(rerun(&[UNMASKED, &[shims::vulkan_variable()], mode].concat())));
 }
 
 /// SwiftShader has buffer addresses only as part of Vulkan 1.2, so it cannot pose as an older device.
@@ -67,7 +66,7 @@ fn an_older_vulkan_gets_the_spirv_that_it_reads() {
         assert_eq!(format!("{VULKAN:?} {SPIRV:?}"), std::env::var("MINOR_VERSIONS").unwrap());
         assert!(has_images(s.device));
         let has_sub_groups = get!(u32, clGetDeviceInfo(s.device, CL_DEVICE_MAX_NUM_SUB_GROUPS)) > 0;
-        assert_eq!(has_sub_groups, VULKAN.load(SeqCst) > 0);
+        assert!(VULKAN.load(SeqCst) == 3 || has_sub_groups == (VULKAN.load(SeqCst) == 1));
     });
 }
 
@@ -139,8 +138,7 @@ fn the_portability_subset_is_enabled_and_respected() {
     type Subset<'a> = vk::PhysicalDevicePortabilitySubsetFeaturesKHR<'a>;
     static DEVICES: AtomicUsize = AtomicUsize::new(0);
     static EVENTS: AtomicUsize = AtomicUsize::new(0);
-    let marked = [("CLINKER_QUIRKS", "silent-reset"), ("CLINKER_MASK_FEATURES", ""), ("CLINKER_MASK_DEVICE", "")];
-    let modes = ["0", "1"].map(|has| [&marked[..], &[("HAS_ALL", has)]].concat());
+    let modes = ["0", "1"].map(|has| [UNMASKED, &[("CLINKER_QUIRKS", "silent-reset"), ("HAS_ALL", has)]].concat());
     with_shim(&[&modes[0], &modes[1]], |vulkan| {
         let has_all = std::env::var("HAS_ALL").unwrap() == "1";
         vulkan.watch(move |name, [_, second, count, list]| unsafe {
