@@ -1,9 +1,14 @@
 //! An index space, and how its description reaches a shader.
 
+use std::sync::atomic::AtomicU32;
+
 use clinker_translator::abi::{Shader, SystemValue};
 
 /// Only a driver that runs on the host asks for this, so host memory serves.
-static HARMLESS: u128 = 0;
+static HARMLESS: Zeros = Zeros([const { AtomicU32::new(0) }; 4]);
+
+#[repr(align(16))]
+struct Zeros([AtomicU32; 4]);
 
 /// Unused dimensions have offset 0 and sizes 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +39,7 @@ impl Grid {
                 SystemValue::WorkDim => self.dimensions.into(),
                 SystemValue::GlobalsAddress => addresses.globals,
                 SystemValue::PrintfAddress => addresses.printf,
-                SystemValue::HarmlessAddress => std::ptr::from_ref(&HARMLESS).addr() as u64,
+                SystemValue::HarmlessAddress => HARMLESS.0.as_ptr().addr() as u64,
                 SystemValue::Zero => 0,
                 SystemValue::GlobalOffset(axis) => self.offset[usize::from(axis)],
                 SystemValue::GlobalSize(axis) => self.global[usize::from(axis)],

@@ -251,7 +251,7 @@ pub enum SystemValue {
     EnqueueArea,
     /// A number for this launch, which the records that it appends carry.
     LaunchNumber,
-    /// Where 16 aligned bytes may be read, for [`crate::Quirk::InactiveLoads`].
+    /// Where 16 aligned bytes of zeros may be read, and written again, for [`crate::Quirk::InactiveLoads`].
     HarmlessAddress,
     /// 0. The driver's optimiser cannot know that.
     Zero,

@@ -5,7 +5,7 @@
 
 use crate::Features;
 use crate::abi::SystemValue;
-use crate::ir::{Block, Element, Function, Input, Op, Space, Ty, Value};
+use crate::ir::{Atomic, AtomicOp, Block, Element, Function, Op, Scope, Space, Ty, Value};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters) {
@@ -14,10 +14,10 @@ pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters
         if !matches!(inst.op, Op::Read(Element { space: Space::Global, .. })) || b.block() == Function::ENTRY {
             return None;
         }
-        // Before SPIR-V 1.3 there is no ballot. An address that seems to differ between work-items is masked instead.
+        // Before SPIR-V 1.3 there is no ballot. The driver masks a load whose address depends on an atomic instead.
         if features.spirv_minor_version < 3 {
-            let zero = parameters.system(b, SystemValue::Zero).to(Ty::I32)
-                & b.emit(Op::Input(Input::LocalId, 0), Ty::I32, &[]);
+            let read = Op::Atomic(Atomic { op: AtomicOp::And, space: Space::Global, scope: Scope::Device });
+            let zero = b.emit(read, Ty::I32, &[parameters.system(b, SystemValue::HarmlessAddress), b.u32(0)]);
             return Some((b.expr(inst.args[0]) + zero.to(Ty::I64)).cast(inst.op, inst.ty));
         }
         guard.take_if(|(block, ..)| *block != b.block());
