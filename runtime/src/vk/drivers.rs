@@ -94,7 +94,7 @@ const TABLE: &[Row] = &[
     Row {
         drivers: Drivers::Only(&[SWIFTSHADER]),
         mended_in: None,
-        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat],
+        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat, LogarithmOfZero],
     },
     Row { drivers: Drivers::Only(&[DriverId::MESA_NVK]), mended_in: None, quirks: &[DoubleMagnitude] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.

@@ -28,6 +28,10 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
                 let [high, low] = [old.arg(0) >> 16, old.arg(0) & 0xffff].map(|half| half.cast(Op::SToF, Ty::F32));
                 return Some(high * 65536.0 + low);
             }
+            (Op::Log2, _) if quirks.has(LogarithmOfZero) => {
+                let (x, is_tiny) = (old.arg(0), old.arg(0).unary(Op::FAbs).lt(f64::from(f32::MIN_POSITIVE)));
+                return Some(is_tiny.select(x.lit(f64::NEG_INFINITY), x.unary(Op::Log2)));
+            }
             (Op::FAbs, Ty::F64) if quirks.has(DoubleMagnitude) => {
                 return Some((old.arg(0).bits() & i64::MAX).bitcast(Ty::F64));
             }

@@ -117,6 +117,9 @@ pub enum Quirk {
     /// Rounds twice on the way from a large `uint` to `float`.
     #[strum(message = "(float)u")]
     UnsignedToFloat,
+    /// Gives about -127 for the logarithm of zero or a denormal.
+    #[strum(message = "native_log2(f)")]
+    LogarithmOfZero,
     /// Crashes on a product with the magnitude of a double, on Kepler.
     #[strum(message = "fabs(d) * f")]
     DoubleMagnitude,
