@@ -52,7 +52,7 @@ fn identity(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_VENDOR => info::string(platform::NAME),
         CL_DEVICE_VENDOR_ID => info::uint(VENDOR_ID),
         CL_DRIVER_VERSION => info::string(format!("{} ({})", env!("CARGO_PKG_VERSION"), caps.driver)),
-        CL_DEVICE_PROFILE => platform::profile_name(profile::is_full(caps)),
+        CL_DEVICE_PROFILE => info::string(if profile::is_full(caps) { "FULL_PROFILE" } else { "EMBEDDED_PROFILE" }),
         CL_DEVICE_VERSION => platform::version_text(device.advertised.version),
         CL_DEVICE_NUMERIC_VERSION => info::uint(version_number(device.advertised.version)),
         CL_DEVICE_PLATFORM => info::object(Some(super::icd::platform())),

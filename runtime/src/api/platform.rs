@@ -4,17 +4,13 @@ use clinker_frontend::Version;
 
 use super::icd;
 use super::prelude::*;
-use crate::device::{Platform, profile};
+use crate::device::Platform;
 use crate::vk::Capabilities;
 
 pub(super) const NAME: &str = "Clinker";
 
 pub(super) fn version_text(version: Version) -> info::Info {
     info::string(format!("OpenCL {}.{} {NAME} {}", version.major, version.minor, env!("CARGO_PKG_VERSION")))
-}
-
-pub(super) fn profile_name(is_full: bool) -> info::Info {
-    info::string(if is_full { "FULL_PROFILE" } else { "EMBEDDED_PROFILE" })
 }
 
 pub(super) fn version_number(version: Version) -> cl_version {
@@ -35,9 +31,8 @@ fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
         info::array(platform.devices().iter().all(|device| has(device.caps())).then_some(kind).as_slice())
     };
     Ok(match name {
-        CL_PLATFORM_PROFILE => profile_name(
-            platform.devices().is_empty() || platform.devices().iter().any(|one| profile::is_full(one.caps())),
-        ),
+        // Whatever its devices have. Applications skip a platform with the embedded profile.
+        CL_PLATFORM_PROFILE => info::string("FULL_PROFILE"),
         CL_PLATFORM_VERSION => version_text(platform.version()),
         CL_PLATFORM_NUMERIC_VERSION => info::uint(version_number(platform.version())),
         CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => info::string(NAME),
