@@ -6,6 +6,10 @@ export CLINKER_DEV_DIR="${XDG_CACHE_HOME:-$HOME/.cache}/clinker-dev"
 export PATH="$CLINKER_DEV_DIR/bin:$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
 [ "$(uname -m)" = aarch64 ] || export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc
 
+# What every driver that executes must pass.
+# shellcheck disable=SC2034 # The scripts that source this use it.
+CORE_ABI_TESTS=(kernels:: queries:: transfers:: images::)
+
 lavapipe_manifest() {
     echo "$CLINKER_DEV_DIR/vulkan/share/vulkan/icd.d/lvp_icd.$(uname -m).json"
 }
