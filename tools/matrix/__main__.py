@@ -7,19 +7,17 @@ import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import clinker, corpus, native, report, rusticl
+from . import clinker, corpus, native, report, rusticl, sampling
 from .models import MODELS, Model
 from .program import Program
 from .results import ModelResult
 
 QUICK_MODELS = ["v3dv:42", "turnip:610", "radv:polaris10", "nvk:e4", "hasvk:0416"]
 QUICK_APPLICATIONS = ["bench", "clblast", "pyopencl"]
-# Beside the core, a model takes one in so many programs. Emulated ones take fewer.
-STRIDES = {"amd64": 4, "arm64": 12}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -42,15 +40,10 @@ def parse_arguments() -> argparse.Namespace:
 
 def choose(programs: list[Program], model: Model, arguments: argparse.Namespace) -> list[Program]:
     if arguments.only:
-        narrowed = (
-            replace(one, kernels=[name for name in one.kernels if arguments.only.search(f"{one.name}/{name}")])
-            for one in programs
-        )
-        return [program for program in narrowed if program.kernels]
-    # Neighbouring models take different programs, so that each program meets several drivers.
-    stride = 1 if arguments.whole else STRIDES[model.driver.architecture]
-    turn = MODELS.index(model)
-    return [program for at, program in enumerate(programs) if program.is_core or (at + turn) % stride == 0]
+        return sampling.matching(programs, arguments.only)
+    if arguments.whole:
+        return programs
+    return sampling.quick(programs, model) if arguments.quick else sampling.ordinary(programs, model)
 
 
 def examine(model: Model, library: Path, programs: list[Program]) -> ModelResult:

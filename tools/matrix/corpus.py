@@ -102,9 +102,13 @@ def hashcat(recorder: Recorder) -> Iterator[Program]:
             # It would otherwise fill gigabytes with candidates.
             command += ["--force", "--kernel-accel=1"]
             programs = recorder.record(f"hashcat/{name}-{kind}", [*command, digest, "password?d"], (64, 1))
-            # The others serve every mode, and differ only in their options.
-            is_first = (name, kind) == ("md5", "pure")
-            yield from (one for one in programs if is_first or f"m{mode:05}_" in Path(one.source).read_text())
+            for program in programs:
+                if f"m{mode:05}_" in Path(program.source).read_text():
+                    program.is_large = kind == "pure" and name != "bcrypt"
+                    yield program
+                # The others serve every mode, and differ only in their options.
+                elif (name, kind) == ("md5", "pure"):
+                    yield program
 
 
 def debian_version(package: str) -> str:

@@ -17,6 +17,8 @@ class Program:
     """For the kernels that require none."""
     is_core: bool = False
     """Every model compiles it, and so does rusticl."""
+    is_large: bool = False
+    """A driver takes up to minutes for it."""
     kernels: list[str] = field(default_factory=list)
 
     def launch(self, kernel: str) -> list[object]:

@@ -10,7 +10,6 @@ EXTENSIONS = {
     r"cl_khr_fp16|\bhalf": "cl_khr_fp16",
     r"cl_khr_3d_image_writes": "cl_khr_3d_image_writes",
 }
-LOCAL_MEMORY, WORK_GROUP = r"local memory", r"work-group"
 
 
 def first_match(pattern: str, lines: list[str]) -> str | None:
@@ -21,7 +20,7 @@ def of_build(build: Answer, advertised: dict[str, str]) -> str | None:
     """The line of a failed build's log that excuses it. Only the first error counts, since it causes the others."""
     errors = [line for line in build.values("log") if "error" in line][:1]
     missing = [pattern for pattern, name in EXTENSIONS.items() if name not in advertised["extensions"].split()]
-    return first_match("|".join([*missing, LOCAL_MEMORY, WORK_GROUP]), errors) if build.code is not None else None
+    return first_match("|".join(missing), errors) if missing and build.code is not None else None
 
 
 def of_launch(kernel: str, build: Answer, launch: Answer, advertised: dict[str, str]) -> str | None:
@@ -30,7 +29,9 @@ def of_launch(kernel: str, build: Answer, launch: Answer, advertised: dict[str, 
         return None
     lines = [line for line in build.values("log") if re.search(rf"\b{kernel}\b", line)]
     if int(launch.value("items")) > int(launch.value("most_items")):
-        return first_match(WORK_GROUP, lines)
+        return first_match("work-group|work-items", lines)
     if int(launch.value("local_bytes")) > int(advertised["local_bytes"]):
-        return first_match(LOCAL_MEMORY, lines)
+        return first_match("local memory", lines)
+    if any(launch.values("image").count(use) > int(advertised[f"{use}_images"]) for use in ("read", "written")):
+        return first_match("images", lines)
     return None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-NOISE = re.compile(r"@statistics |clinker: clSetKernelArg: the size")
+NOISE = re.compile(r"@statistics |@image |clinker: clSetKernelArg: the size")
 
 
 @dataclass

@@ -68,6 +68,8 @@ static cl_int describe_device(void) {
         {"local_bytes", CL_DEVICE_LOCAL_MEM_SIZE, false},
         {"allocation_bytes", CL_DEVICE_MAX_MEM_ALLOC_SIZE, false},
         {"image_width", CL_DEVICE_IMAGE2D_MAX_WIDTH, false},
+        {"read_images", CL_DEVICE_MAX_READ_IMAGE_ARGS, false},
+        {"written_images", CL_DEVICE_MAX_WRITE_IMAGE_ARGS, false},
         {"read_write_images", CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, false},
         {"sub_groups", CL_DEVICE_MAX_NUM_SUB_GROUPS, false},
         {"float_config", CL_DEVICE_SINGLE_FP_CONFIG, false},
@@ -135,6 +137,7 @@ static cl_int create_image(const char *type, cl_kernel_arg_access_qualifier acce
     cl_image_desc shape = {.image_width = 16, .image_height = 16, .image_depth = 16};
     if (!strcmp(type, "image2d_t")) shape.image_type = CL_MEM_OBJECT_IMAGE2D;
     if (!strcmp(type, "image3d_t")) shape.image_type = CL_MEM_OBJECT_IMAGE3D;
+    fprintf(stderr, "@image %s\n", access == CL_KERNEL_ARG_ACCESS_READ_ONLY ? "read" : "written");
     CREATE(*image, clCreateImage, context, CL_MEM_READ_WRITE, &format, &shape, NULL);
     return CL_SUCCESS;
 }
