@@ -59,12 +59,13 @@ def list_kernels(library: Path, program: Program) -> list[str]:
 
 
 def probe(model: Model, library: Path, result: ModelResult) -> None:
-    """Whatever the real probes find, they must crash no driver, and Vulkan must allow them."""
+    """Whatever the real probes find, the driver must compile them, and Vulkan must allow them."""
     with start(model, library, CHECKED) as worker:
         answer = worker.ask("open")
-        if answer.code is not None:
+        # A driver may catch its compiler's crash, and Clinker then goes on without the findings.
+        if answer.code is not None and not answer.values("uncompiled"):
             answer = worker.finish()
-        if answer.code is None:
+        if answer.code is None or answer.values("uncompiled"):
             result.faults.append(f"The probes fail:\n{answer.complaint}")
 
 

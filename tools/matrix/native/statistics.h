@@ -1,4 +1,5 @@
-// Prints what the driver says of each compute pipeline, as `@statistics NAME=VALUE;NAME=VALUE...`.
+// Prints what the driver says of each compute pipeline, as `@statistics NAME=VALUE;NAME=VALUE...`, or
+// `@uncompiled RESULT` if it fails.
 
 static void print_statistics(VkDevice device, VkPipeline pipeline) {
     VkPipelineInfoKHR whole = {.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = pipeline};
@@ -29,7 +30,7 @@ static VkResult create_pipelines(VkDevice device, VkPipelineCache cache, uint32_
         VkComputePipelineCreateInfo info = infos[at];
         info.flags |= VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
         VkResult result = OF_DEVICE(vkCreateComputePipelines)(device, cache, 1, &info, allocator, &pipelines[at]);
-        if (result != VK_SUCCESS) return result;
+        if (result != VK_SUCCESS) return dprintf(STDERR_FILENO, "\n@uncompiled %d\n", result), result;
         print_statistics(device, pipelines[at]);
     }
     return VK_SUCCESS;

@@ -161,7 +161,8 @@ static cl_int set_argument(cl_kernel kernel, cl_uint index, const char *integer_
         while (size < sizeof zeros && cl->clSetKernelArg(kernel, index, size, zeros) == CL_INVALID_ARG_SIZE) size++;
         TRY(cl->clSetKernelArg(kernel, index, size, zeros));
     } else {
-        if (access != CL_KERNEL_ARG_ACCESS_NONE) TRY(create_image(text, access, strstr(integer_images, listed), memory));
+        bool is_integer = strstr(integer_images, listed);
+        if (access != CL_KERNEL_ARG_ACCESS_NONE) TRY(create_image(text, access, is_integer, memory));
         else CREATE(*memory, clCreateBuffer, context, CL_MEM_READ_WRITE, BUFFER_BYTES, NULL);
         TRY(cl->clSetKernelArg(kernel, index, sizeof *memory, memory));
     }
