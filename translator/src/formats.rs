@@ -81,11 +81,14 @@ impl<'a> Namer<'a> {
     /// A kernel may choose at run time between writing floats and integers. The way not taken must still be valid.
     fn suited_to(&self, channel: u32, format: ImageFormat) -> ImageFormat {
         use ImageFormat::*;
-        let [first, last, otherwise] = match self.types[&channel] {
-            (Op::TypeFloat, _) => [Rgba32f, R8Snorm, R32f],
-            (_, [_, _, 1]) => [Rgba32i, R8i, R32i],
-            _ => [Rgba32ui, R8ui, R32ui],
-        };
-        if (first as u32..=last as u32).contains(&(format as u32)) { format } else { otherwise }
+        const SIGNED: [ImageFormat; 9] = [R32i, Rg32i, Rgba32i, R16i, Rg16i, Rgba16i, R8i, Rg8i, Rgba8i];
+        const UNSIGNED: [ImageFormat; 9] = [R32ui, Rg32ui, Rgba32ui, R16ui, Rg16ui, Rgba16ui, R8ui, Rg8ui, Rgba8ui];
+        // The wrong sign is undefined too, but programs get away with it, so it keeps the texel's layout.
+        let layout = [SIGNED, UNSIGNED].iter().find_map(|names| names.iter().position(|&name| name == format));
+        match self.types[&channel] {
+            (Op::TypeFloat, _) => layout.map_or(format, |_| R32f),
+            (_, [_, _, 1]) => SIGNED[layout.unwrap_or(0)],
+            _ => UNSIGNED[layout.unwrap_or(0)],
+        }
     }
 }

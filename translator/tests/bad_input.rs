@@ -143,3 +143,14 @@ fn a_built_in_variable_must_hold_numbers() {
     let found = translate(&[&assembled.stdout], &Target::default()).unwrap_err().to_string();
     assert!(found.contains("holds no number"), "{found}");
 }
+
+#[test]
+fn without_sub_groups_their_fence_is_widened_and_their_barrier_refused() {
+    let shader = |call: &str| {
+        let module = Module::new(&compile(&format!("kernel void k() {{ {call}; }}")), MathOptions::default())?;
+        Program::link(&[module], &Target::default())?.translate(0, Launch::Plain)
+    };
+    let fence = shader("atomic_work_item_fence(CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_sub_group)");
+    assert!(!fence.unwrap().uses_sub_groups);
+    assert!(shader("sub_group_barrier(0)").unwrap_err().to_string().contains("a sub-group's barrier"));
+}

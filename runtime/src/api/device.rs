@@ -101,7 +101,7 @@ fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_ENDIAN_LITTLE => info::boolean(true),
         CL_DEVICE_GLOBAL_MEM_SIZE => info::ulong(caps.memory_bytes),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => info::ulong(caps.max_allocation_bytes),
-        CL_DEVICE_HOST_UNIFIED_MEMORY => info::boolean(caps.unified_memory),
+        CL_DEVICE_HOST_UNIFIED_MEMORY => info::boolean(caps.unified.is_some()),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => info::uint(8 * caps.buffer_alignment() as u32),
         CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info::uint(Buffer::ALIGNMENT as u32),
         // Nor does Vulkan describe caches. These are typical.
@@ -205,7 +205,7 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
             info::uint(limit(profile::write_arguments))
         }
-        CL_DEVICE_MAX_SAMPLERS => info::uint(limit(|can| can.max_samplers.min(32))),
+        CL_DEVICE_MAX_SAMPLERS => info::uint(limit(|can| profile::read_arguments(can).min(32))),
         // In texels: an image over a buffer may have any pitch and start anywhere.
         CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => info::uint(limit(|_| 1)),
         CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => info::size(limit(|can| can.max_side).into()),

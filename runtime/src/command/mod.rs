@@ -123,7 +123,7 @@ impl Command {
 
     /// One end of a map that moves nothing.
     pub fn keep(executor: &Executor, object: MemoryObject) -> Result<Self> {
-        let in_place = executor.context.devices.len() == 1 && executor.device.caps().unified_memory;
+        let in_place = executor.context.devices.len() == 1 && executor.device.caps().unified.is_some();
         let area = in_place.then(|| Area::whole(executor, &object)).transpose()?;
         Ok(Self::Keep(vec![object], area.map(|area| Use::write(area.place().addresses()))))
     }

@@ -98,7 +98,7 @@ pub struct Code {
     pub enqueues: bool,
     /// Whether it uses an image, or asks about one.
     pub takes_images: bool,
-    descriptor_kinds: Vec<DescriptorKind>,
+    pub descriptor_kinds: Vec<DescriptorKind>,
     descriptor_layout: Lazy<Arc<DescriptorLayout>>,
     pub name: String,
     /// The lock is not held while one compiles, so several can at once.

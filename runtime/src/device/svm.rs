@@ -26,7 +26,7 @@ pub struct SvmSupport {
 impl SvmSupport {
     /// Tries each way, once per driver version: some drivers' addresses lie where no process can have memory.
     pub(super) fn probe(caps: &Capabilities, open: impl Fn() -> Result<&'static Stream>) -> Self {
-        let key = Key::new("svm", (&caps.driver_identity, caps.unified_memory, caps.placed_alignment));
+        let key = Key::new("svm", (&caps.driver_identity, caps.unified.is_some(), caps.placed_alignment));
         let found: Result<Self> = key.load_or_make(|| {
             let gpu = open()?.gpu;
             // Another failure may pass, so it is not remembered.
@@ -36,7 +36,7 @@ impl SvmSupport {
             };
             let native = tried(Some(Sharing::Native))?;
             let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
-            let coarse = native.or(fine.filter(|_| caps.unified_memory));
+            let coarse = native.or(fine.filter(|_| caps.unified.is_some()));
             Ok(Self {
                 coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?),
                 fine,
@@ -46,7 +46,7 @@ impl SvmSupport {
         let found = found.unwrap_or_default();
         let atomics = caps.kind == DeviceKind::Cpu && found.fine == Some(Sharing::Native);
         // A stray address loses a GPU. A CPU whose addresses are the host's can only be given a valid one.
-        let worth_trying = config::get().system_svm && atomics && caps.unified_memory;
+        let worth_trying = config::get().system_svm && atomics && caps.unified.is_some();
         Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), atomics, ..found }
     }
 

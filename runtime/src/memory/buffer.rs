@@ -123,7 +123,9 @@ impl Buffer {
         let flags = memory_object::inherit_flags(flags, self.flags)?;
         ensure!(len > 0, CL_INVALID_BUFFER_SIZE, "the size is zero");
         self.check_range(origin, len)?;
-        ensure!(origin.is_multiple_of(Self::ALIGNMENT), CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin is misaligned");
+        let is_aligned =
+            self.context.devices.iter().any(|device| origin.is_multiple_of(device.caps().buffer_alignment()));
+        ensure!(is_aligned, CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin is misaligned");
         Ok(Arc::new(Self {
             flags,
             origin: self.origin + origin,

@@ -86,7 +86,7 @@ impl Storage {
     }
 
     fn is_shared_with_host(&self, executor: &Executor) -> bool {
-        self.stale.is_none() && executor.device.caps().unified_memory
+        self.stale.is_none() && executor.device.caps().unified.is_some()
     }
 
     /// The copy on the executor's device, which is allocated on first use.
@@ -185,9 +185,9 @@ impl Drop for Storage {
 
 fn allocate(gpu: &'static Gpu, len: u64) -> vk::Result<Memory> {
     let at = |placement| Memory::new(gpu, len, placement);
-    match gpu.caps.unified_memory {
-        true => at(if Memory::has_mapped_room(gpu, len) { Placement::Cached } else { Placement::Device }),
-        false if len <= MAX_HOST_WRITABLE_BYTES => at(Placement::HostWritable).or_else(|_| at(Placement::Device)),
-        false => at(Placement::Device),
+    match gpu.caps.unified {
+        Some(_) if Memory::has_mapped_room(gpu, len) => at(Placement::Cached).or_else(|_| at(Placement::Device)),
+        None if len <= MAX_HOST_WRITABLE_BYTES => at(Placement::HostWritable).or_else(|_| at(Placement::Device)),
+        _ => at(Placement::Device),
     }
 }

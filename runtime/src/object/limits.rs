@@ -1,8 +1,9 @@
 //! Tells the build log which kernels are past a limit of the device. The program's other kernels stay usable.
 
-use clinker_translator::abi::{ArgumentKind, ImageUsage, KernelInfo, Launch};
+use clinker_translator::abi::{ArgumentKind, KernelInfo, Launch};
 
 use super::Executable;
+use crate::device::profile;
 
 impl Executable {
     pub(super) fn refusals(&self) -> String {
@@ -18,7 +19,8 @@ impl Executable {
 
     /// The kernel is translated only if its source allows that it is past a limit.
     fn excess(&self, index: usize, kernel: &KernelInfo) -> Option<(u64, u32, &'static str)> {
-        let (caps, shader) = (self.device.caps(), || Some(&self.code(index, Launch::Plain).ok()?.shader));
+        let (caps, code) = (self.device.caps(), || self.code(index, Launch::Plain).ok());
+        let shader = || Some(&code()?.shader);
         let past = |needed: u64, limit: u32, what| (needed > limit.into()).then_some((needed, limit, what));
         let size = kernel.required_local_size.unwrap_or([1; 3]).map(u64::from);
         let work_group = || {
@@ -34,16 +36,17 @@ impl Executable {
             let past = |bytes| past(bytes, caps.local_memory_bytes, "bytes of local memory");
             past(kernel.declared_local_bytes).and_then(|_| past(shader()?.local_bytes.into()))
         };
-        let images = |is_written: bool| {
-            let (limit, what) = match is_written {
-                true => (self.device.images()?.max_stored, "images to write"),
-                false => (self.device.images()?.max_sampled, "images to read"),
+        let images = || {
+            // An image takes a descriptor for each sampler and kind of colour, which seldom are this many.
+            const MOST_PER_IMAGE: u32 = 4;
+            let limits = self.device.images()?;
+            let count = |is_written: bool| {
+                let is_such = |kind| matches!(kind, ArgumentKind::Image { access, .. } if access.writes == is_written);
+                MOST_PER_IMAGE * kernel.arguments.iter().filter(|argument| is_such(argument.kind)).count() as u32
             };
-            let is_such = |kind| matches!(kind, ArgumentKind::Image { access, .. } if access.writes == is_written);
-            past(kernel.arguments.iter().filter(|argument| is_such(argument.kind)).count() as u64, limit, what)?;
-            let used = shader()?.images.iter().filter(|binding| (binding.usage == ImageUsage::Stored) == is_written);
-            past(used.count() as u64, limit, what)
+            let may_be_past = count(true) > limits.max_stored || count(false) > profile::read_arguments(limits);
+            limits.excess(&may_be_past.then(code)??.descriptor_kinds)
         };
-        work_group().or_else(local_memory).or_else(|| images(true)).or_else(|| images(false))
+        work_group().or_else(local_memory).or_else(images)
     }
 }

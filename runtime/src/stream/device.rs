@@ -53,7 +53,7 @@ impl Streams {
             open_until: AtomicUsize::new(0),
             states: Mutex::new((0..count).map(|_| State::new(gpu)).collect()),
             retiring: Mutex::new((0..count).map(|_| Clock::default()).collect()),
-            host_shares_memory: AtomicBool::new(adapter.caps.unified_memory),
+            host_shares_memory: AtomicBool::new(adapter.caps.unified.is_some()),
             failure: OnceLock::new(),
             leases: AtomicU32::new(0),
             issuing: Arc::default(),

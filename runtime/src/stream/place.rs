@@ -38,7 +38,7 @@ impl Place<'_> {
         let is_safe =
             !memory.needs_flushes() || (layout.is_contiguous() && (!writes || memory.has_own_atoms(layout.span())));
         // Where even unified memory is uncached, so is any that the device could copy to.
-        self.mapped().filter(|_| is_safe && (writes || caps.unified_memory))
+        self.mapped().filter(|_| is_safe && (writes || caps.unified.is_some()))
     }
 
     /// From its first byte to its last.

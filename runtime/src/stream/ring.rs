@@ -70,7 +70,7 @@ impl Ring {
         if self.loans.is_empty() {
             (self.lent_from, self.lent_to) = (0, 0);
         }
-        let mut start = self.lent_to.next_multiple_of(128);
+        let mut start = self.lent_to.next_multiple_of(vk::ALIGNMENT);
         if start % self.capacity + len > self.capacity {
             start = start.next_multiple_of(self.capacity);
         }

@@ -41,9 +41,7 @@ pub struct Capabilities {
     pub has_watchdog: bool,
     pub memory_bytes: u64,
     pub max_allocation_bytes: u64,
-    /// Whether the device's memory is the host's, so that buffers are mapped.
-    pub unified_memory: bool,
-    /// If so, how.
+    /// How buffers are mapped, if the device's memory is the host's.
     pub unified: Option<Unified>,
     /// The alignment at which host memory can be imported.
     pub import_alignment: Option<usize>,
@@ -143,7 +141,6 @@ impl Capabilities {
             has_watchdog: kind != DeviceKind::Cpu && properties.driver().has_watchdog(),
             memory_bytes,
             max_allocation_bytes: limits.into_iter().filter(|&limit| limit > 0).min().unwrap_or(0) & !0xFFFF,
-            unified_memory: unified.is_some(),
             unified,
             import_alignment: features
                 .has(Feature::HostImport)

@@ -7,7 +7,7 @@ use ash::vk;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{Error, Gpu, Result, View};
+use super::{Error, Gpu, ImageCapabilities, Result, View};
 
 const SETS_PER_POOL: u32 = 32;
 
@@ -117,16 +117,23 @@ struct Sets {
     free: Vec<vk::DescriptorSet>,
 }
 
+impl ImageCapabilities {
+    /// The first limit that a shader with these descriptors is past: its count, the limit, and what is counted.
+    pub fn excess(&self, kinds: &[DescriptorKind]) -> Option<(u64, u32, &'static str)> {
+        let count = |wanted: fn(DescriptorKind) -> bool| kinds.iter().filter(|kind| wanted(**kind)).count() as u64;
+        let counts = [
+            (count(DescriptorKind::is_storage), self.max_stored, "images to write"),
+            (count(|kind| !kind.is_storage()), self.max_sampled, "images to read, each once for every sampler"),
+            (count(|kind| kind == DescriptorKind::ImageWithSampler), self.max_samplers, "images with a sampler"),
+            (count(|_| true), self.max_descriptors, "images"),
+        ];
+        counts.into_iter().find(|&(count, limit, _)| count > limit.into())
+    }
+}
+
 impl DescriptorLayout {
     pub fn new(gpu: &'static Gpu, kinds: &[DescriptorKind]) -> Result<Self> {
-        let count = |wanted: fn(DescriptorKind) -> bool| kinds.iter().filter(|kind| wanted(**kind)).count() as u32;
-        let within_limits = gpu.caps.images.as_ref().is_some_and(|limits| {
-            count(|kind| kind == DescriptorKind::ImageWithSampler) <= limits.max_samplers
-                && count(|kind| !kind.is_storage()) <= limits.max_sampled
-                && count(DescriptorKind::is_storage) <= limits.max_stored
-                && kinds.len() as u32 <= limits.max_descriptors
-        });
-        if !within_limits {
+        if gpu.caps.images.as_ref().is_none_or(|limits| limits.excess(kinds).is_some()) {
             return Err(Error::TooManyImages);
         }
         let pushed = kinds.len() as u32 <= gpu.caps.max_push_descriptors;

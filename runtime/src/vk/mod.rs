@@ -35,7 +35,7 @@ pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;
 pub use hand_over::Handover;
 pub use instance::{Adapter, adapters, close};
-pub use memory::{Export, Memory, Placement, Sharing, Unified};
+pub use memory::{ALIGNMENT, Export, Memory, Placement, Sharing, Unified};
 pub use pipeline::{Pipeline, Specialisation};
 pub use queue::Queue;
 pub use texture::{TexelBox, Texture, View};

@@ -40,10 +40,19 @@ pub struct Target<'b> {
 }
 
 impl Context<'_> {
+    pub fn check_meeting(self, execution: Scope) -> Result<()> {
+        if execution == Scope::SubGroup && self.target.features.sub_group_size.is_none() {
+            unsupported!("a sub-group's barrier on this device");
+        }
+        Ok(())
+    }
+
     pub fn barrier(self, barrier: Barrier) {
         if barrier.execution.max(barrier.memory) > Scope::WorkItem {
             let widest = if barrier.global { Scope::Device } else { Scope::WorkGroup };
-            let memory = barrier.memory.clamp(barrier.execution, widest);
+            let narrowest =
+                if self.target.features.sub_group_size.is_some() { barrier.execution } else { Scope::WorkGroup };
+            let memory = barrier.memory.clamp(narrowest, widest);
             self.b.emit(Op::Barrier(Barrier { memory, ..barrier }), Ty::Void, &[]);
         }
     }
@@ -169,6 +178,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             return atomic(cx, call, name.trim_end_matches("_explicit"));
         }
     };
+    cx.check_meeting(execution)?;
     cx.barrier(Barrier { execution, memory, global: constant(call, 0).is_none_or(|flags| flags & !LOCAL_FENCE != 0) });
     Ok(Some(Vec::new()))
 }

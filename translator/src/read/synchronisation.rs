@@ -50,6 +50,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let shared = MemorySemantics::CROSS_WORKGROUP_MEMORY | MemorySemantics::IMAGE_MEMORY;
         let global = self.semantics(inst.word(first + 1)?)?.intersects(shared);
         let memory = self.scope(inst.word(first)?)?;
+        self.cx.check_meeting(execution)?;
         self.cx.barrier(Barrier { execution, memory, global });
         Ok(Some(()))
     }

@@ -100,11 +100,11 @@ impl Request {
             }
             _ => return Err(error!(CL_INVALID_IMAGE_DESCRIPTOR, "an image of this type cannot be made from a buffer")),
         };
-        // Only a buffer over shared virtual memory can start at any byte.
+        // A buffer over shared virtual memory can start at any byte, and a sub-buffer need suit only one device.
         let alignment =
             |device: &Device| if shape == ImageShape::Buffer { device.caps().buffer_alignment() } else { texel_bytes };
         let aligned = buffer.context.devices.iter().all(|device| buffer.origin.is_multiple_of(alignment(device)));
-        ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's host pointer is misaligned");
+        ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's start is misaligned");
         ensure!(row * u64::from(size[1]) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
         Ok(pitches)
     }

@@ -26,8 +26,8 @@ use crate::os::HostSpan;
 use crate::os::reservation::Reservation;
 use crate::ranges::Span;
 
-/// The alignment of OpenCL's largest type.
-pub(super) const ALIGNMENT: u64 = 128;
+/// The alignment of OpenCL's largest type. Parts of memory that start at it also share no cache line that needs flushing.
+pub const ALIGNMENT: u64 = 128;
 const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 const BAD_HANDLE: Error = Error::Driver(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE);
 

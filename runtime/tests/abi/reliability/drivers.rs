@@ -155,6 +155,8 @@ fn a_small_device_keeps_its_images_and_the_log_names_what_does_not_fit() {
              kernel void k(global uint *p) { local uint unused[9000]; *p = __EMBEDDED_PROFILE__ + cles_khr_int64; }
              kernel void large(global uint *p) { local uint a[9000]; a[p[0]] = 1; p[1] = a[p[2]]; }
              kernel __attribute__((reqd_work_group_size(32, 16, 1))) void wide() {}
+             void put(W(a), int i) { if (i) write_imagei(a, (int2)0, 0); else write_imageui(a, (int2)0, 0); }
+             kernel void signs(W(a), W(b), W(c), int i) { put(a, i); put(b, i); put(c, i); }
              kernel void five(W(a), W(b), W(c), W(d), W(e)) { PUT(a); PUT(b); PUT(c); PUT(d); PUT(e); }",
         );
         assert_eq!(build(program, "-w"), CL_SUCCESS);
@@ -163,6 +165,7 @@ fn a_small_device_keeps_its_images_and_the_log_names_what_does_not_fit() {
             [
                 "`large` cannot be launched: it needs 36000 bytes of local memory, and the device's limit is 32768",
                 "`wide` cannot be launched: it needs 512 work-items in a work-group, and the device's limit is 256",
+                "`signs` cannot be launched: it needs 6 images to write, and the device's limit is 4",
                 "`five` cannot be launched: it needs 5 images to write, and the device's limit is 4",
             ]
             .map(|line| format!("warning: kernel {line}"))
