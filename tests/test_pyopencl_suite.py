@@ -7,6 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import HAS_DOUBLES
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(7200)]
 
@@ -39,6 +40,9 @@ def test_it_passes_wherever_pocl_does(on_clinker, on_pocl, tmp_path, name):
     others = {test: outcome for test, outcome in ours.items() if outcome[0] != "passed"}
     print(f"{len(ours) - len(others)} of {len(ours)} passed")
     assert len(others) < len(ours)
+    if not HAS_DOUBLES:
+        # Some skip themselves, and some use `double` without asking.
+        others = {test: outcome for test, outcome in others.items() if not re.search("double|fp64|float64", outcome[1])}
     if others:
         functions = {f"test_{name}.py::{test.split('[')[0]}" for test in others}
         theirs = outcomes(on_pocl, tmp_path / "pocl.xml", *functions)

@@ -128,9 +128,11 @@ impl Code {
 
     /// Whether the device can run only what [`Self::with_formats`] gives.
     pub fn needs_formats(&self, device: &ImageCapabilities) -> bool {
-        self.shader.images.iter().filter(|binding| binding.usage == ImageUsage::Stored).any(|binding| {
+        let bindings = self.shader.images.iter().zip(&self.descriptor_kinds);
+        bindings.filter(|(binding, _)| binding.usage == ImageUsage::Stored).any(|(binding, &kind)| {
             let Access { reads, writes } = self.shader.argument_access[binding.argument as usize];
-            reads && !device.reads_without_format || writes && !device.writes_without_format
+            let place = usize::from(kind == DescriptorKind::StorageTexels);
+            reads && !device.reads_without_format[place] || writes && !device.writes_without_format[place]
         })
     }
 

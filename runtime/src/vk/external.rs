@@ -9,17 +9,26 @@ const SEMAPHORE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphore
 
 /// The device has `VK_KHR_external_memory_fd`.
 pub(super) fn imports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    memory_features(instance, physical).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+    memory_features(instance, physical, MEMORY_FD).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
 }
 
-/// The same, for allocations that are not dedicated to their buffer.
+/// The device has `VK_EXT_external_memory_host`, which need not serve buffers.
+pub(super) fn imports_host_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+    memory_features(instance, physical, super::memory::HOST_MEMORY).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+}
+
+/// The device has `VK_KHR_external_memory_fd`. This is for allocations that are not dedicated to their buffer.
 pub(super) fn exports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
     use vk::ExternalMemoryFeatureFlags as Can;
-    memory_features(instance, physical) & (Can::EXPORTABLE | Can::DEDICATED_ONLY) == Can::EXPORTABLE
+    memory_features(instance, physical, MEMORY_FD) & (Can::EXPORTABLE | Can::DEDICATED_ONLY) == Can::EXPORTABLE
 }
 
-fn memory_features(instance: &ash::Instance, physical: vk::PhysicalDevice) -> vk::ExternalMemoryFeatureFlags {
-    let info = vk::PhysicalDeviceExternalBufferInfo::default().usage(super::memory::USAGE).handle_type(MEMORY_FD);
+fn memory_features(
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+    kind: vk::ExternalMemoryHandleTypeFlags,
+) -> vk::ExternalMemoryFeatureFlags {
+    let info = vk::PhysicalDeviceExternalBufferInfo::default().usage(super::memory::USAGE).handle_type(kind);
     let mut found = vk::ExternalBufferProperties::default();
     // SAFETY: the device belongs to the instance.
     unsafe { instance.get_physical_device_external_buffer_properties(physical, &info, &mut found) };

@@ -223,7 +223,7 @@ table! {
     FormatLists: OPTIONAL.extensions(&[khr::image_format_list::NAME]),
     PushDescriptors: masked_as("push_descriptors").extensions(&[khr::push_descriptor::NAME]),
 
-    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME, khr::external_memory::NAME]),
+    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME, khr::external_memory::NAME]).test(super::external::imports_host_memory),
     PlacedMaps: masked_as("placed_maps")
         .extensions(&[khr::map_memory2::NAME, ext::map_memory_placed::NAME])
         .flags(&[|s| &mut s.get::<Placed>().memory_map_placed]),

@@ -119,30 +119,28 @@ pub struct ImageCapabilities {
     pub max_sampled: u32,
     pub max_stored: u32,
     pub(super) max_descriptors: u32,
-    /// Whether shaders can read storage images without naming their format, and whether they can write them so.
-    pub reads_without_format: bool,
-    pub writes_without_format: bool,
+    /// Whether shaders can read storage images without naming their format, and whether they can write them so. Each is
+    /// for textures, and for texel buffers.
+    pub reads_without_format: [bool; 2],
+    pub writes_without_format: [bool; 2],
     /// As [`FORMATS`]: for textures, and for texel buffers.
     abilities: Vec<[[Abilities; 2]; 3]>,
 }
 
-/// Whether shaders that name no format may use `format` for storage: in textures, and in texel buffers.
-fn stores_without_format(
+/// What shaders can do with `format` in textures, and in texel buffers, if the driver says it in this detail.
+fn detailed_features(
     instance: &ash::Instance,
     physical: vk::PhysicalDevice,
     features: &Features,
     format: vk::Format,
-) -> [bool; 2] {
-    use vk::FormatFeatureFlags2 as Can;
-    let mut found = vk::FormatProperties3::default();
-    if features.has_extension(ash::khr::format_feature_flags2::NAME) {
+) -> Option<[vk::FormatFeatureFlags2; 2]> {
+    (features.minor_version() >= 3 || features.has_extension(ash::khr::format_feature_flags2::NAME)).then(|| {
+        let mut found = vk::FormatProperties3::default();
         let mut all = vk::FormatProperties2::default().push_next(&mut found);
-        // SAFETY: the device belongs to the instance, and has the structure's extension.
+        // SAFETY: the device belongs to the instance, and has the structure's version or extension.
         unsafe { instance.get_physical_device_format_properties2(physical, format, &mut all) };
-    }
-    let may = features.has(Feature::ReadsWithoutFormat) && features.has(Feature::WritesWithoutFormat);
-    let needed = Can::STORAGE_READ_WITHOUT_FORMAT | Can::STORAGE_WRITE_WITHOUT_FORMAT;
-    [found.optimal_tiling_features, found.buffer_features].map(|can| may && can.contains(needed))
+        [found.optimal_tiling_features, found.buffer_features]
+    })
 }
 
 impl super::Capabilities {
@@ -160,6 +158,18 @@ impl ImageCapabilities {
         limits: &vk::PhysicalDeviceLimits,
     ) -> Self {
         use vk::FormatFeatureFlags as Can;
+        use vk::FormatFeatureFlags2 as Detail;
+        let details = |format| detailed_features(instance, physical, features, format);
+        // The device's features cover a list of formats, which has all that shaders can name, and only for textures.
+        let without_format = |feature, detail| {
+            let in_buffers = FORMATS[..NAMES.len()].iter().flat_map(|row| row.1).filter_map(details).map(|can| can[1]);
+            let all =
+                in_buffers.filter(|can| can.contains(Detail::STORAGE_TEXEL_BUFFER)).all(|can| can.contains(detail));
+            [features.has(feature), features.has(feature) && all]
+        };
+        let reads_without_format = without_format(Feature::ReadsWithoutFormat, Detail::STORAGE_READ_WITHOUT_FORMAT);
+        let writes_without_format = without_format(Feature::WritesWithoutFormat, Detail::STORAGE_WRITE_WITHOUT_FORMAT);
+        let never_names = reads_without_format[1] && writes_without_format[1];
         let may_filter = features.has(Feature::LinearFiltering);
         let examine = |encoding: usize, format: vk::Format| {
             if format == vk::Format::UNDEFINED {
@@ -174,9 +184,12 @@ impl ImageCapabilities {
             let linear = encoding != Encoding::Srgb8 as usize;
             // A buffer's view has both of its usages.
             let fetch = buffer.contains(Can::UNIFORM_TEXEL_BUFFER | Can::STORAGE_TEXEL_BUFFER);
-            // The device's features cover a list of formats, which has all of ours but this one.
+            // It has no name, and a shader that names one format names all.
             let [stores, buffer_stores] = match encoding == Encoding::Packed101010 as usize {
-                true => stores_without_format(instance, physical, features, format),
+                true => details(format).unwrap_or_default().map(|can| {
+                    never_names
+                        && can.contains(Detail::STORAGE_READ_WITHOUT_FORMAT | Detail::STORAGE_WRITE_WITHOUT_FORMAT)
+                }),
                 false => [linear; 2],
             };
             [
@@ -196,8 +209,8 @@ impl ImageCapabilities {
             max_sampled: limits.max_per_stage_descriptor_sampled_images,
             max_stored: limits.max_per_stage_descriptor_storage_images,
             max_descriptors: limits.max_per_stage_resources,
-            reads_without_format: features.has(Feature::ReadsWithoutFormat),
-            writes_without_format: features.has(Feature::WritesWithoutFormat),
+            reads_without_format,
+            writes_without_format,
             abilities,
         }
     }

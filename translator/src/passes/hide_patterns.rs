@@ -32,9 +32,6 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
                 let (x, is_tiny) = (old.arg(0), old.arg(0).unary(Op::FAbs).lt(f64::from(f32::MIN_POSITIVE)));
                 return Some(is_tiny.select(x.lit(f64::NEG_INFINITY), x.unary(Op::Log2)));
             }
-            (Op::FAbs, Ty::F64) if quirks.has(DoubleMagnitude) => {
-                return Some((old.arg(0).bits() & i64::MAX).bitcast(Ty::F64));
-            }
             (Op::FDiv, _) if quirks.has(ZeroOrInfiniteOperand) => return Some(blind_quotient(old, parameters)),
             _ => {}
         }
@@ -84,6 +81,8 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
         NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
         MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
+        DoubleMagnitude: Op::And => is(i64::MAX as u64),
+        DoubleMagnitude: Op::FMin | Op::FMax => ty == Ty::F64 && x.op() == Op::FNeg,
         ZeroOrInfiniteOperand: Op::FMul => has_magnitude(0) || has_magnitude(ty.infinity()),
         ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
@@ -168,6 +167,7 @@ fn has_factor(x: Expr, factor: u64) -> bool {
 
 fn is_risky_result(quirks: Quirks, x: Expr) -> bool {
     match (x.op(), x.ty()) {
+        (Op::FAbs, Ty::F64) => quirks.has(DoubleMagnitude),
         (Op::FConvert, Ty::F16) => quirks.has(HalfRoundTrip),
         (Op::SDiv | Op::UDiv | Op::URem, Ty::I64) => quirks.has(LongQuotient),
         // It does so even with a `floor` or a `fabs` between.

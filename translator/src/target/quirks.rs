@@ -120,7 +120,7 @@ pub enum Quirk {
     /// Gives about -127 for the logarithm of zero or a denormal.
     #[strum(message = "native_log2(f)")]
     LogarithmOfZero,
-    /// Crashes on a product with the magnitude of a double, on Kepler.
+    /// Fails to compile a product with the magnitude of a double, on Kepler.
     #[strum(message = "fabs(d) * f")]
     DoubleMagnitude,
 

@@ -28,7 +28,8 @@ use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type. Parts of memory that start at it also share no cache line that needs flushing.
 pub const ALIGNMENT: u64 = 128;
-const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
+pub(super) const HOST_MEMORY: vk::ExternalMemoryHandleTypeFlags =
+    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
 const BAD_HANDLE: Error = Error::Driver(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE);
 
 pub(super) const USAGE: vk::BufferUsageFlags = {
