@@ -35,7 +35,10 @@ HELPER real direction(real ratio, int steep, int leftward, bool half_turns) {
     real right_angles = pick(steep, 1, pick(leftward, 2, 0));
     // Diagonals come out exactly.
     real diagonal = pick(leftward, 1.5f, 0.5f) * pick(half_turns, 0.5f, HALF_PI);
-    return pick(ratio == 1, diagonal, add_right_angles(right_angles, pick(steep != leftward, -angle, angle), half_turns));
+    angle = pick(steep != leftward, -angle, angle);
+    // The angle is the smaller term, so it can take in pi's low part, which the sum's rounding would lose.
+    real radians = mad(right_angles, HALF_PI, mad(right_angles, HALF_PI_LOW, angle));
+    return pick(ratio == 1, diagonal, half_turns ? add_right_angles(right_angles, angle, true) : radians);
 }
 
 HELPER real arc_tangent(real x, bool half_turns) {

@@ -154,15 +154,14 @@ fn fills_writes_and_reads_agree_with_the_bytes() {
 #[test]
 fn the_required_formats_are_listed() {
     in_modes(&[PLAIN], |s| {
-        // It cannot fetch them from a buffer.
-        let is_swiftshader = text!(clGetDeviceInfo(s.device, CL_DEVICE_NAME)).contains("SwiftShader");
         for kind in [LINE, LINE_BUFFER, LINES, PLANE, PLANES, VOLUME] {
             let listed = s.formats(CL_MEM_KERNEL_READ_AND_WRITE, kind);
             let types = [CL_UNORM_INT8, CL_UNORM_INT16].into_iter().chain(CL_SIGNED_INT8..=CL_FLOAT);
             for format in
                 types.flat_map(|each| [[CL_R, each], [CL_RG, each], [CL_RGBA, each]]).chain([[CL_BGRA, CL_UNORM_INT8]])
             {
-                let is_lacking = is_swiftshader && kind == LINE_BUFFER && format[1] == CL_UNORM_INT16;
+                // SwiftShader cannot fetch these from a buffer.
+                let is_lacking = is_swiftshader() && kind == LINE_BUFFER && format[1] == CL_UNORM_INT16;
                 assert_eq!(listed.contains(&format), !is_lacking, "{format:x?} for {kind:#x}");
             }
             assert_eq!(listed.contains(&[CL_DEPTH, CL_FLOAT]), [PLANE, PLANES].contains(&kind));

@@ -49,9 +49,8 @@ fn launches_keep_their_arguments_and_reuse_descriptor_sets() {
             assert_eq!(images.map(|image| s.read_image::<u32>(image, ONE)[0]), [3000, 2998, 2999]);
         });
     }
-    let is_swiftshader = std::env::var("VK_DRIVER_FILES").is_ok_and(|files| files.contains("swiftshader"));
-    // That driver cannot push descriptors.
-    for (masked, pools) in [("", is_swiftshader.into()), ("push_descriptors", 1)] {
+    // SwiftShader cannot push descriptors.
+    for (masked, pools) in [("", is_swiftshader().into()), ("push_descriptors", 1)] {
         assert_eq!(
             logged(&[("CLINKER_MASK_FEATURES", masked), ("CLINKER_MASK_DEVICE", "")])
                 .matches("descriptor-pool")
