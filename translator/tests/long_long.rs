@@ -9,7 +9,9 @@ fn shader(expression: &str) -> Vec<u32> {
     let source = format!("kernel void k(global ulong *a, uint n) {{ ulong x = a[0]; a[1] = {expression}; }}");
     let compiled = Compiler::find().unwrap().compile(source.as_bytes(), &[], &Options::default(), &Features::all());
     let module = Module::new(&compiled.unwrap().spirv, MathOptions::default()).unwrap();
-    Program::link(&[module], &Target::default()).unwrap().translate(0, Launch::Plain).unwrap().words
+    let mut target = Target::default();
+    target.features.int64 = true;
+    Program::link(&[module], &target).unwrap().translate(0, Launch::Plain).unwrap().words
 }
 
 #[test]

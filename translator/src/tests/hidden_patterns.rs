@@ -6,9 +6,11 @@ use crate::ir::Op;
 use crate::{Program, Quirk, Target};
 
 fn target() -> Target {
-    let quirks = Quirk::all().filter(|quirk| !matches!(quirk, Quirk::InactiveLoads | Quirk::DeepDivergence)).collect();
+    let quirks = Quirk::all()
+        .filter(|quirk| !matches!(quirk, Quirk::InactiveLoads | Quirk::DeepDivergence | Quirk::ValuesAfterLoops))
+        .collect();
     let mut target = Target { quirks, ..Target::default() };
-    target.features.single.preserve_specials = true;
+    (target.features.int64, target.features.single.preserve_specials) = (true, true);
     target
 }
 

@@ -14,7 +14,7 @@ fn a_driver_that_rounds_unasked_is_asked_only_for_wide_conversions() {
     let modules = [module("the source", source, "")];
     let single = FloatControls { round_to_nearest: true, ..FloatControls::default() };
     for (rounds_unasked, expected) in [(false, [true; 3]), (true, [false, true, true])] {
-        let features = Features { single, double: Some(single), ..Features::default() };
+        let features = Features { int64: true, single, double: Some(single), ..Features::default() };
         let quirks = rounds_unasked.then_some(Quirk::SlowRoundingMode).into_iter().collect();
         let target = Target { features, quirks, ..Target::default() };
         let program = Program::link(&modules, &target).unwrap();
