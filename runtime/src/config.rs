@@ -26,6 +26,8 @@ pub struct Config {
     pub barrier_everywhere: bool,
     pub command_log: Option<PathBuf>,
     pub trace: Option<PathBuf>,
+    pub layer_folder: Option<PathBuf>,
+    pub layer_hides_vendor: bool,
     /// Names from the table in `vk/features.rs`, or `all`.
     pub masked: Vec<String>,
     /// A name from `vk/models.rs`.
@@ -61,6 +63,8 @@ impl Config {
             barrier_everywhere: switch("CLINKER_BARRIER_EVERYWHERE", false),
             command_log: path("CLINKER_COMMAND_LOG"),
             trace: path("CLINKER_TRACE"),
+            layer_folder: path("CLINKER_LAYER_FOLDER"),
+            layer_hides_vendor: switch("CLINKER_LAYER_HIDES_VENDOR", false),
             masked: list("CLINKER_MASK_FEATURES"),
             masked_device: text("CLINKER_MASK_DEVICE"),
             quirks: quirks("CLINKER_QUIRKS"),

@@ -23,6 +23,7 @@ mod memory;
 mod object;
 #[allow(unsafe_code)]
 mod os;
+mod profile;
 mod queue;
 mod ranges;
 mod stream;

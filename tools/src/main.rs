@@ -48,7 +48,8 @@ enum Command {
     #[command(after_help = "Examples:\n  clinker run -- clinfo\n  clinker run -- python3 script.py")]
     Run(run::Arguments),
     /// Time Clinker beside every other OpenCL platform, checking each result
-    #[command(after_help = "Examples:\n  clinker bench\n  clinker bench --platform clinker triad sgemm")]
+    #[command(after_help = "Examples:\n  clinker bench\n  clinker bench --platform clinker triad sgemm\n  \
+                            clinker bench -- python3 script.py")]
     Bench(bench::Arguments),
     /// Turn OpenCL C or Kernel SPIR-V into Vulkan SPIR-V, with a JSON description of each kernel
     #[command(after_help = "Examples:\n  clinker translate blur.cl --options \"-DRADIUS=3\" --output shaders\n  \

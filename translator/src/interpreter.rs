@@ -208,7 +208,9 @@ impl<'a> Machine<'a> {
             SystemValue::GlobalsAddress => buffer_address(self.buffers.len() - 1),
             SystemValue::GlobalSize(dimension) => self.work_item(item, WorkItem::GlobalSize, dimension),
             SystemValue::GroupCount(dimension) => self.work_item(item, WorkItem::GroupCount, dimension),
-            SystemValue::EnqueuedLocalSize(dimension) => self.work_item(item, WorkItem::LocalSize, dimension),
+            SystemValue::EnqueuedLocalSize(dimension) | SystemValue::LocalSize(dimension) => {
+                self.work_item(item, WorkItem::LocalSize, dimension)
+            }
             SystemValue::WorkDim => 1,
             _ => 0,
         };

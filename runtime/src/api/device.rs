@@ -22,7 +22,7 @@ const CL_DEVICE_HALF_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4233;
 const FLOAT_ATOMIC_ARITHMETIC: u64 = 0b110 | 0b110 << 16;
 
 /// No hardware vendor's, because applications choose vendor-specific source code by it.
-const VENDOR_ID: u32 = 0x1_C11A;
+pub(super) const VENDOR_ID: u32 = 0x1_C11A;
 const SPIRV_MINOR_VERSIONS: std::ops::RangeInclusive<u32> = 0..=4;
 const MAX_PARAMETER_BYTES: u64 = 4096;
 const MAX_VARIABLE_BYTES: u64 = 16 << 20;

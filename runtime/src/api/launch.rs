@@ -3,7 +3,7 @@
 use super::prelude::*;
 use super::queue::{Events, enqueue};
 use crate::command::Command;
-use crate::launch::{Kernel, NdRange};
+use crate::launch::{Kernel, Life, NdRange};
 use crate::queue::Queue;
 
 /// A null global size means an empty range.
@@ -44,8 +44,12 @@ entry_points!(
         event: *mut cl_event,
     ) -> Status {
         let (queue, kernel) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::borrow(kernel))?);
-        let command =
-            Command::dispatch(&queue.executor, kernel, &trusted!(nd_range(dimensions, offset, global, local))?)?;
+        let command = Command::dispatch(
+            &queue.executor,
+            kernel,
+            &trusted!(nd_range(dimensions, offset, global, local))?,
+            Life::RunOnce,
+        )?;
         trusted!(enqueue(&queue, CL_COMMAND_NDRANGE_KERNEL, command, Blocking::No, Events(waits, wait_list, event)))
     }
 
@@ -61,7 +65,7 @@ entry_points!(
         trusted!(enqueue(
             &queue,
             CL_COMMAND_TASK,
-            Command::dispatch(&queue.executor, kernel, &range)?,
+            Command::dispatch(&queue.executor, kernel, &range, Life::RunOnce)?,
             Blocking::No,
             Events(waits, wait_list, event),
         ))

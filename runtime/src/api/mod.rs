@@ -89,6 +89,7 @@ mod image;
 mod image_transfer;
 mod kernel;
 mod launch;
+mod layer;
 mod pipe;
 mod platform;
 mod program;

@@ -10,7 +10,7 @@ use super::svm::bytes;
 use super::transfer::layout;
 use crate::command::Runs;
 use crate::command::{Command, Region};
-use crate::launch::Kernel;
+use crate::launch::{Kernel, Life};
 use crate::memory::Image;
 use crate::object::Executor;
 use crate::queue::{CommandBuffer, SyncPoints};
@@ -97,7 +97,7 @@ entry_points!(
         if mutable.is_null() {
             trusted!(lists::store(
                 point,
-                buffer.record(&points, |executor| Command::dispatch(executor, &kernel, &range))?
+                buffer.record(&points, |executor| Command::dispatch(executor, &kernel, &range, Life::Kept))?
             ));
         } else {
             let (sync_point, command) = buffer.record_mutable(&points, (kernel, range), properties, updatable)?;

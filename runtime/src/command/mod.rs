@@ -27,7 +27,7 @@ pub use region::{Region, rectangle};
 pub use shared::Runs;
 
 use crate::error::{Result, ensure};
-use crate::launch::{Kernel, NdRange, Snapshot};
+use crate::launch::{Kernel, Life, NdRange, Snapshot};
 use crate::memory::{Buffer, Intent, MemoryObject};
 use crate::object::Executor;
 use crate::os::HostSpan;
@@ -78,8 +78,8 @@ fn all_resident(mut outcomes: impl Iterator<Item = Result<bool>>) -> Result<bool
 
 impl Command {
     #[inline(always)]
-    pub fn dispatch(executor: &Executor, kernel: &Kernel, range: &NdRange) -> Result<Self> {
-        let snapshot = kernel.snapshot(executor, range)?;
+    pub fn dispatch(executor: &Executor, kernel: &Kernel, range: &NdRange, life: Life) -> Result<Self> {
+        let snapshot = kernel.snapshot(executor, range, life)?;
         Ok(if range.is_empty() { Self::Marker } else { Self::Dispatch(snapshot) })
     }
 
@@ -224,6 +224,15 @@ impl Command {
             Self::Fill(_) | Self::FillImage(_) => ("transfer", "fill".into()),
             _ => return None,
         })
+    }
+
+    /// The work of a launch that shares no memory with the host, and so cannot be waiting for it.
+    pub fn independent_launch(&self) -> Option<Work> {
+        let Self::Dispatch(launch) = self else { return None };
+        let shares = launch.uses_system_memory
+            || launch.plan.code.shader.unknown_access.reads
+            || launch.buffers.iter().any(|bound| bound.buffer.host.is_some());
+        (!shares).then_some(Work { signature: launch.signature, steps: 1 })
     }
 
     fn work_items(&self) -> u64 {

@@ -46,6 +46,10 @@ impl Grid {
                 SystemValue::GroupCount(axis) => self.group_count(axis.into()),
                 SystemValue::FirstGroup(axis) => first_group[usize::from(axis)],
                 SystemValue::EnqueuedLocalSize(axis) => self.local[usize::from(axis)].into(),
+                SystemValue::LocalSize(axis) => {
+                    let (axis, full) = (usize::from(axis), u64::from(self.local[usize::from(axis)]));
+                    full.min(self.global[axis] - first_group[axis] * full)
+                }
                 // These come with the arguments.
                 SystemValue::Image(..) | SystemValue::EnqueueArea | SystemValue::LaunchNumber => continue,
                 unknown => unreachable!("the runtime does not supply {unknown:?}"),

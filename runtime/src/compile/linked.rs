@@ -26,7 +26,7 @@ pub struct Linked {
     /// Stays empty while the cache has all that is asked for.
     program: Lazy<Program>,
     /// Per kernel, for each kind of launch.
-    codes: Vec<[Lazy<Arc<Code>>; 3]>,
+    codes: Vec<[Lazy<Arc<Code>>; 4]>,
 }
 
 fn link(units: &[Unit], target: &Target) -> Result<Program, Error> {

@@ -82,7 +82,9 @@ impl EnqueuedBlock {
         let serves = |(other, plan): &(_, Arc<Plan>)| *other == key && plan.serves(executor.device, &range, needs_of);
         let plan = match last.take().filter(serves) {
             Some((_, plan)) => plan,
-            None => Arc::new(Plan::new(executor, executable, self.kernel, &range, &key.1, needs_of)?),
+            None => {
+                Arc::new(Plan::new(executor, executable, self.kernel, &range, &key.1, super::Life::Kept, needs_of)?)
+            }
         };
         *last = Some((key, plan.clone()));
         let bind = || {

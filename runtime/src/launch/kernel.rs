@@ -7,7 +7,7 @@ use clinker_translator::abi::{Argument, KernelInfo, Launch};
 use parking_lot::Mutex;
 
 use super::arguments::Arguments;
-use super::{ArgumentValue, Indirect, NdRange, Plan, Snapshot, local_memory, local_size, warm_up};
+use super::{ArgumentValue, Indirect, Life, NdRange, Plan, Snapshot, local_memory, local_size, warm_up};
 use crate::compile::Code;
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
@@ -147,7 +147,7 @@ impl Kernel {
     }
 
     #[inline]
-    pub fn snapshot(&self, executor: &Executor, range: &NdRange) -> Result<Box<Snapshot>> {
+    pub fn snapshot(&self, executor: &Executor, range: &NdRange, life: Life) -> Result<Box<Snapshot>> {
         self.check_context(executor)?;
         let (mut arguments, info) = (self.arguments.lock(), self.info());
         if let Some(plan) = arguments.last_plan(executor, info, range) {
@@ -156,7 +156,7 @@ impl Kernel {
         // A new plan may compile a pipeline, and other threads must not wait for that.
         let copy = arguments.clone();
         drop(arguments);
-        self.snapshot_with_new_plan(copy, executor, range)
+        self.snapshot_with_new_plan(copy, executor, range, life)
     }
 
     #[cold]
@@ -165,13 +165,16 @@ impl Kernel {
         mut copy: Arguments,
         executor: &Executor,
         range: &NdRange,
+        life: Life,
     ) -> Result<Box<Snapshot>> {
         let ((executable, index), info) = (self.instance(executor.device)?, self.info());
         copy.check_all_set()?;
         let local_sizes = copy.local_sizes();
         let needs_of = |code: &Code| copy.image_needs(executor, info, code);
-        let plan = Arc::new(Plan::new(executor, executable, index, range, &local_sizes, needs_of)?);
-        self.arguments.lock().adopt(&plan, &local_sizes);
+        let plan = Arc::new(Plan::new(executor, executable, index, range, &local_sizes, life, needs_of)?);
+        if !plan.is_borrowed {
+            self.arguments.lock().adopt(&plan, &local_sizes);
+        }
         copy.adopt(&plan, &local_sizes);
         copy.snapshot(executor, info, plan)
     }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod block;
+mod flexible;
 mod images;
 mod kernel;
 mod local_memory;
@@ -16,6 +17,7 @@ mod warm_up;
 
 pub use arguments::{ArgumentValue, Indirect};
 pub use block::{EnqueueContext, EnqueuedBlock, Handle, Handles, LastPlan};
+pub use flexible::Life;
 pub use kernel::Kernel;
 pub use local_size::NdRange;
 pub use plan::Plan;

@@ -6,7 +6,7 @@ use clinker_translator::abi::Launch;
 use smallvec::SmallVec;
 
 use super::images::ImageNeeds;
-use super::{NdRange, local_memory, local_size, signature, warm_up};
+use super::{Life, NdRange, flexible, local_memory, local_size, signature, warm_up};
 use crate::compile::{Addresses, Code, Grid};
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
@@ -30,6 +30,8 @@ pub struct Plan {
     /// Its part of [`super::Snapshot::signature`].
     pub(super) signature: u64,
     pub dispatch_count: u64,
+    /// Whether its pipeline serves many local sizes. The next launch then asks again.
+    pub(super) is_borrowed: bool,
     boxes: SmallVec<[GroupBox; 1]>,
     range: NdRange,
 }
@@ -48,12 +50,16 @@ impl Plan {
         kernel: usize,
         range: &NdRange,
         local_sizes: &[u64],
+        life: Life,
         needs_of: impl FnOnce(&Code) -> ImageNeeds,
     ) -> Result<Self> {
         let caps = executor.device.caps();
         let ((grid, launch), info) =
             (local_size::choose(range, executable, kernel)?, &executable.linked.info.kernels[kernel]);
-        let code = executable.code(kernel, launch)?;
+        let own = executable.code(kernel, launch)?;
+        let may_borrow = life == Life::RunOnce && launch != Launch::Padded;
+        let borrowed = may_borrow.then(|| flexible::choose(executable, kernel, &grid, own)).transpose()?.flatten();
+        let (code, launch) = borrowed.map_or((own, launch), |(code, _)| (code, Launch::Flexible));
         let image_needs = needs_of(code);
         let code = image_needs.formats.as_ref().map_or_else(|| code.clone(), |formats| code.with_formats(formats));
         let (shader, filters_in_shader) = (&code.shader, image_needs.filters_in_shader);
@@ -82,7 +88,9 @@ impl Plan {
                         "the range has too many work-groups"
                     );
                     let local_size = parts.map(|part| part.2 as u32);
-                    let specialisation = Specialisation { local_size, local_arena_bytes, filters_in_shader };
+                    let exact = Specialisation { local_size, local_arena_bytes, filters_in_shader };
+                    let specialisation =
+                        borrowed.map_or(exact, |(_, size)| flexible::widen(exact, size, caps.local_memory_bytes));
                     let is_new = !code.knows(specialisation);
                     let pipeline = code.pipeline(executor.stream.gpu, specialisation);
                     let pipeline = pipeline.map_err(|why| error!(CL_OUT_OF_RESOURCES, why.to_string()))?;
@@ -114,6 +122,7 @@ impl Plan {
             local_offsets,
             image_needs,
             dispatch_count,
+            is_borrowed: borrowed.is_some(),
             boxes,
         })
     }

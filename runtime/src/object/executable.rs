@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use clinker_translator::abi::Launch;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::compile::{Code, Linked};
 use crate::device::Device;
@@ -18,14 +20,19 @@ pub struct Executable {
     pub linked: Linked,
     /// Per kernel, whether its likely pipelines have been asked for.
     pub warmed: Vec<AtomicBool>,
+    pub local_sizes: Vec<Mutex<LocalSizes>>,
     globals: Lazy<Arc<Memory>>,
 }
+
+/// The sizes of the full work-groups and of the last that a kernel has had, each with its first few launches counted.
+type LocalSizes = FxHashMap<[[u32; 3]; 2], u32>;
 
 impl Executable {
     pub(super) fn new(device: &'static Device, linked: Linked) -> Self {
         Self {
             device,
             warmed: linked.info.kernels.iter().map(|_| AtomicBool::new(false)).collect(),
+            local_sizes: linked.info.kernels.iter().map(|_| Mutex::default()).collect(),
             linked,
             globals: Lazy::new(),
         }

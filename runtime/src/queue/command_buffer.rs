@@ -13,7 +13,7 @@ use super::Queue;
 use crate::command::{Command, Recording};
 use crate::error::{Result, ensure, error};
 use crate::header::{Header, Tag};
-use crate::launch::{Kernel, NdRange};
+use crate::launch::{Kernel, Life, NdRange};
 use crate::memory::MemoryObject;
 use crate::object::Executor;
 use crate::sys::*;
@@ -73,7 +73,7 @@ impl RecordedLaunch {
     fn command(&mut self, executor: &Executor) -> Result<Command> {
         self.objects = self.arguments.memory_objects();
         match self.arguments.is_complete() {
-            true => Command::dispatch(executor, &self.arguments, &self.range),
+            true => Command::dispatch(executor, &self.arguments, &self.range, Life::Kept),
             false => self.arguments.check_range(executor, &self.range).map(|_| Command::Marker),
         }
     }

@@ -124,8 +124,8 @@ impl Event {
     fn watch_if_awaited(&self, state: parking_lot::MutexGuard<'_, State>) {
         let pending = self.pending(&state).filter(|_| !state.dependants.is_empty() || !state.callbacks.is_empty());
         drop(state);
-        if let Some((stream, ticket)) = pending {
-            stream.watch(ticket);
+        if let Some(((stream, ticket), queue)) = pending.zip(self.queue.as_ref()) {
+            stream.watch_in_time(ticket, queue.key());
         }
     }
 

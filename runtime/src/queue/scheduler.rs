@@ -12,7 +12,7 @@ use super::traced::Traced;
 use super::{Blocking, Event, Queue, Submission};
 use crate::command::Command;
 use crate::error::{Result, error};
-use crate::stream::Stream;
+use crate::stream::{Joiner, Stream};
 use crate::sync::Wait;
 use crate::sys::*;
 use crate::{sync, trace};
@@ -93,7 +93,8 @@ pub fn attempt(
     }
 
     // A wait for another program holds up its whole batch.
-    stream.submit_deferred((!matches!(command, Command::External(_))).then(|| queue.key()));
+    let joiner = || Joiner { queue: queue.key(), launch: command.independent_launch() };
+    stream.submit_deferred(|| (!matches!(command, Command::External(_))).then(joiner));
     let Some((mut recorder, space)) = command.begin(stream, wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, space);

@@ -33,12 +33,16 @@ pub(super) struct Batch {
     pub submitted_at: u64,
     commands: u32,
     pub weight: u64,
+    /// The expected time of its longest launch or replay, in nanoseconds.
+    longest: u64,
     /// Whether the host will look at memory that the batch writes.
     pub read_by_host: bool,
     /// Whether its last command is timed on a device without timestamps.
     pub timed_by_host: bool,
     /// The queue whose flush has left the batch open.
     pub deferred_for: Option<QueueKey>,
+    /// Whether it then stays open until the device is about to need it.
+    pub awaits_backlog: bool,
     /// The host addresses that are not up to date until the batch retires.
     pub host_writes: RangeSet,
     pub usage: Usage,
@@ -56,9 +60,6 @@ const MAX_COMMANDS: u32 = 1024;
 /// Words, or work-items on a small GPU. This much keeps it busy for far longer than the few microseconds that it idles
 /// between two submissions, and bounds the time of a batch's transfers.
 const MAX_WEIGHT: u64 = 1 << 24;
-/// How long, in nanoseconds, a kernel may wait for company. The first after a wait goes at once, and each further
-/// batch may gather for twice as long as the last.
-pub(super) const GATHER_TIMES: [u64; 2] = [25_000, 200_000];
 
 impl Batch {
     pub fn new(encoder: Encoder) -> Self {
@@ -71,7 +72,9 @@ impl Batch {
             weight: 0,
             read_by_host: false,
             timed_by_host: false,
+            longest: 0,
             deferred_for: None,
+            awaits_backlog: false,
             host_writes,
             usage: Usage::default(),
             after: Vec::new(),
@@ -84,10 +87,15 @@ impl Batch {
 
     pub fn begin(&mut self) -> vk::Result<()> {
         (self.commands, self.weight, self.read_by_host, self.deferred_for) = (0, 0, false, None);
-        self.timed_by_host = false;
+        (self.longest, self.timed_by_host, self.awaits_backlog) = (0, false, false);
         self.host_writes.clear();
         self.after.clear();
         self.encoder.begin()
+    }
+
+    /// Whether the application can tell when it ends.
+    pub fn is_seen(&self) -> bool {
+        !self.observers.is_empty() || self.read_by_host
     }
 }
 
@@ -132,7 +140,8 @@ impl Recorder<'_> {
     /// Counts the time of a launch or a replay, which its weight does not tell.
     #[inline]
     pub fn charge(&mut self, work: Work) {
-        self.state().pacer.charge(work);
+        let (time, batch) = (self.state().pacer.charge(work), self.batch());
+        batch.longest = batch.longest.max(time);
     }
 
     /// Has a step of `work` measured. The step is charged on its own.
@@ -243,22 +252,22 @@ impl Recorder<'_> {
     /// Ends the command and returns its ticket.
     #[inline]
     pub fn end(self) -> u64 {
-        self.end_when(|_, _| false)
+        self.end_when(|_| false)
     }
 
     /// The same, for a command that is worth starting before the application asks.
     #[inline]
     pub fn end_eagerly(self) -> u64 {
         // In a long batch, look at the clock only now and then.
-        self.end_when(|commands, until| (commands < 8 || commands.is_multiple_of(8)) && sync::now() >= until)
+        self.end_when(|commands| commands < 8 || commands.is_multiple_of(8))
     }
 
-    /// `has_gathered` gets the number of commands, and the time until which the batch may wait for more.
+    /// `may_go` gets the number of commands, and tells whether the batch is to go if it has gathered long enough.
     #[inline]
-    fn end_when(mut self, has_gathered: impl FnOnce(u32, u64) -> bool) -> u64 {
+    fn end_when(mut self, may_go: impl FnOnce(u32) -> bool) -> u64 {
         let (stream, batch) = (self.stream, self.batch());
         batch.commands += 1;
-        let (ticket, commands) = (batch.ticket, batch.commands);
+        let (ticket, commands, longest) = (batch.ticket, batch.commands, batch.longest);
         let full = commands >= MAX_COMMANDS
             || batch.weight >= MAX_WEIGHT
             || batch.encoder.timestamp_count() + 2 > Encoder::MAX_TIMESTAMPS;
@@ -266,7 +275,7 @@ impl Recorder<'_> {
         let state = self.state();
         if state.pacer.is_full() {
             stream.submit_and_learn(state);
-        } else if full || has_gathered(commands, state.gather_until) {
+        } else if full || (may_go(commands) && state.gathering.is_due(sync::now(), longest)) {
             stream.submit(state);
         }
         ticket

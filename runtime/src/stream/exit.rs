@@ -37,6 +37,7 @@ extern "C" fn drain() {
     // This handler may be the newer of the two.
     crate::compile::pool::wait_for_driver();
     let devices = DEVICES.try_lock_for(PATIENCE).map(|mut all| std::mem::take(&mut *all)).unwrap_or_default();
+    devices.iter().for_each(|device| device.gpu.wait_for_allocator(PATIENCE));
     for stream in devices.iter().flat_map(|device| device.in_use()) {
         let (submitted, deferred) = (stream.submitted.load(Acquire), stream.deferred.load(Acquire));
         stream.watch(submitted);

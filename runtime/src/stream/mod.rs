@@ -11,6 +11,7 @@ mod conflicts;
 mod deferral;
 mod device;
 mod exit;
+mod gather;
 mod hazards;
 mod layout;
 mod pace;
@@ -27,11 +28,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use parking_lot::{MappedMutexGuard, MutexGuard};
 
-use batch::{Batch, GATHER_TIMES};
+use batch::Batch;
 pub use batch::{Observer, Recorder};
 pub use bulk::{Direction, Transfer};
-pub use deferral::QueueKey;
+pub use deferral::{Joiner, QueueKey};
 pub use device::{Lease, Streams};
+use gather::Gathering;
 use hazards::Hazards;
 pub use hazards::{Stage, Use};
 pub use layout::{Extent, Layout, copy_on_host};
@@ -61,13 +63,16 @@ pub struct Stream {
     leases: AtomicU32,
     /// The device runs 2 to this power times as many work-items at once as a small GPU.
     size_shift: u32,
-    /// The newest ticket that a command has, that was submitted, that has retired, that `watcher` waits for and
-    /// that `flusher` will submit.
+    /// The newest ticket that a command has, that was submitted, that has retired, that `watcher` waits for,
+    /// that `flusher` will submit, and that it will then hand to `watcher`.
     recorded: AtomicU64,
     submitted: AtomicU64,
     retired: AtomicU64,
     watched: AtomicU64,
     deferred: AtomicU64,
+    watched_later: AtomicU64,
+    /// In nanoseconds, how long the application's last wait took.
+    last_wait: AtomicU64,
     /// The next enqueue should look for finished batches.
     has_new_submission: AtomicBool,
     watcher: Worker,
@@ -89,8 +94,7 @@ struct State {
     pacer: Pacer,
     staging: Ring,
     parameters: Ring,
-    gather_time: u64,
-    gather_until: u64,
+    gathering: Gathering,
 }
 
 impl State {
@@ -106,8 +110,7 @@ impl State {
             pacer: Pacer::new(&gpu.caps),
             staging: Ring::new(Placement::Cached, STAGING_BYTES),
             parameters: Ring::new(Placement::HostWritable, PARAMETER_BYTES),
-            gather_time: GATHER_TIMES[0],
-            gather_until: 0,
+            gathering: Gathering::new(),
         }
     }
 }
@@ -128,6 +131,8 @@ impl Stream {
             retired: AtomicU64::new(0),
             watched: AtomicU64::new(0),
             deferred: AtomicU64::new(0),
+            watched_later: AtomicU64::new(0),
+            last_wait: AtomicU64::new(0),
             has_new_submission: AtomicBool::new(false),
             watcher: Worker::new("clinker-watch"),
             flusher: Worker::new("clinker-flush"),
@@ -200,9 +205,8 @@ impl Stream {
         self.submitted.store(batch.ticket, Release);
         self.has_new_submission.store(true, Relaxed);
         state.pacer.close(batch.ticket, batch.submitted_at);
+        state.gathering.note_submission([batch.submitted_at, sync::now()]);
         state.in_flight.push_back(batch);
-        state.gather_until = sync::now() + state.gather_time;
-        state.gather_time = (state.gather_time * 2).min(GATHER_TIMES[1]);
     }
 
     /// For a batch that is full by its expected time. Those before it may show by now that the estimates are too high.

@@ -103,11 +103,12 @@ impl Pacer {
         }
     }
 
-    /// Adds all of `work` to the open batch.
+    /// Adds all of `work` to the open batch, and gives its expected time.
     #[inline]
-    pub fn charge(&mut self, work: Work) {
+    pub fn charge(&mut self, work: Work) -> u64 {
         let time = self.tally(work, work.steps).saturating_mul(work.steps);
         self.expected = self.expected.saturating_add(time.max(self.limits.least));
+        time
     }
 
     /// Has `steps` of `work` measured with the open batch. Gives the expected time of one.
@@ -130,8 +131,12 @@ impl Pacer {
 
     /// Whether `work` may go into one batch.
     pub fn fits(&self, work: Work) -> bool {
-        let step_time = self.estimates.get(&work.signature).and_then(|estimate| estimate.step_time);
-        work.steps == 1 || step_time.unwrap_or(self.limits.unknown).saturating_mul(work.steps) <= self.limits.batch
+        work.steps == 1
+            || self.step_time(work).unwrap_or(self.limits.unknown).saturating_mul(work.steps) <= self.limits.batch
+    }
+
+    pub fn step_time(&self, work: Work) -> Option<u64> {
+        self.estimates.get(&work.signature)?.step_time
     }
 
     /// The signature of all that was ever added.

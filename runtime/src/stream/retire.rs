@@ -7,16 +7,16 @@ use parking_lot::MutexGuard;
 use smallvec::{SmallVec, smallvec};
 
 use super::clock::Clock;
-use super::{Batch, GATHER_TIMES, Observer, Stream};
+use super::{Batch, Observer, Stream};
 use crate::sync;
 use crate::vk::{self, DeviceKind};
 
 /// An application that runs further ahead of the device than this is made to wait.
 const MAX_BATCHES_IN_FLIGHT: u64 = 64;
 const MAX_SPARE_BATCHES: usize = 16;
-/// Waking from a sleep in the driver can take over 100 µs. A wait polls for this many nanoseconds first, after which
-/// that is under one percent of it.
-const POLL_TIME: u64 = 15_000_000;
+/// Waking from a sleep in the driver can take 100 µs. A wait polls for this many nanoseconds first, after which that is
+/// about one percent of it. After a wait that took longer, the next is expected to, and polls only for `SPIN_TIME`.
+const POLL_TIME: u64 = 8_000_000;
 /// After this long, polling gives way to other threads.
 const SPIN_TIME: u64 = 100_000;
 
@@ -70,8 +70,15 @@ impl Stream {
         }
         self.flush(ticket);
         self.begin_ahead();
-        // A CPU device needs the core more than we do.
-        self.wait_for_device(ticket, if self.gpu.caps.kind == DeviceKind::Cpu { 0 } else { POLL_TIME })
+        let poll_time = match self.last_wait.load(Relaxed) {
+            // It needs the core more than we do.
+            _ if self.gpu.caps.kind == DeviceKind::Cpu => 0,
+            0..POLL_TIME => POLL_TIME,
+            _ => SPIN_TIME,
+        };
+        let (start, outcome) = (sync::now(), self.wait_for_device(ticket, poll_time));
+        self.last_wait.store(sync::now() - start, Relaxed);
+        outcome
     }
 
     /// Returns when every command so far has retired.
@@ -187,7 +194,7 @@ impl Stream {
         state.retiring_host_writes.clear();
         self.retired.store(batch.ticket, Release);
         if state.in_flight.is_empty() && state.open.is_none() {
-            (state.gather_time, state.gather_until) = (GATHER_TIMES[0], 0);
+            state.gathering.note_idle();
         }
         if state.spare.len() < MAX_SPARE_BATCHES {
             state.spare.push_back(batch);

@@ -1,19 +1,25 @@
 //! The ratios in `clinker bench --json` as a bar chart in SVG.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
-use super::Record;
+use super::first_peer;
+use super::record::Record;
+use super::row::APPLICATIONS;
+use super::samples::Kind;
 
 const WIDTH: f64 = 760.0;
-const LABELS: f64 = 190.0;
+const LABELS: f64 = 220.0;
 const TOP: f64 = 64.0;
 const LINE: f64 = 20.0;
 
-/// A bar for each row, from 1 to its ratio against the first peer, on a logarithmic axis.
+/// A bar for each line, from 1 to its ratio against the first peer, on a logarithmic axis. An application has one, for its mean.
 pub fn draw(records: &[Record]) -> Result<String> {
-    let peer =
-        records.iter().find(|record| record.ratio.is_some()).context("the results compare Clinker with no platform")?;
-    let of_peer = records.iter().filter(|record| record.platform == peer.platform);
+    let peer = first_peer(records)?;
+    let is_drawn = |record: &&Record| {
+        let is_part = APPLICATIONS.iter().any(|row| row.name() == record.whole());
+        record.platform == peer.platform && !is_part && record.kind != Kind::Call
+    };
+    let of_peer = records.iter().filter(is_drawn);
     let bars: Vec<(&str, f64)> = of_peer.filter_map(|record| Some((record.row.as_str(), record.ratio?))).collect();
     let powers = || bars.iter().map(|(_, ratio)| ratio.log2());
     // The margin leaves room for the figure at the end of each bar.

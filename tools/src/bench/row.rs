@@ -3,6 +3,8 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+use super::samples::{MICROSECONDS, MILLISECONDS, Scale};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum, Serialize, Deserialize)]
 pub enum Row {
     /// From opening the library to a usable queue
@@ -23,6 +25,10 @@ pub enum Row {
     LaunchChained,
     /// A launch among many, each with its own buffer set as the argument
     LaunchIndependent,
+    /// A launch among many, each followed by clFlush
+    LaunchFlush,
+    /// A launch with a local size that the kernel has not had, and clFinish
+    LaunchNewSize,
     /// A launch among many on one buffer, replayed from a command buffer where there are any
     ReplayChained,
     /// The same, each with its own buffer
@@ -55,6 +61,8 @@ pub enum Row {
     Maths,
     /// The same on a device that rests between launches, and may lower its clock
     MathsSparse,
+    /// Sixteen loads of float16 to a work-item, in a loop that asks to be unrolled
+    WideLoads,
     /// The work-groups that run at once, when each holds 32 KiB of local memory
     ResidentGroups,
     /// The same in plain Vulkan on Clinker's device: its upper bound
@@ -77,13 +85,37 @@ pub enum Row {
     ReadSmall,
     /// Creating a buffer, running a kernel on it and releasing it: 1 MiB, and other sizes from 4 KiB to 256 MiB
     BufferCreate,
-    /// CLBlast's matrix product, with the same tuning parameters on every platform
+    /// The same with one buffer at a time, of 1 MiB to 512 MiB
+    TemporaryBuffer,
+    /// The same with an image
+    TemporaryImage,
+    /// A write, a launch and a blocking read, of 4 KiB to 32 MiB
+    RoundTrip,
+    /// A launch, a blocking map for reading and writing, and an unmap, of 4 KiB to 32 MiB
+    MapTrip,
+    /// Long kernels of one work-item, on two queues at once
+    TwoQueues,
+    /// Kernels on one queue, while another writes and reads other buffers
+    TransferBeside,
+    /// The share of a core that the process uses while it waits for a long kernel
+    WaitLoad,
+    /// OpenCV's filters on a picture of 3840 x 2160
+    Opencv,
+    /// A step of OpenMM's dynamics in a box of water
+    Openmm,
+    /// tinygrad's training step, matrix product and attention
+    Tinygrad,
+    /// PyOpenCL's scans, sorts and sum
+    Pyopencl,
+    /// darktable's export of a raw file
+    Darktable,
+    /// CLBlast's routines of levels 1, 2 and 3
     Clblast,
     /// Fourier transforms by VkFFT's OpenCL back end
     Vkfft,
     /// The same by its Vulkan back end, on Clinker's device
     VulkanVkfft,
-    /// hashcat's SHA-256, from its generic source and from the vendor's
+    /// hashcat's benchmark, in ten modes
     Hashcat,
     /// clpeak's global bandwidth, at each vector width
     ClpeakBandwidth,
@@ -108,34 +140,9 @@ pub const KERNEL_SET: [Row; 9] = [
     Row::Maths,
 ];
 
-/// The times that the same work took.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Samples {
-    /// Which of a row's several figures this is; empty if it has one.
-    pub part: String,
-    /// In the row's own terms: bytes, operations, items or calls.
-    pub work: f64,
-    /// The size of the problem, where it depends on the device.
-    pub size: String,
-    pub seconds: Vec<f64>,
-}
-
-impl Samples {
-    pub fn new(work: f64, size: String, seconds: Vec<f64>) -> Self {
-        Self { part: String::new(), work, size, seconds }
-    }
-
-    pub fn per_call(seconds: Vec<f64>) -> Self {
-        Self::new(1.0, String::new(), seconds)
-    }
-
-    /// The time per unit of work that `share` of the samples stay within.
-    pub fn quantile(&self, share: f64) -> f64 {
-        let mut sorted = self.seconds.clone();
-        sorted.sort_by(f64::total_cmp);
-        sorted[((sorted.len() - 1) as f64 * share).round() as usize] / self.work
-    }
-}
+/// Those that users run, with their own settings.
+pub const APPLICATIONS: [Row; 8] =
+    [Row::Opencv, Row::Openmm, Row::Tinygrad, Row::Pyopencl, Row::Darktable, Row::Hashcat, Row::Vkfft, Row::Clblast];
 
 impl Row {
     pub fn name(self) -> String {
@@ -152,8 +159,8 @@ impl Row {
     }
 
     /// Whether the work is another project's, which may not be installed.
-    pub fn is_application(self) -> bool {
-        matches!(self, Self::Clblast | Self::Vkfft | Self::VulkanVkfft | Self::Hashcat) || self.clpeak_test().is_some()
+    pub fn is_foreign(self) -> bool {
+        APPLICATIONS.contains(&self) || self == Self::VulkanVkfft || self.clpeak_test().is_some()
     }
 
     pub fn clpeak_test(self) -> Option<&'static str> {
@@ -170,23 +177,24 @@ impl Row {
         matches!(self, Self::BuildCold | Self::FirstResultCold)
     }
 
-    /// A time per unit of work as the row's figure, with its unit.
-    pub fn figure(self, seconds: f64) -> (f64, &'static str) {
+    pub fn scale(self) -> Scale {
         use Row::*;
         match self {
-            Startup | BuildCold | BuildCached | FirstResultCold | FirstResultWarm => (seconds * 1e3, "ms"),
-            LaunchWait | VulkanWait | LaunchChained | LaunchIndependent | ReplayChained | ReplayIndependent
-            | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne | WriteSmall | ReadSmall | BufferCreate => {
-                (seconds * 1e6, "µs")
-            }
-            Triad | Reduction | Scan | Histogram | Stencil | ImageWrite | ImageRead | Write | Read | VulkanRead
-            | ClpeakBandwidth => (1e-9 / seconds, "GB/s"),
-            Sgemm | Spmv | Clblast | Vkfft | VulkanVkfft | ClpeakFp32 | ClpeakFp64 => (1e-9 / seconds, "GFLOPS"),
-            ResidentGroups | VulkanResident => (1.0 / seconds, "groups"),
-            ClpeakInteger => (1e-9 / seconds, "GIOPS"),
-            Hashcat => (1e-6 / seconds, "M hashes/s"),
-            Nbody => (1e-9 / seconds, "G pairs/s"),
-            Maths | MathsSparse | Convolution => (1e-6 / seconds, "M items/s"),
+            Startup | BuildCold | BuildCached | FirstResultCold | FirstResultWarm | TwoQueues | TransferBeside
+            | Darktable => MILLISECONDS,
+            LaunchWait | VulkanWait | LaunchChained | LaunchIndependent | LaunchFlush | LaunchNewSize
+            | ReplayChained | ReplayIndependent | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne
+            | WriteSmall | ReadSmall | BufferCreate | TemporaryBuffer | TemporaryImage | RoundTrip | MapTrip
+            | Opencv | Openmm | Tinygrad | Pyopencl | Clblast => MICROSECONDS,
+            WaitLoad => Scale::Time(100.0, "%"),
+            Triad | Reduction | Scan | Histogram | Stencil | WideLoads | ImageWrite | ImageRead | Write | Read
+            | VulkanRead | ClpeakBandwidth => Scale::Rate(1e-9, "GB/s"),
+            Sgemm | Spmv | Vkfft | VulkanVkfft | ClpeakFp32 | ClpeakFp64 => Scale::Rate(1e-9, "GFLOPS"),
+            ResidentGroups | VulkanResident => Scale::Rate(1.0, "groups"),
+            ClpeakInteger => Scale::Rate(1e-9, "GIOPS"),
+            Hashcat => Scale::Rate(1e-6, "M hashes/s"),
+            Nbody => Scale::Rate(1e-9, "G pairs/s"),
+            Maths | MathsSparse | Convolution => Scale::Rate(1e-6, "M items/s"),
         }
     }
 }

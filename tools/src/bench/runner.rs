@@ -4,16 +4,19 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
+use anyhow::Result;
 use tempfile::TempDir;
 
-use super::programs::{clpeak, hashcat};
-use super::row::{Row, Samples};
+use super::applications::{Setting, hashcat, python};
+use super::clpeak;
+use super::platforms::Platform;
+use super::programs::scratch_folder;
+use super::row::Row;
+use super::samples::Samples;
 use super::vkfft::BackEnd;
-use super::worker::Platform;
+use super::worker::{ask, worker_command};
 use crate::libraries::LOADER;
 use crate::opencl::can_open;
 use crate::opencl::clblast::ClBlast;
@@ -34,18 +37,26 @@ impl std::error::Error for Absent {}
 
 pub struct Runner {
     quick: bool,
+    hides_vendor: bool,
     vkfft: OnceCell<(TempDir, PathBuf)>,
     vulkan_vkfft: OnceCell<(TempDir, PathBuf)>,
 }
 
 impl Runner {
-    pub fn new(quick: bool) -> Self {
-        Self { quick, vkfft: OnceCell::new(), vulkan_vkfft: OnceCell::new() }
+    pub fn new(quick: bool, hides_vendor: bool) -> Self {
+        Self { quick, hides_vendor, vkfft: OnceCell::new(), vulkan_vkfft: OnceCell::new() }
     }
 
     pub fn measure(&self, row: Row, platform: &Platform) -> Result<Measured> {
+        let setting = || Setting::new(platform, self.quick, self.hides_vendor);
         let parts = match (row, row.clpeak_test()) {
-            (Row::Hashcat, _) => hashcat::measure(platform, self.quick)?,
+            (Row::Opencv, _) => python::OPENCV.measure(&setting()?)?,
+            (Row::Openmm, _) => python::OPENMM.measure(&setting()?)?,
+            (Row::Tinygrad, _) => python::TINYGRAD.measure(&setting()?)?,
+            (Row::Pyopencl, _) => python::PYOPENCL.measure(&setting()?)?,
+            (Row::Darktable, _) => python::DARKTABLE.measure(&setting()?)?,
+            (Row::Hashcat, _) => hashcat::measure(&setting()?)?,
+            (Row::Vkfft | Row::Clblast, _) => setting()?.measure(|| self.worker(row, platform))?,
             (_, Some(test)) => clpeak::measure(platform, test)?,
             _ => return self.measure_in_workers(row, platform),
         };
@@ -73,9 +84,13 @@ impl Runner {
     }
 
     fn worker(&self, row: Row, platform: &Platform) -> Result<Command> {
-        let mut command = worker_command(if row.is_application() { Path::new(LOADER) } else { &platform.library })?;
-        let index = if row.is_application() { platform.offer_through_loader(&mut command)? } else { platform.index };
-        command.args(["--row", &row.name(), "--platform", &index.to_string()]).args(self.quick.then_some("--quick"));
+        let library = if row.is_foreign() { Path::new(LOADER) } else { platform.library() };
+        let mut command = worker_command(library)?;
+        if library == LOADER {
+            platform.offer_through_loader(&mut command)?;
+        }
+        command.args(["--row", &row.name(), "--platform", &platform.index.to_string()]);
+        command.args(self.quick.then_some("--quick"));
         if row == Row::Clblast {
             can_open(ClBlast::LIBRARY).map_err(|_| Absent(format!("no {}", ClBlast::LIBRARY)))?;
         } else if row == Row::Vkfft {
@@ -91,22 +106,7 @@ fn built_once(built: &OnceCell<(TempDir, PathBuf)>, back_end: BackEnd) -> Result
     if let Some((_, library)) = built.get() {
         return Ok(library);
     }
-    let folder = tempfile::Builder::new().prefix("clinker-").tempdir()?;
+    let folder = scratch_folder()?;
     let library = back_end.build(folder.path())?;
     Ok(&built.get_or_init(|| (folder, library)).1)
-}
-
-pub fn worker_command(library: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg("bench-worker").arg(library).stdin(Stdio::null());
-    Ok(command)
-}
-
-pub fn ask<T: DeserializeOwned>(worker: &mut Command) -> Result<T> {
-    let output = worker.output()?;
-    let errors = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{} ({})", errors.trim().trim_start_matches("clinker: "), output.status);
-    eprint!("{errors}");
-    let text = String::from_utf8_lossy(&output.stdout);
-    text.lines().rev().find_map(|line| serde_json::from_str(line).ok()).context("the measurement gave no answer")
 }

@@ -1,6 +1,5 @@
-//! CLBlast's matrix product. The library calls the ICD loader, so the queue must come from there too.
+//! CLBlast's routines, on row-major floats. The library calls the ICD loader, so the queue must come from there too.
 
-use std::ffi::{CStr, c_char};
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
@@ -9,55 +8,72 @@ use libloading::Library;
 
 use super::{Buffer, Handle, Queue, check};
 
-const SINGLE_PRECISION: i32 = 32;
 const ROW_MAJOR: i32 = 101;
 const NOT_TRANSPOSED: i32 = 111;
 
-type Override = unsafe extern "C" fn(Handle, *const c_char, i32, usize, *const *const c_char, *const usize) -> i32;
-#[rustfmt::skip]
-type Sgemm = unsafe extern "C" fn(
-    i32, i32, i32, usize, usize, usize, f32, Handle, usize, usize, Handle, usize, usize, f32, Handle, usize, usize,
-    *const Handle, *mut Handle, Handle,
-) -> i32;
-
-pub struct ClBlast {
-    override_parameters: Override,
-    sgemm: Sgemm,
+pub struct ClBlast<'a> {
+    library: ManuallyDrop<Library>,
+    queue: &'a Queue,
 }
 
-impl ClBlast {
-    pub const LIBRARY: &str = if cfg!(windows) { "clblast.dll" } else { "libclblast.so.1" };
+/// Calls a routine with these arguments, the queue and no event.
+macro_rules! call {
+    ($this:ident.$name:ident($($argument:expr => $type:ty),*)) => {
+        // SAFETY: the types are those of `clblast_c.h`, the handles are live, and CLBlast checks the buffers' sizes.
+        check(stringify!($name), unsafe {
+            type Routine = unsafe extern "C" fn($($type,)* *const Handle, *mut Handle) -> i32;
+            let routine: Routine = *$this.library.get(stringify!($name).as_bytes())?;
+            routine($($argument,)* &raw const $this.queue.handle, null_mut())
+        })
+    };
+}
 
-    pub fn open() -> Result<Self> {
-        // SAFETY: the library stays loaded for good, and the types are those of `clblast_c.h`.
-        unsafe {
-            let library = ManuallyDrop::new(Library::new(Self::LIBRARY)?);
-            Ok(Self {
-                override_parameters: *library.get(b"CLBlastOverrideParameters")?,
-                sgemm: *library.get(b"CLBlastSgemmWithTempBuffer")?,
-            })
-        }
+#[rustfmt::skip]
+impl<'a> ClBlast<'a> {
+    pub const LIBRARY: &'static str = if cfg!(windows) { "clblast.dll" } else { "libclblast.so.1" };
+
+    pub fn open(queue: &'a Queue) -> Result<Self> {
+        // SAFETY: the library stays loaded for good.
+        Ok(Self { library: ManuallyDrop::new(unsafe { Library::new(Self::LIBRARY) }?), queue })
     }
 
-    /// Replaces the tuning parameters that CLBlast has for `kernel` on the queue's device.
-    pub fn tune(&self, queue: &Queue, kernel: &CStr, parameters: &[(&CStr, usize)]) -> Result<()> {
-        let (names, values): (Vec<_>, Vec<_>) = parameters.iter().map(|(name, value)| (name.as_ptr(), value)).unzip();
-        let (device, kernel) = (queue.device.handle, kernel.as_ptr());
-        // SAFETY: the device is live, and both lists have the given length.
-        check("CLBlastOverrideParameters", unsafe {
-            (self.override_parameters)(device, kernel, SINGLE_PRECISION, names.len(), names.as_ptr(), values.as_ptr())
-        })
+    /// y += x, for vectors of `n`.
+    pub fn axpy(&self, n: usize, x: &Buffer, y: &Buffer) -> Result<()> {
+        call!(self.CLBlastSaxpy(
+            n => usize, 1.0 => f32, x.0 => Handle, 0 => usize, 1 => usize, y.0 => Handle, 0 => usize, 1 => usize
+        ))
     }
 
-    /// Enqueues c = a b for row-major matrices of `n` × `n`, with `scratch` for the rearranged ones.
-    #[rustfmt::skip]
-    pub fn multiply(&self, queue: &Queue, n: usize, [a, b, c, scratch]: &[Buffer; 4]) -> Result<()> {
-        // SAFETY: the handles are live, and CLBlast checks the buffers' sizes.
-        check("CLBlastSgemm", unsafe {
-            (self.sgemm)(
-                ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, n, n, n, 1.0, a.0, 0, n, b.0, 0, n, 0.0, c.0, 0, n,
-                &raw const queue.handle, null_mut(), scratch.0,
-            )
-        })
+    pub fn dot(&self, n: usize, x: &Buffer, y: &Buffer, result: &Buffer) -> Result<()> {
+        call!(self.CLBlastSdot(
+            n => usize, result.0 => Handle, 0 => usize,
+            x.0 => Handle, 0 => usize, 1 => usize, y.0 => Handle, 0 => usize, 1 => usize
+        ))
+    }
+
+    /// y = a x, for a matrix of `n` × `n`.
+    pub fn gemv(&self, n: usize, a: &Buffer, x: &Buffer, y: &Buffer) -> Result<()> {
+        call!(self.CLBlastSgemv(
+            ROW_MAJOR => i32, NOT_TRANSPOSED => i32, n => usize, n => usize,
+            1.0 => f32, a.0 => Handle, 0 => usize, n => usize, x.0 => Handle, 0 => usize, 1 => usize,
+            0.0 => f32, y.0 => Handle, 0 => usize, 1 => usize
+        ))
+    }
+
+    /// Adds the outer product of x and y to a.
+    pub fn ger(&self, n: usize, x: &Buffer, y: &Buffer, a: &Buffer) -> Result<()> {
+        call!(self.CLBlastSger(
+            ROW_MAJOR => i32, n => usize, n => usize, 1.0 => f32, x.0 => Handle, 0 => usize, 1 => usize,
+            y.0 => Handle, 0 => usize, 1 => usize, a.0 => Handle, 0 => usize, n => usize
+        ))
+    }
+
+    /// c = a b.
+    pub fn gemm(&self, n: usize, a: &Buffer, b: &Buffer, c: &Buffer) -> Result<()> {
+        call!(self.CLBlastSgemm(
+            ROW_MAJOR => i32, NOT_TRANSPOSED => i32, NOT_TRANSPOSED => i32, n => usize, n => usize, n => usize,
+            1.0 => f32, a.0 => Handle, 0 => usize, n => usize, b.0 => Handle, 0 => usize, n => usize,
+            0.0 => f32, c.0 => Handle, 0 => usize, n => usize
+        ))
     }
 }

@@ -1,11 +1,11 @@
-//! Square 2D images of four normalised bytes to a pixel.
+//! 2D images of four normalised bytes to a pixel.
 
 use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
 use opencl_sys::*;
 
-use super::{Handle, Queue, check, create};
+use super::{Buffer, Handle, Queue, check, create};
 
 pub struct Image {
     pub(super) handle: Handle,
@@ -24,12 +24,20 @@ impl Queue {
         Ok(self.device.info(CL_DEVICE_IMAGE_SUPPORT)?.iter().any(|&byte| byte != 0))
     }
 
-    pub fn image(&self, side: usize) -> Result<Image> {
+    pub fn widest_image(&self) -> Result<usize> {
+        Ok(usize::from_ne_bytes(self.device.info(CL_DEVICE_IMAGE2D_MAX_WIDTH)?[..].try_into()?))
+    }
+
+    pub fn release_image(&self, image: Image) -> Result<()> {
+        self.release(Buffer(image.handle))
+    }
+
+    pub fn image(&self, [width, height]: [usize; 2]) -> Result<Image> {
         let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
         let description = cl_image_desc {
             image_type: CL_MEM_OBJECT_IMAGE2D,
-            image_width: side,
-            image_height: side,
+            image_width: width,
+            image_height: height,
             image_depth: 1,
             image_array_size: 0,
             image_row_pitch: 0,
@@ -42,7 +50,7 @@ impl Queue {
         let handle = create("clCreateImage", |status| unsafe {
             (self.device.api.clCreateImage)(self.context, CL_MEM_READ_WRITE, &format, &description, null_mut(), status)
         })?;
-        Ok(Image { handle, region: [side, side, 1] })
+        Ok(Image { handle, region: [width, height, 1] })
     }
 
     pub fn write_image(&self, image: &Image, from: &[[u8; 4]]) -> Result<()> {

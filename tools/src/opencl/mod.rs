@@ -6,6 +6,7 @@
 pub mod clblast;
 mod command_buffer;
 mod image;
+mod transfer;
 
 use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
@@ -64,6 +65,9 @@ api! {
     clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
     clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
     clEnqueueReadBuffer: clEnqueueReadBuffer_t,
+    clEnqueueMapBuffer: clEnqueueMapBuffer_t,
+    clEnqueueUnmapMemObject: clEnqueueUnmapMemObject_t,
+    clFlush: clFlush_t,
     clFinish: clFinish_t,
     clReleaseMemObject: clReleaseMemObject_t,
     clGetExtensionFunctionAddressForPlatform: clGetExtensionFunctionAddressForPlatform_t,
@@ -102,6 +106,7 @@ pub fn can_open(name: &str) -> Result<&str> {
     Ok(unsafe { Library::new(name) }.map(|_| name)?)
 }
 
+#[derive(Clone)]
 pub struct Device {
     api: Api,
     platform: Handle,
@@ -203,22 +208,31 @@ impl Queue {
     pub fn new(device: Device) -> Result<Self> {
         let api = device.api;
         // SAFETY: the device is live, and the optional parameters are null.
-        unsafe {
-            let devices = &raw const device.handle;
-            let context = create("clCreateContext", |status| {
-                (api.clCreateContext)(null(), 1, devices, None, null_mut(), status)
-            })?;
-            let handle =
-                create("clCreateCommandQueue", |status| (api.clCreateCommandQueue)(context, device.handle, 0, status))?;
-            Ok(Self { device, context, handle })
-        }
+        let context = create("clCreateContext", |status| unsafe {
+            (api.clCreateContext)(null(), 1, &raw const device.handle, None, null_mut(), status)
+        })?;
+        Self::in_context(device, context)
+    }
+
+    /// Another queue of the same context.
+    pub fn sibling(&self) -> Result<Self> {
+        Self::in_context(self.device.clone(), self.context)
+    }
+
+    fn in_context(device: Device, context: Handle) -> Result<Self> {
+        // SAFETY: the context is live, and has the device.
+        let make = |status| unsafe { (device.api.clCreateCommandQueue)(context, device.handle, 0, status) };
+        create("clCreateCommandQueue", make).map(|handle| Self { device, context, handle })
     }
 
     pub fn empty_buffer(&self, bytes: usize) -> Result<Buffer> {
+        self.buffer_with(CL_MEM_READ_WRITE, bytes)
+    }
+
+    fn buffer_with(&self, flags: cl_mem_flags, bytes: usize) -> Result<Buffer> {
         let make = self.device.api.clCreateBuffer;
         // SAFETY: the context is live, and no host pointer is passed.
-        create("clCreateBuffer", |status| unsafe { make(self.context, CL_MEM_READ_WRITE, bytes, null_mut(), status) })
-            .map(Buffer)
+        create("clCreateBuffer", |status| unsafe { make(self.context, flags, bytes, null_mut(), status) }).map(Buffer)
     }
 
     pub fn buffer<T: Pod>(&self, contents: &[T]) -> Result<Buffer> {
@@ -230,28 +244,6 @@ impl Queue {
     pub fn release(&self, buffer: Buffer) -> Result<()> {
         // SAFETY: the buffer is live, and is given up.
         check("clReleaseMemObject", unsafe { (self.device.api.clReleaseMemObject)(buffer.0) })
-    }
-
-    pub fn write<T: Pod>(&self, buffer: &Buffer, from: &[T]) -> Result<()> {
-        let (write, bytes, from) = (self.device.api.clEnqueueWriteBuffer, size_of_val(from), from.as_ptr().cast());
-        // SAFETY: the call blocks, so the slice outlives its use.
-        check("clEnqueueWriteBuffer", unsafe {
-            write(self.handle, buffer.0, CL_TRUE, 0, bytes, from, 0, null(), null_mut())
-        })
-    }
-
-    pub fn read<T: Pod>(&self, buffer: &Buffer, to: &mut [T]) -> Result<()> {
-        let (read, bytes, to) = (self.device.api.clEnqueueReadBuffer, size_of_val(to), to.as_mut_ptr().cast());
-        // SAFETY: the call blocks, so the slice outlives its use.
-        check("clEnqueueReadBuffer", unsafe {
-            read(self.handle, buffer.0, CL_TRUE, 0, bytes, to, 0, null(), null_mut())
-        })
-    }
-
-    pub fn contents<T: Pod>(&self, buffer: &Buffer, length: usize) -> Result<Vec<T>> {
-        let mut values = vec![T::zeroed(); length];
-        self.read(buffer, &mut values)?;
-        Ok(values)
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
@@ -302,6 +294,11 @@ impl Queue {
         let status =
             unsafe { launch(self.handle, kernel.0, N as u32, null(), global.as_ptr(), local, 0, null(), null_mut()) };
         check("clEnqueueNDRangeKernel", status)
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is live.
+        check("clFlush", unsafe { (self.device.api.clFlush)(self.handle) })
     }
 
     pub fn finish(&self) -> Result<()> {

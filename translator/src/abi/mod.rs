@@ -235,6 +235,10 @@ pub enum Launch {
     /// Like [`Self::Plain`], but the work-groups may reach past the range, and the work-items out there do nothing.
     /// It must not be dispatched if it has [`Shader::sees_work_groups`].
     Padded,
+    /// Like [`Self::General`], but Vulkan's work-groups are rows of at least as many invocations as the region's have
+    /// work-items, and the others do nothing. So one pipeline serves many local sizes. It must not be dispatched if
+    /// it has [`Shader::has_barrier`] or [`Shader::uses_sub_groups`], or for a kernel that requires a local size.
+    Flexible,
 }
 
 /// A value that the runtime writes into the parameter block. The index is the dimension.
@@ -265,6 +269,8 @@ pub enum SystemValue {
     FirstGroup(u8),
     /// The size of the range's full work-groups.
     EnqueuedLocalSize(u8),
+    /// The size of this region's work-groups.
+    LocalSize(u8),
     /// A fact about the image argument with this index.
     Image(u32, ImageValue),
 }
@@ -273,7 +279,8 @@ impl SystemValue {
     /// The bytes that the value takes: it is a `u32` or a `u64`.
     pub fn size(self) -> u32 {
         match self {
-            Self::WorkDim | Self::Zero | Self::LaunchNumber | Self::EnqueuedLocalSize(_) | Self::Image(..) => 4,
+            Self::WorkDim | Self::Zero | Self::LaunchNumber | Self::Image(..) => 4,
+            Self::EnqueuedLocalSize(_) | Self::LocalSize(_) => 4,
             _ => 8,
         }
     }

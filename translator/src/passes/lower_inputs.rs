@@ -9,8 +9,10 @@ use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, job: &Job, parameters: &mut Parameters) {
     let (launch, required_size) = (job.launch, job.kernel.required_local_size);
-    if launch == Launch::Padded {
-        skip_padding(func);
+    match launch {
+        Launch::Padded => return_unless(func, is_in_range),
+        Launch::Flexible => return_unless(func, is_in_group),
+        Launch::Plain | Launch::General => {}
     }
     let ordering_width = job.target.features.sub_group_size.filter(|_| scans_across_sub_groups(func));
     let mut inputs = Inputs { launch, required_size, ordering_width, parameters };
@@ -46,28 +48,42 @@ fn scans_across_sub_groups(func: &Function) -> bool {
 fn local_id_by_sub_group(b: &Builder, dimension: u8, width: u32) -> Expr<'_> {
     let input = |input: Input, dimension| b.emit(Op::Input(input, dimension), Ty::I32, &[]);
     let linear = input(Input::SubGroupId, 0) * width + input(Input::SubGroupLocalId, 0);
-    let [x, y, z] = [0, 1, 2].map(|dimension| input(Input::LocalSize, dimension));
+    local_id_at(linear, [0, 1, 2].map(|dimension| input(Input::LocalSize, dimension)), dimension)
+}
+
+/// That of the work-item at the position `linear` in a work-group with these sizes.
+fn local_id_at<'b>(linear: Expr<'b>, [x, y, z]: [Expr<'b>; 3], dimension: u8) -> Expr<'b> {
     match dimension {
-        // The sizes are constants to the driver, so a row costs no division.
+        // Where the sizes are constants to the driver, so a row costs no division.
         0 => (y * z).eq(1).select(linear, linear.binary(Op::URem, x)),
         1 => linear.binary(Op::UDiv, x).binary(Op::URem, y),
         _ => linear.binary(Op::UDiv, x * y),
     }
 }
 
-/// Makes the work-items outside the range return at once.
-fn skip_padding(func: &mut Function) {
+/// Makes the invocations that stand for no work-item return at once.
+fn return_unless(func: &mut Function, is_work_item: fn(&Builder) -> Expr<'_>) {
     let b = Builder::new(std::mem::take(func));
     let [body, outside] = [(); 2].map(|()| b.add_block());
     b.func_mut().blocks.swap(Function::ENTRY, body);
-    let within = |dimension| {
-        let [id, size] = [WorkItem::GlobalId, WorkItem::GlobalSize].map(|which| Op::WorkItem(which, dimension));
-        b.emit(id, Ty::I64, &[]).to(Ty::I32).ult(b.emit(size, Ty::I64, &[]).to(Ty::I32))
-    };
-    b.terminate(Terminator::Branch((within(0) & within(1) & within(2)).id, [body.into(), outside.into()]));
+    b.terminate(Terminator::Branch(is_work_item(&b).id, [body.into(), outside.into()]));
     b.switch_to(outside);
     b.terminate(Terminator::Return(Vec::new()));
     *func = b.finish();
+}
+
+fn word(b: &Builder, which: WorkItem, dimension: u8) -> Expr<'_> {
+    b.emit(Op::WorkItem(which, dimension), Ty::I64, &[]).to(Ty::I32)
+}
+
+fn is_in_range(b: &Builder) -> Expr<'_> {
+    let within = |dimension| word(b, WorkItem::GlobalId, dimension).ult(word(b, WorkItem::GlobalSize, dimension));
+    within(0) & within(1) & within(2)
+}
+
+fn is_in_group(b: &Builder) -> Expr<'_> {
+    let [x, y, z] = [0, 1, 2].map(|dimension| word(b, WorkItem::LocalSize, dimension));
+    b.emit(Op::Input(Input::LocalId, 0), Ty::I32, &[]).ult(x * y * z)
 }
 
 struct Inputs<'a> {
@@ -80,13 +96,18 @@ struct Inputs<'a> {
 
 impl Inputs<'_> {
     fn work_item<'b>(&mut self, b: &'b Builder, which: WorkItem, dimension: u8) -> Expr<'b> {
-        use Launch::{General, Padded, Plain};
+        use Launch::{Flexible, General, Padded, Plain};
         let input = |input: Input| b.emit(Op::Input(input, dimension), Ty::I32, &[]);
         let wide = |which: Input| input(which).to(Ty::I64);
         let required = self.required_size.map(|size| size[usize::from(dimension)]);
         let mut system = |value: fn(u8) -> SystemValue| self.parameters.system(b, value(dimension));
         match (which, self.launch, required) {
             (WorkItem::WorkDim, ..) => system(|_| SystemValue::WorkDim),
+            (WorkItem::LocalSize, Flexible, _) => system(SystemValue::LocalSize),
+            (WorkItem::LocalId, Flexible, _) => {
+                let sizes = [0, 1, 2].map(|axis| self.parameters.system(b, SystemValue::LocalSize(axis)).to(Ty::I32));
+                local_id_at(b.emit(Op::Input(Input::LocalId, 0), Ty::I32, &[]), sizes, dimension).to(Ty::I64)
+            }
             (WorkItem::LocalId, _, Some(1)) | (WorkItem::GlobalOffset, Plain | Padded, _) => b.u64(0),
             (WorkItem::LocalId, ..) => match self.ordering_width {
                 Some(width) => local_id_by_sub_group(b, dimension, width).to(Ty::I64),
@@ -101,11 +122,11 @@ impl Inputs<'_> {
             (WorkItem::GroupCount, Plain | Padded, _) => wide(Input::GroupCount),
             (WorkItem::GlobalSize, Plain, _) => (input(Input::GroupCount) * input(Input::LocalSize)).to(Ty::I64),
             (WorkItem::GlobalSize, Padded, _) => system(SystemValue::GlobalSize).to(Ty::I32).to(Ty::I64),
-            (WorkItem::GlobalOffset, General, _) => system(SystemValue::GlobalOffset),
-            (WorkItem::GlobalSize, General, _) => system(SystemValue::GlobalSize),
-            (WorkItem::GroupCount, General, _) => system(SystemValue::GroupCount),
-            (WorkItem::EnqueuedLocalSize, General, _) => system(SystemValue::EnqueuedLocalSize),
-            (WorkItem::GroupId, General, _) => system(SystemValue::FirstGroup) + wide(Input::GroupId),
+            (WorkItem::GlobalOffset, General | Flexible, _) => system(SystemValue::GlobalOffset),
+            (WorkItem::GlobalSize, General | Flexible, _) => system(SystemValue::GlobalSize),
+            (WorkItem::GroupCount, General | Flexible, _) => system(SystemValue::GroupCount),
+            (WorkItem::EnqueuedLocalSize, General | Flexible, _) => system(SystemValue::EnqueuedLocalSize),
+            (WorkItem::GroupId, General | Flexible, _) => system(SystemValue::FirstGroup) + wide(Input::GroupId),
             (WorkItem::GlobalId, ..) => {
                 let parts = [WorkItem::GroupId, WorkItem::EnqueuedLocalSize, WorkItem::LocalId, WorkItem::GlobalOffset];
                 let [group, size, local, offset] = parts.map(|part| self.work_item(b, part, dimension));

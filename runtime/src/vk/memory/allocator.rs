@@ -4,6 +4,7 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use rustc_hash::FxHashMap;
 
 use super::holes::{Holes, Position};
+use super::idle::IdleBlocks;
 use super::types::MemoryType;
 use super::{ALIGNMENT, Claim, Whole};
 use crate::os::HostSpan;
@@ -25,8 +26,14 @@ pub enum Tenant {
 
 #[derive(Default)]
 pub struct Allocator {
-    pools: FxHashMap<(MemoryType, Tenant), Pool>,
+    pools: FxHashMap<PoolKey, Pool>,
+    pub(super) idle: IdleBlocks,
+    /// The size of the pools' blocks, and the most that it has been.
+    used_bytes: u64,
+    peak_bytes: u64,
 }
+
+pub(super) type PoolKey = (MemoryType, Tenant);
 
 #[derive(Default)]
 struct Pool {
@@ -37,9 +44,9 @@ struct Pool {
     holes: Holes,
 }
 
-struct Block {
+pub(super) struct Block {
     whole: Whole,
-    len: u64,
+    pub len: u64,
     host: Option<HostSpan>,
     shared: bool,
 }
@@ -48,7 +55,7 @@ struct Block {
 pub struct Allocation {
     pub memory: vk::DeviceMemory,
     pub host: Option<HostSpan>,
-    pool: (MemoryType, Tenant),
+    pool: PoolKey,
     position: Position,
     len: u64,
 }
@@ -73,15 +80,42 @@ impl Allocator {
         tenant: Tenant,
     ) -> Result<Allocation> {
         let memory_type = gpu.caps.memory_types.choose(needs.memory_type_bits, wishes).ok_or(Error::NoSuchMemory)?;
-        let (pool, len) =
-            (self.pools.entry((memory_type, tenant)).or_default(), needs.size.next_multiple_of(ALIGNMENT));
-        let position = match pool.holes.take(len, needs.alignment) {
-            Some(position) => position,
-            None => pool.grow(gpu, memory_type, len)?,
+        let (key, len) = ((memory_type, tenant), needs.size.next_multiple_of(ALIGNMENT));
+        let (position, len) = match self.pools.entry(key).or_default().holes.take(len, needs.alignment) {
+            Some(position) => (position, len),
+            None => self.grow(gpu, key, len)?,
         };
-        let Block { whole, host, .. } = &pool.blocks[&position.0];
+        let Block { whole, host, .. } = &self.pools[&key].blocks[&position.0];
         let host = host.map(|host| host.part(position.1, len));
-        Ok(Allocation { memory: whole.handle, host, pool: (memory_type, tenant), position, len })
+        Ok(Allocation { memory: whole.handle, host, pool: key, position, len })
+    }
+
+    /// Adds a block, and takes at least its first `wanted` bytes.
+    fn grow(&mut self, gpu: &'static Gpu, key: PoolKey, wanted: u64) -> Result<(Position, u64)> {
+        let usual = self.pools[&key].usual_len(key.0);
+        let fits = |block: &Block| wanted <= block.len && (block.shared || block.len <= wanted + wanted / 4);
+        let block = match self.idle.take(key, fits) {
+            Some(block) => block,
+            None => {
+                self.limit_idle(key.0, usual.max(wanted));
+                Block::new(gpu, key.0, usual.max(wanted), wanted, wanted <= usual)?
+            }
+        };
+        self.used_bytes += block.len;
+        self.peak_bytes = self.peak_bytes.max(self.used_bytes);
+        // A small object in the rest of a large one's block would keep all of it.
+        let (pool, taken) = (self.pools.entry(key).or_default(), if block.shared { wanted } else { block.len });
+        pool.next_block += 1;
+        pool.shared_blocks += u32::from(block.shared);
+        pool.holes.give((pool.next_block, taken), block.len - taken);
+        pool.blocks.insert(pool.next_block, block);
+        Ok(((pool.next_block, 0), taken))
+    }
+
+    /// Idle blocks are never more than the program has needed at once, and never fill a heap beyond its half, which some
+    /// drivers answer by moving other memory out. `more` bytes of `memory_type` are about to be used.
+    fn limit_idle(&mut self, memory_type: MemoryType, more: u64) {
+        self.idle.shrink_to(self.peak_bytes.min((memory_type.heap_bytes / 2).saturating_sub(self.used_bytes + more)));
     }
 
     /// The size of all the blocks that are not device memory.
@@ -90,43 +124,45 @@ impl Allocator {
         pools.flat_map(|(_, pool)| pool.blocks.values()).map(|block| block.len).sum()
     }
 
-    /// An empty block goes back to the system, unless it is the last of its pool.
-    pub fn free(&mut self, Allocation { pool, position, len, .. }: Allocation) {
-        let pool = self.pools.get_mut(&pool).expect("an allocation has a pool");
+    /// An empty block becomes idle, unless it is the last of its pool.
+    pub fn free(&mut self, gpu: &'static Gpu, Allocation { pool: key, position, len, .. }: Allocation) {
+        let pool = self.pools.get_mut(&key).expect("an allocation has a pool");
         let (hole, block) = (pool.holes.give(position, len), &pool.blocks[&position.0]);
         if hole == block.len && (!block.shared || pool.shared_blocks > 1) {
             pool.shared_blocks -= u32::from(block.shared);
             pool.holes.remove((position.0, 0), hole);
-            pool.blocks.remove(&position.0);
+            self.used_bytes -= hole;
+            self.idle.add(gpu, key, pool.blocks.remove(&position.0).expect("the block was just seen"));
+            self.limit_idle(key.0, 0);
         }
     }
 }
 
 impl Pool {
-    /// Adds a block whose first `wanted` bytes are taken. When memory is short, a smaller one may still be had.
-    fn grow(&mut self, gpu: &'static Gpu, memory_type: MemoryType, wanted: u64) -> Result<Position> {
+    /// Of its next shared block.
+    fn usual_len(&self, memory_type: MemoryType) -> u64 {
         let is_mappable = memory_type.flags.contains(Flags::HOST_VISIBLE);
         let [first, largest] = if is_mappable { HOST_BLOCK_BYTES } else { DEVICE_BLOCK_BYTES };
         let share = (memory_type.heap_bytes / BLOCKS_PER_HEAP).next_multiple_of(1 << 20);
         let largest = if is_mappable { largest } else { share.clamp(first, largest) };
-        let usual = (first << self.shared_blocks.min(8)).min(largest);
+        (first << self.shared_blocks.min(8)).min(largest)
+    }
+}
+
+impl Block {
+    /// Of `len` bytes if they can be had, and otherwise of fewer, down to `least`.
+    fn new(gpu: &'static Gpu, memory_type: MemoryType, mut len: u64, least: u64, shared: bool) -> Result<Self> {
         let make = |len| {
             let whole = Whole::new(gpu, vk::MemoryAllocateInfo::default(), len, memory_type.index, Claim::Block)?;
-            let host = is_mappable.then(|| map(gpu, &whole, len)).transpose()?;
-            Ok::<_, Error>(Block { whole, len, host, shared: wanted <= usual })
+            let host = memory_type.flags.contains(Flags::HOST_VISIBLE).then(|| map(gpu, &whole, len)).transpose()?;
+            Ok(Self { whole, len, host, shared })
         };
-        let mut len = usual.max(wanted);
-        let block = loop {
+        loop {
             match make(len) {
-                Err(_) if len > wanted => len = (len / 8 / ALIGNMENT * ALIGNMENT).max(wanted),
-                outcome => break outcome?,
+                Err(_) if len > least => len = (len / 8 / ALIGNMENT * ALIGNMENT).max(least),
+                outcome => return outcome,
             }
-        };
-        self.next_block += 1;
-        self.shared_blocks += u32::from(block.shared);
-        self.holes.give((self.next_block, wanted), block.len - wanted);
-        self.blocks.insert(self.next_block, block);
-        Ok((self.next_block, 0))
+        }
     }
 }
 

@@ -4,6 +4,7 @@ mod allocator;
 mod caches;
 mod export;
 mod holes;
+mod idle;
 mod shared;
 mod spares;
 mod types;
@@ -101,9 +102,9 @@ impl Backing {
     }
 
     /// Follows the end of its buffer or image.
-    pub(super) fn free(&mut self, gpu: &Gpu) {
+    pub(super) fn free(&mut self, gpu: &'static Gpu) {
         if let Self::Allocated(allocation) = std::mem::replace(self, Self::None) {
-            gpu.allocator.lock().free(allocation);
+            gpu.allocator.lock().free(gpu, allocation);
         }
     }
 }
@@ -243,13 +244,29 @@ pub(super) fn suballocate(
     tenant: Tenant,
 ) -> Result<Allocation> {
     let attempt = || gpu.allocator.lock().allocate(gpu, needs, wishes, tenant);
-    gpu.spares.giving_way(attempt, |error| *error != Error::NoSuchMemory)
+    giving_way(gpu, attempt, |error| *error != Error::NoSuchMemory)
+}
+
+/// If `allocate` runs out of memory, frees what is kept for reuse and tries once more.
+fn giving_way<T, E>(
+    gpu: &Gpu,
+    mut allocate: impl FnMut() -> std::result::Result<T, E>,
+    is_shortage: impl Fn(&E) -> bool,
+) -> std::result::Result<T, E> {
+    let make_room = || {
+        let had_spares = gpu.spares.clear();
+        gpu.allocator.lock().idle.shrink_to(0) || had_spares
+    };
+    match allocate() {
+        Err(error) if is_shortage(&error) && make_room() => allocate(),
+        outcome => outcome,
+    }
 }
 
 /// An allocation for one object.
 fn allocate(gpu: &'static Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memory_type: u32) -> Result<Whole> {
     let attempt = || Whole::new(gpu, info, size, memory_type, Claim::Object);
-    gpu.spares.giving_way(attempt, |error| *error != BAD_HANDLE)
+    giving_way(gpu, attempt, |error| *error != BAD_HANDLE)
 }
 
 /// Imports memory for the unbound buffer or image that `owner` names.

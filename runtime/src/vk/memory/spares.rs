@@ -32,19 +32,8 @@ impl Spares {
         }
     }
 
-    pub(in crate::vk) fn clear(&self) {
-        self.0.lock().clear();
-    }
-
-    /// If `allocate` runs out of memory, frees the spares and tries once more.
-    pub(super) fn giving_way<T, E>(
-        &self,
-        mut allocate: impl FnMut() -> Result<T, E>,
-        is_shortage: impl Fn(&E) -> bool,
-    ) -> Result<T, E> {
-        match allocate() {
-            Err(error) if is_shortage(&error) && self.0.lock().drain(..).count() > 0 => allocate(),
-            outcome => outcome,
-        }
+    /// Tells whether there were any.
+    pub(in crate::vk) fn clear(&self) -> bool {
+        self.0.lock().drain(..).count() > 0
     }
 }

@@ -1,38 +1,44 @@
-//! CLBlast, on the benchmark's own queue and data.
-
-use std::ffi::CStr;
+//! CLBlast with its own tuning parameters, on the benchmark's queue and data.
 
 use anyhow::Result;
 
 use super::Bench;
-use super::data::{check_product, patterned};
-use crate::bench::row::Samples;
+use super::data::{check_product, compare, patterned};
+use crate::bench::samples::Samples;
+use crate::opencl::Buffer;
 use crate::opencl::clblast::ClBlast;
 
-/// The same on every platform, for each kernel that a product runs: tiles of 128 × 128, and 8 × 8 to a work-item.
-#[rustfmt::skip]
-const TUNING: [(&CStr, &[(&CStr, usize)]); 6] = [
-    (c"Xgemm", &[
-        (c"GEMMK", 0), (c"KREG", 1), (c"KWG", 16), (c"KWI", 2), (c"MDIMA", 16), (c"MDIMC", 16), (c"MWG", 128),
-        (c"NDIMB", 16), (c"NDIMC", 16), (c"NWG", 128), (c"SA", 1), (c"SB", 1), (c"STRM", 1), (c"STRN", 1),
-        (c"VWM", 4), (c"VWN", 4),
-    ]),
-    (c"GemmRoutine", &[(c"XGEMM_MIN_INDIRECT_SIZE", 1)]),
-    (c"Copy", &[(c"COPY_DIMX", 32), (c"COPY_DIMY", 8), (c"COPY_VW", 4), (c"COPY_WPT", 1)]),
-    (c"Pad", &[(c"PAD_DIMX", 32), (c"PAD_DIMY", 8), (c"PAD_WPTX", 1), (c"PAD_WPTY", 1)]),
-    (c"Transpose", &[(c"TRA_DIM", 8), (c"TRA_PAD", 1), (c"TRA_SHUFFLE", 1), (c"TRA_WPT", 4)]),
-    (c"Padtranspose", &[(c"PADTRA_PAD", 1), (c"PADTRA_TILE", 16), (c"PADTRA_WPT", 2)]),
-];
-
 impl Bench {
-    pub(super) fn clblast(&self) -> Result<Samples> {
-        let (queue, library, n) = (&self.queue, ClBlast::open()?, self.by_speed([128, 512, 2048, 4096]));
-        TUNING.iter().try_for_each(|(kernel, parameters)| library.tune(queue, kernel, parameters))?;
-        let (a, b) = (patterned(1, n * n), patterned(2, n * n));
-        let (c, scratch) = (queue.buffer(&vec![0f32; n * n])?, queue.empty_buffer(3 * 4 * n * n)?);
-        let buffers = [queue.buffer(&a)?, queue.buffer(&b)?, c, scratch];
-        let seconds = self.sample_kernels(|| library.multiply(queue, n, &buffers))?;
-        check_product(&a, &b, &queue.contents(&buffers[2], n * n)?, n)?;
-        Ok(Samples::new(2.0 * (n as f64).powi(3), format!("n = {n}"), seconds))
+    pub(super) fn clblast(&self) -> Result<Vec<Samples>> {
+        let (queue, n) = (&self.queue, self.by_speed([128, 512, 2048, 4096]));
+        let (blas, length) = (self.at_first(|| ClBlast::open(queue))?, n * n);
+        let (a, b) = (patterned(1, length), patterned(2, length));
+        let (on_a, on_b) = self.at_first(|| Ok((queue.buffer(&a)?, queue.buffer(&b)?)))?;
+        // The routine's first result, in a buffer of zeros, is the one that is checked.
+        let part =
+            |name: &str, n: usize, routine: &dyn Fn(&Buffer) -> Result<()>, check: &dyn Fn(&[f32]) -> Result<()>| {
+                let output = queue.buffer(&vec![0f32; length])?;
+                self.at_first(|| routine(&output).and_then(|()| queue.finish()))?;
+                check(&queue.contents(&output, length)?)?;
+                let seconds = self.sample_kernels(|| routine(&output))?;
+                queue.release(output).map(|()| Samples::new(1.0, format!("n = {n}"), seconds).named(name))
+            };
+        let dot = |x: &[f32], y: &[f32]| x.iter().zip(y).map(|(&x, &y)| f64::from(x * y)).sum::<f64>() as f32;
+        let gemm = |name, n: usize| {
+            let check = |c: &[f32]| check_product(&a[..n * n], &b[..n * n], &c[..n * n], n);
+            part(name, n, &|c| blas.gemm(n, &on_a, &on_b, c), &check)
+        };
+        Ok(vec![
+            part("axpy", length, &|y| blas.axpy(length, &on_a, y), &|y| compare(y, 0.0, |i| a[i]))?,
+            part("dot", length, &|sum| blas.dot(length, &on_a, &on_b, sum), &|sum| {
+                compare(&sum[..1], 0.0, |_| dot(&a, &b))
+            })?,
+            part("gemv", n, &|y| blas.gemv(n, &on_a, &on_b, y), &|y| {
+                compare(&y[..n], 0.0, |i| dot(&a[i * n..], &b[..n]))
+            })?,
+            part("ger", n, &|c| blas.ger(n, &on_a, &on_b, c), &|c| compare(c, 0.0, |i| a[i / n] * b[i % n]))?,
+            gemm("gemm-small", n / 8)?,
+            gemm("gemm", n)?,
+        ])
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::Bench;
 use super::data::{compare, generate, patterned, random};
 use super::vulkan::VulkanTransforms;
-use crate::bench::row::Samples;
+use crate::bench::samples::Samples;
 use crate::bench::vkfft::{OpenClTransforms, Transforms};
 
 /// The outputs of a transform that the host computes again.
@@ -26,7 +26,8 @@ impl Bench {
                 return queues
                     .best(|queue| self.time_transforms(&VulkanTransforms::new(queue, library, shape, bytes)?, shape));
             }
-            self.time_transforms(&OpenClTransforms::new(&self.queue, library, shape, bytes)?, shape).map(Some)
+            let transforms = self.at_first(|| OpenClTransforms::new(&self.queue, library, shape, bytes))?;
+            self.time_transforms(&transforms, shape).map(Some)
         };
         sides.iter().map(measure).filter_map(Result::transpose).collect()
     }
@@ -35,7 +36,7 @@ impl Bench {
     fn time_transforms(&self, transforms: &impl Transforms, [width, height, count]: [usize; 3]) -> Result<Samples> {
         let (points, repeats) = (width * height, self.repeats());
         let input = patterned(1, 2 * points * count);
-        transforms.write(&input)?;
+        self.at_first(|| transforms.write(&input).and_then(|()| transforms.sequence(vec![false, true])?()))?;
         let seconds = self.sample(transforms.sequence([false, true].repeat(repeats as usize))?)?;
 
         transforms.write(&input)?;

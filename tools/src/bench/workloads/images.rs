@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Bench;
 use super::data::{compare, generate, random};
-use crate::bench::row::Samples;
+use super::{Bench, size_name};
+use crate::bench::samples::Samples;
 use crate::opencl::Argument;
 
 const BINOMIAL: [f32; 5] = [0.0625, 0.25, 0.375, 0.25, 0.0625];
@@ -20,7 +20,7 @@ impl Bench {
 
     pub(super) fn convolution(&self) -> Result<Samples> {
         let (queue, side) = (&self.queue, self.image_side());
-        let (input, output, pixels) = (queue.image(side)?, queue.image(side)?, noise(1, side));
+        let (input, output, pixels) = (queue.image([side; 2])?, queue.image([side; 2])?, noise(1, side));
         queue.write_image(&input, &pixels)?;
         let weights = queue.buffer(&generate(25, |tap| BINOMIAL[tap / 5] * BINOMIAL[tap % 5]))?;
         let arguments = [Argument::Image(&output), Argument::Image(&input), Argument::Buffer(&weights)];
@@ -44,9 +44,34 @@ impl Bench {
         Ok(Samples::new((side * side) as f64, format!("{side} x {side}"), seconds))
     }
 
+    pub(super) fn temporary_images(&self) -> Result<Vec<Samples>> {
+        /// `touch_image.cl` writes one pixel in a square with this side.
+        const STEP: usize = 32;
+        let queue = &self.queue;
+        let kernel = queue.kernel(&queue.build(include_str!("cl/touch_image.cl"))?, "touch_image", &[])?;
+        let shape =
+            |bytes: usize| [(bytes / 4).ilog2().div_ceil(2), (bytes / 4).ilog2() / 2].map(|power| 1usize << power);
+        let measure = |bytes: usize| {
+            let size @ [width, height] = shape(bytes);
+            let create_and_use = || {
+                let image = queue.image(size)?;
+                queue.set_argument(&kernel, 0, &Argument::Image(&image))?;
+                queue.launch(&kernel, size.map(|side| side / STEP), None).and_then(|()| queue.finish()).map(|()| image)
+            };
+            let (checked, mut pixels) = (create_and_use()?, vec![[0; 4]; width * height]);
+            queue.read_image(&checked, &mut pixels)?;
+            let written: Vec<_> = pixels.chunks(width).step_by(STEP).flat_map(|row| row.iter().step_by(STEP)).collect();
+            compare(&generate(written.len(), |at| written[at][0]), 0.0, |at| (at % (width / STEP) % 255 + 1) as u8)?;
+            queue.release_image(checked)?;
+            Ok(Samples::per_call(self.sample(|| queue.release_image(create_and_use()?))?).named(size_name(bytes)))
+        };
+        let widest = queue.widest_image()?;
+        self.temporary_sizes().filter(|&bytes| shape(bytes)[0] <= widest).map(measure).collect()
+    }
+
     pub(super) fn image_transfer(&self, writes: bool) -> Result<Samples> {
         let (queue, side) = (&self.queue, self.image_side());
-        let (image, mut first, mut host) = (queue.image(side)?, noise(1, side), noise(2, side));
+        let (image, mut first, mut host) = (queue.image([side; 2])?, noise(1, side), noise(2, side));
         queue.write_image(&image, &first)?;
         let seconds = if writes {
             let seconds = self.sample(|| queue.write_image(&image, &host).and_then(|()| queue.finish()))?;

@@ -5,7 +5,7 @@ use bytemuck::{Pod, cast_slice};
 
 use super::Bench;
 use super::data::{check_maths, check_product, compare, generate, maths_input, patterned, random};
-use crate::bench::row::Samples;
+use crate::bench::samples::Samples;
 use crate::opencl::{Argument, Buffer, Kernel};
 
 pub const TRIAD: &str = include_str!("cl/triad.cl");
@@ -62,6 +62,16 @@ impl Bench {
         let (seconds, a) = self.time(&self.job(TRIAD, "triad", length, &[&b, &c], None)?, [length], None)?;
         compare(&a, 0.0, |i| b[i] + 3.0 * c[i])?;
         Ok(Samples::new(12.0 * length as f64, format!("3 x {}", mebibytes(length)), seconds))
+    }
+
+    pub(super) fn wide_loads(&self) -> Result<Samples> {
+        let length = self.words(1 << 30, 64 << 20);
+        let (input, items) = (patterned(1, length), length / 256);
+        let job = self.job(include_str!("cl/wide_loads.cl"), "wide_loads", items, &[&input], None)?;
+        let (seconds, sums) = self.time(&job, [items], Some([GROUP]))?;
+        let vector = |item: usize, round: usize| 16 * (item / GROUP * GROUP * 16 + item % GROUP + round * GROUP);
+        compare(&sums, 0.0, |item| (0..16).flat_map(|round| &input[vector(item, round)..][..16]).sum::<f32>())?;
+        Ok(Samples::new(4.0 * length as f64, mebibytes(length), seconds))
     }
 
     pub(super) fn maths(&self, sparsely: bool) -> Result<Samples> {

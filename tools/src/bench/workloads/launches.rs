@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::data::compare;
 use super::{Bench, timed};
-use crate::bench::row::Samples;
+use crate::bench::samples::Samples;
 use crate::opencl::{Argument, Buffer, Kernel};
 
 pub const INCREMENT: &str = include_str!("cl/increment.cl");
@@ -42,7 +42,39 @@ impl Bench {
         Ok(Samples::new(count as f64, String::new(), seconds))
     }
 
-    /// The same launches from a command buffer. A platform that has none does its best, which is to enqueue them.
+    pub(super) fn flushed_launches(&self, count: usize) -> Result<Samples> {
+        let (queue, (kernel, buffers)) = (&self.queue, self.counters(1)?);
+        let mut launches = 0;
+        let seconds = self.sample(|| {
+            (0..count).try_for_each(|_| queue.launch(&kernel, [ITEMS], Some([ITEMS])).and_then(|()| queue.flush()))?;
+            launches += count;
+            queue.finish()
+        })?;
+        self.check_counts(&buffers, |_| launches)?;
+        Ok(Samples::new(count as f64, String::new(), seconds))
+    }
+
+    /// Each local size up to 128 once, as a search for the best one has them, with and without a barrier.
+    pub(super) fn new_local_sizes(&self) -> Result<Vec<Samples>> {
+        const GROUPS: usize = 16;
+        let (queue, seed, most) = (&self.queue, self.variant, if self.quick { 12 } else { 128 });
+        // No cache has seen this source.
+        let program = queue.build(&format!("#define SEED {seed}\n{}", include_str!("cl/local_sizes.cl")))?;
+        let measure = |name: &str| {
+            let output = queue.empty_buffer(4 * GROUPS * most)?;
+            let kernel = queue.kernel(&program, name, &[Argument::Buffer(&output)])?;
+            let launch = |size: usize| {
+                let seconds =
+                    timed(|| queue.launch(&kernel, [GROUPS * size], Some([size])).and_then(|()| queue.finish()))?;
+                let mirrored = |item: usize| seed + (item / size * 1000 + size - 1 - item % size) as u32;
+                compare(&queue.contents::<u32>(&output, GROUPS * size)?, 0.0, mirrored).map(|()| seconds)
+            };
+            Ok(Samples::per_call((1..=most).map(launch).collect::<Result<_>>()?).named(name))
+        };
+        ["alone", "together"].into_iter().map(measure).collect()
+    }
+
+    /// Launches from a command buffer. A platform that has none does its best, which is to enqueue them.
     pub(super) fn replay(&self, count: usize, buffers: usize) -> Result<Samples> {
         let Some(api) = self.queue.command_buffers(false)? else {
             return Ok(Samples { size: "enqueued".into(), ..self.launches(count, buffers)? });

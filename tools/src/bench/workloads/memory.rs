@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::Bench;
 use super::data::{compare, patterned};
-use crate::bench::row::Samples;
+use super::{Bench, size_name};
+use crate::bench::samples::Samples;
 use crate::opencl::{Argument, Buffer, Kernel};
 
 /// The words for each that `touch.cl` writes.
@@ -23,6 +23,19 @@ impl Bench {
             Ok(Samples { part: part.into(), ..Samples::new(count as f64, format!("{count} at once"), seconds) })
         };
         sizes.into_iter().filter(|&(_, length)| length <= room).map(measure).collect()
+    }
+
+    pub(super) fn temporary_buffers(&self) -> Result<Vec<Samples>> {
+        let kernel = self.queue.kernel(&self.queue.build(include_str!("cl/touch.cl"))?, "touch", &[])?;
+        let measure =
+            |bytes: usize| Ok(Samples::per_call(self.buffer_lives(&kernel, bytes / 4, 1)?).named(size_name(bytes)));
+        self.temporary_sizes().map(measure).collect()
+    }
+
+    /// In bytes, those that the device has room for.
+    pub(super) fn temporary_sizes(&self) -> impl Iterator<Item = usize> {
+        let room = 4 * self.words(512 << 20, 64 << 20);
+        [1, 16, 64, 512].into_iter().map(|mebibytes| mebibytes << 20).filter(move |&bytes| bytes <= room)
     }
 
     /// Times the lives of `count` buffers. They overlap, so that a driver cannot hand out one block again and again,

@@ -7,21 +7,29 @@ mod images;
 mod kernels;
 mod launches;
 mod memory;
+mod queues;
 mod start;
+mod trips;
 #[allow(unsafe_code)]
 mod vulkan;
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::row::{Row, Samples};
+use super::row::Row;
+use super::samples::Samples;
 use crate::opencl::Queue;
 
 pub struct Bench {
     pub queue: Queue,
     pub startup: Duration,
+    /// The seconds of the start-up, of planning, and of each part's first round.
+    pub first_run: Cell<f64>,
+    /// How many samples to take, where time is not to decide.
+    pub rounds: Option<usize>,
     pub quick: bool,
     pub variant: u32,
     /// The one that was built for the row.
@@ -33,6 +41,7 @@ impl Bench {
     pub fn measure(&self, row: Row) -> Result<Vec<(Row, Samples)>> {
         let batch = if self.quick { 50 } else { 1000 };
         let transfer_length = self.words(256 << 20, 64 << 20);
+        let several = |parts: Vec<Samples>| Ok(parts.into_iter().map(|part| (row, part)).collect());
         let samples = match row {
             Row::BuildCold | Row::FirstResultCold => return self.start(Row::BuildCold, Row::FirstResultCold),
             Row::Startup | Row::BuildCached | Row::FirstResultWarm => {
@@ -43,6 +52,8 @@ impl Bench {
             Row::VulkanWait => self.vulkan_wait()?,
             Row::LaunchChained => Some(self.launches(batch, 1)?),
             Row::LaunchIndependent => Some(self.launches(batch, batch)?),
+            Row::LaunchFlush => Some(self.flushed_launches(batch)?),
+            Row::LaunchNewSize => return several(self.new_local_sizes()?),
             Row::ReplayChained => Some(self.replay(batch, 1)?),
             Row::ReplayIndependent => Some(self.replay(batch, batch)?),
             Row::ReplayCallShort => self.replay_call(10)?,
@@ -58,9 +69,14 @@ impl Bench {
             Row::Nbody => Some(self.nbody()?),
             Row::Spmv => Some(self.spmv()?),
             Row::Maths | Row::MathsSparse => Some(self.maths(row == Row::MathsSparse)?),
+            Row::WideLoads => Some(self.wide_loads()?),
             Row::ResidentGroups => Some(self.resident()?),
             Row::VulkanResident => self.vulkan_resident()?,
-            Row::Convolution | Row::ImageWrite | Row::ImageRead if !self.queue.has_images()? => None,
+            Row::Convolution | Row::ImageWrite | Row::ImageRead | Row::TemporaryImage
+                if !self.queue.has_images()? =>
+            {
+                None
+            }
             Row::Convolution => Some(self.convolution()?),
             Row::ImageWrite | Row::ImageRead => Some(self.image_transfer(row == Row::ImageWrite)?),
             Row::Write | Row::Read => Some(self.transfer(row == Row::Write, transfer_length)?),
@@ -68,14 +84,17 @@ impl Bench {
             Row::WriteSmall | Row::ReadSmall => {
                 Some(Samples::per_call(self.transfer(row == Row::WriteSmall, 1024)?.seconds))
             }
-            Row::BufferCreate => return Ok(self.buffer_create()?.into_iter().map(|part| (row, part)).collect()),
-            Row::Clblast => Some(self.clblast()?),
-            Row::Vkfft | Row::VulkanVkfft => {
-                return Ok(self.vkfft(row.is_plain_vulkan())?.into_iter().map(|part| (row, part)).collect());
-            }
-            Row::Hashcat | Row::ClpeakBandwidth | Row::ClpeakFp32 | Row::ClpeakFp64 | Row::ClpeakInteger => {
-                bail!("{} is a program of its own", row.name())
-            }
+            Row::BufferCreate => return several(self.buffer_create()?),
+            Row::TemporaryBuffer => return several(self.temporary_buffers()?),
+            Row::TemporaryImage => return several(self.temporary_images()?),
+            Row::RoundTrip => return several(self.round_trips()?),
+            Row::MapTrip => return several(self.map_trips()?),
+            Row::TwoQueues => Some(self.two_queues()?),
+            Row::TransferBeside => return several(self.transfers_beside_kernels()?),
+            Row::WaitLoad => return several(self.wait_loads()?),
+            Row::Clblast => return several(self.clblast()?),
+            Row::Vkfft | Row::VulkanVkfft => return several(self.vkfft(row.is_plain_vulkan())?),
+            _ => bail!("{} is a program of its own", row.name()),
         };
         Ok(samples.map(|samples| (row, samples)).into_iter().collect())
     }
@@ -105,6 +124,9 @@ impl Bench {
 
     /// Runs `work`, which returns the time that counts, over and over, after a warm-up for pipelines and clocks.
     fn sample_part(&self, mut work: impl FnMut() -> Result<f64>) -> Result<Vec<f64>> {
+        if let Some(rounds) = self.rounds {
+            return (0..rounds).map(|_| work()).collect();
+        }
         let mut repeat = |least: usize, span: Duration| {
             let mut seconds = Vec::new();
             let began = Instant::now();
@@ -116,6 +138,12 @@ impl Bench {
         // NVIDIA's Vulkan driver takes a third of a second to raise a lowered clock.
         repeat(2, Duration::from_millis(500))?;
         repeat(if self.quick { 3 } else { 7 }, Duration::from_millis(200))
+    }
+
+    /// Counts `work` towards the application's first run.
+    fn at_first<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        work().inspect(|_| self.first_run.update(|seconds| seconds + start.elapsed().as_secs_f64()))
     }
 
     fn sample(&self, mut work: impl FnMut() -> Result<()>) -> Result<Vec<f64>> {
@@ -143,6 +171,11 @@ impl Bench {
         let seconds = self.sample(|| (0..repeats).try_for_each(|_| launch()).and_then(|()| self.queue.finish()))?;
         Ok(seconds.iter().map(|total| total / f64::from(repeats)).collect())
     }
+}
+
+/// As in `4KiB` or `32MiB`.
+fn size_name(bytes: usize) -> String {
+    if bytes < 1 << 20 { format!("{}KiB", bytes >> 10) } else { format!("{}MiB", bytes >> 20) }
 }
 
 fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {

@@ -8,7 +8,8 @@ use super::Bench;
 use super::data::{check_maths, check_product, compare, generate, maths_input, patterned};
 use super::kernels::{MATHS, SGEMM, SGEMM_TILE, TRIAD};
 use super::launches::INCREMENT;
-use crate::bench::row::{Row, Samples};
+use crate::bench::row::Row;
+use crate::bench::samples::Samples;
 use crate::opencl::{Argument, Buffer};
 
 impl Bench {

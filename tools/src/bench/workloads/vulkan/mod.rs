@@ -17,7 +17,7 @@ use super::Bench;
 use super::data::{compare, patterned};
 use super::kernels::{RESIDENT_GROUPS, resident_groups};
 use super::memory::transfer_samples;
-use crate::bench::row::Samples;
+use crate::bench::samples::Samples;
 use dispatch::Dispatch;
 use download::Download;
 use queue::Queue;

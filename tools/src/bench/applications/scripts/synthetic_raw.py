@@ -1,6 +1,7 @@
 """Makes a camera raw file from nothing: a test chart behind a Bayer filter, with sensor noise, as a DNG."""
 
 import struct
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ COLOUR_MATRIX = [3.2406, -1.5372, -0.4986, -0.9689, 1.8758, 0.0415, 0.0557, -0.2
 BYTE, ASCII, SHORT, LONG, RATIONAL, SIGNED_RATIONAL = 1, 2, 3, 4, 5, 10
 
 
-def chart(width, height):
+def chart(width: int, height: int) -> Any:
     """Linear RGB: colour patches, a sweep of hues, and rings that grow ever finer."""
     y, x = np.mgrid[:height, :width] / np.array([height, width])[:, None, None]
     hues = 0.25 + 0.22 * np.cos(2 * np.pi * (x[..., None] - np.arange(3) / 3))
@@ -20,14 +21,14 @@ def chart(width, height):
     return np.select([y[..., None] < 1 / 3, y[..., None] < 1 / 2], [patches, hues], rings[..., None])
 
 
-def mosaic(picture):
+def mosaic(picture: Any) -> Any:
     rows, columns = np.indices(picture.shape[:2])
     light = picture[rows, columns, rows % 2 + columns % 2]
     photons = np.random.default_rng(2).poisson(light * 1500) / 1500
     return (photons.clip(0, 1) * WHITE).astype("<u2")
 
 
-def encode(kind, values):
+def encode(kind: int, values: Any) -> tuple[int, bytes]:
     """The number of values in a TIFF field, and their bytes."""
     if kind == ASCII:
         return len(values) + 1, values.encode() + b"\0"
@@ -36,7 +37,7 @@ def encode(kind, values):
     return len(values), struct.pack(f"<{len(values)}{ {BYTE: 'B', SHORT: 'H', LONG: 'I'}[kind] }", *values)
 
 
-def dng(width, height):
+def dng(width: int, height: int) -> bytes:
     pixels = mosaic(chart(width, height)).tobytes()
     header_bytes = 8
     fields = [

@@ -4,15 +4,15 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::{find, output_of};
-use crate::bench::row::Samples;
-use crate::bench::worker::Platform;
+use super::platforms::Platform;
+use super::programs::{find, output_of};
+use super::samples::Samples;
 
 /// `test` is clpeak's option. Gives nothing if the device lacks the type.
 pub fn measure(platform: &Platform, test: &str) -> Result<Vec<Samples>> {
     let mut command = Command::new(find("clpeak")?);
-    let index = platform.offer_through_loader(&mut command)?;
-    let text = output_of(command.args(["--platform", &index.to_string(), "--device", "0", test]), &[0])?;
+    platform.offer_through_loader(&mut command)?;
+    let text = output_of(command.args(["--platform", &platform.index.to_string(), "--device", "0", test]), &[0])?;
     let widths = parse(&text);
     ensure!(widths.len() == 5 || text.contains("Skipped"), "clpeak gave no figures: {}", text.trim());
     Ok(widths)
@@ -23,12 +23,9 @@ fn parse(text: &str) -> Vec<Samples> {
     let width = |line: &str| {
         let (name, figure) = line.split_once(':')?;
         let (name, figure) = (name.trim(), figure.trim().parse::<f64>().ok()?);
-        ["float", "double", "int"].contains(&name.trim_end_matches(char::is_numeric)).then(|| Samples {
-            part: name.into(),
-            work: figure * 1e9,
-            seconds: vec![1.0],
-            size: String::new(),
-        })
+        ["float", "double", "int"]
+            .contains(&name.trim_end_matches(char::is_numeric))
+            .then(|| Samples::new(figure * 1e9, String::new(), vec![1.0]).named(name))
     };
     text.lines().filter_map(width).collect()
 }
