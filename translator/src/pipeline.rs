@@ -44,6 +44,9 @@ pub const PASSES: &[Pass] = passes! {
     Inlined "simplify-memory": |k| simplify_and_promote(&mut k.func, k.job.variables);
     Inlined "mark-read-only": |k| k.mark_read_only();
     Inlined "hoist-loads": |k| hoist_loads::run(&mut k.func);
+    Inlined "float-atomics": |k| if k.job.target.features.float32_atomic_add && float_atomics::run(&mut k.func) {
+        simplify(&mut k.func, k.job.variables)
+    };
     Inlined "coalesce": |k| coalesce::run(&mut k.func);
     Inlined "overlap-loads": |k| overlap_loads::run(&mut k.func, &k.job.target.tuning);
     Inlined "lower-memory": |k| k.lower_memory()?;

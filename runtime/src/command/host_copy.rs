@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::copier::Copier;
 use super::{Access, Area};
 use crate::error::Result;
 use crate::object::Executor;
@@ -19,6 +20,7 @@ pub struct HostCopy {
     host: HostSpan,
     host_layout: Layout,
     route: Route,
+    copier: Option<Copier>,
 }
 
 #[derive(Clone)]
@@ -75,7 +77,11 @@ impl HostCopy {
         } else {
             Route::Bulk
         };
-        Self { direction, area, host, host_layout, route }
+        let copier = match (&route, area.place()) {
+            (Route::Pinned(..) | Route::Staged, Place::Bytes(_, layout)) => Copier::for_copy(executor, layout),
+            _ => None,
+        };
+        Self { direction, area, host, host_layout, route, copier }
     }
 
     pub(super) fn make_resident(&self, executor: &Executor, wait: Wait) -> Result<bool> {
@@ -112,6 +118,10 @@ impl HostCopy {
             (Route::InPlace, Place::Bytes(memory, layout)) => Some((memory, layout.span())),
             _ => None,
         }
+    }
+
+    pub fn is_read(&self) -> bool {
+        self.direction == Direction::ToHost
     }
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
@@ -191,9 +201,13 @@ impl HostCopy {
             Some((memory, offsets)) => recorder.fetch(memory, offsets),
             None => {}
         }
-        match other {
-            Some(other) => recorder.exchange(self.direction, self.area.place(), other),
-            None => recorder.follow_uses(&[self.device_use()]),
+        match (other, self.area.place()) {
+            (Some(other), Place::Bytes(own, at)) if self.direction == Direction::ToDevice => {
+                Copier::copy(self.copier, recorder, other, (own, at))
+            }
+            (Some(other), Place::Bytes(own, at)) => Copier::copy(self.copier, recorder, (own, at), other),
+            (Some(other), place) => recorder.exchange(self.direction, place, other),
+            (None, _) => recorder.follow_uses(&[self.device_use()]),
         }
         if self.direction == Direction::ToHost {
             recorder.writes_host(host.addresses());

@@ -1,6 +1,7 @@
 //! Commands as validated data. They know no queue or event, so a command buffer can hold them too.
 
 mod area;
+mod copier;
 mod device_enqueue;
 mod dispatch;
 mod external;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::copier::Copier;
 use crate::device::InternalKernel;
 use crate::error::{Result, ensure, error};
 use crate::memory::{Buffer, Intent};
@@ -111,6 +112,7 @@ pub struct DeviceCopy {
     pub from: Region,
     pub to: Region,
     kernel: Option<InternalKernel>,
+    copier: Option<Copier>,
 }
 
 impl DeviceCopy {
@@ -125,11 +127,13 @@ impl DeviceCopy {
         let by_kernel =
             source.runs().max(target.runs()) > MAX_ROWS_WITHOUT_KERNEL && source.extent[0] <= MAX_ROW_BYTES_FOR_KERNEL;
         let kernel = by_kernel.then(|| executor.transfer_kernel("copy_box")).transpose()?;
-        Ok(Self { from, to, kernel })
+        Ok(Self { from, to, kernel, copier: Copier::for_copy(executor, source) })
     }
 
     pub(super) fn encode(&self, recorder: &mut Recorder<'_>) {
-        let Some(kernel) = &self.kernel else { return recorder.copy(self.from.place(), self.to.place()) };
+        let Some(kernel) = &self.kernel else {
+            return Copier::copy(self.copier, recorder, self.from.place(), self.to.place());
+        };
         let (source, target) = (self.from.layout, self.to.layout);
         let (read, written) = (self.from.memory.addresses(source.span()), self.to.memory.addresses(target.span()));
         let measures =

@@ -1,15 +1,21 @@
 //! The Vulkan device behind an OpenCL device. A context keeps the one that it was made with, even when that is lost;
 //! later contexts get a new one.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use clinker_translator::Target;
 use parking_lot::Mutex;
 
-use super::internal;
+use super::internal::{self, InternalKernel};
 use crate::compile::Linked;
 use crate::error::Result;
 use crate::stream::Streams;
 use crate::sync::Lazy;
 use crate::vk::Adapter;
+
+/// So many copies come before the kernel for them is made.
+const PLAIN_COPIES: u32 = 32;
 
 static ALL_HARDWARE: Mutex<Vec<&'static Hardware>> = Mutex::new(Vec::new());
 
@@ -24,6 +30,8 @@ pub struct Connection {
     adapter: &'static Adapter,
     streams: Lazy<&'static Streams>,
     transfer_kernels: Lazy<Linked>,
+    copy_kernel: OnceLock<Option<InternalKernel>>,
+    copies: AtomicU32,
 }
 
 impl Hardware {
@@ -59,7 +67,8 @@ impl Hardware {
 
 impl Connection {
     fn new(adapter: &'static Adapter) -> &'static Self {
-        Box::leak(Box::new(Self { adapter, streams: Lazy::new(), transfer_kernels: Lazy::new() }))
+        let (copy_kernel, copies) = Default::default();
+        Box::leak(Box::new(Self { adapter, streams: Lazy::new(), transfer_kernels: Lazy::new(), copy_kernel, copies }))
     }
 
     pub fn streams(&self) -> Result<&'static Streams> {
@@ -68,6 +77,11 @@ impl Connection {
 
     pub fn streams_in_use(&self) -> Option<&'static Streams> {
         self.streams.get().copied()
+    }
+
+    pub fn copy_kernel(&self, make: impl FnOnce() -> Result<InternalKernel>) -> Option<&InternalKernel> {
+        let is_due = self.copy_kernel.get().is_some() || self.copies.fetch_add(1, Relaxed) >= PLAIN_COPIES;
+        is_due.then(|| self.copy_kernel.get_or_init(|| make().ok()))?.as_ref()
     }
 
     /// `target` is the same in every call.

@@ -95,11 +95,15 @@ pub fn attempt(
     // A wait for another program holds up its whole batch.
     let joiner = || Joiner { queue: queue.key(), launch: command.independent_launch() };
     stream.submit_deferred(|| (!matches!(command, Command::External(_))).then(joiner));
+    let is_launch = matches!(command, Command::Dispatch(_) | Command::Play(_));
+    let is_awaited_read = event.is_some() && matches!(command, Command::HostCopy(copy) if copy.is_read());
+    if is_launch {
+        stream.flush_awaited_read();
+    }
     let Some((mut recorder, space)) = command.begin(stream, wait)? else { return Ok(Attempt::MustWait) };
     let timer = timed.then(|| recorder.start_timer()).flatten();
     command.encode(&mut recorder, space);
-    let (prints, eager) =
-        (command.prints(), submit == Submit::Eagerly && matches!(command, Command::Dispatch(_) | Command::Play(_)));
+    let (prints, eager) = (command.prints(), submit == Submit::Eagerly && is_launch);
     if let Some(command) = slot.take() {
         command.keep_alive(&mut recorder);
     }
@@ -109,6 +113,9 @@ pub fn attempt(
         (None, None) => {}
     }
     let ticket = if eager { recorder.end_eagerly() } else { recorder.end() };
+    if is_awaited_read {
+        stream.note_awaited_read(ticket);
+    }
     // Without timestamps, a command ends when the host sees it end.
     if prints || (timed && stream.gpu.caps.timestamp_bits == 0) {
         stream.watch(ticket);

@@ -14,9 +14,9 @@ use crate::os::HostSpan;
 use crate::ranges::Span;
 use crate::vk::{self, CopyRegion, Memory, Placement};
 
-const SLOT_BYTES: u64 = 4 << 20;
+const MAX_SLOT_BYTES: u64 = 4 << 20;
 /// Less than this is not worth the start of a thread.
-const BYTES_PER_THREAD: u64 = 4 << 20;
+const BYTES_PER_THREAD: u64 = 1 << 20;
 const MAX_THREADS: u64 = 8;
 /// A read this large outgrows the caches, which `memcpy` cannot tell from one chunk of it.
 const MIN_STREAMED_BYTES: u64 = 32 << 20;
@@ -103,7 +103,7 @@ impl Chunks {
         } else {
             (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS)
         };
-        let step = (len / threads / 4).next_multiple_of(4096).clamp(512 << 10, SLOT_BYTES);
+        let step = (len / threads / 4).next_multiple_of(4096).clamp(256 << 10, MAX_SLOT_BYTES);
         Self { len, step, threads, next: AtomicU64::new(0) }
     }
 
@@ -164,9 +164,10 @@ impl Stream {
         let chunks = Chunks::of(transfer.place.packed_len());
         chunks.share(|| {
             let spare = self.all.bulk.lanes.lock().pop();
-            let lane = match spare {
+            // Pinning is slow, so a lane is no larger than transfers have needed.
+            let lane = match spare.filter(|lane| lane.len() >= 2 * chunks.step) {
                 Some(lane) => lane,
-                None => Arc::new(Memory::new(self.gpu, 2 * SLOT_BYTES, Placement::Cached)?),
+                None => Arc::new(Memory::new(self.gpu, 2 * chunks.step.next_power_of_two(), Placement::Cached)?),
             };
             match transfer.direction {
                 Direction::ToDevice => self.upload(&transfer, &chunks, &lane)?,
@@ -184,7 +185,7 @@ impl Stream {
         let pinned = lane.host().expect("lanes are mapped");
         let (mut tickets, mut turn) = ([0; 2], 0);
         while let Some(chunk) = chunks.take() {
-            let slot = Layout::linear(turn as u64 * SLOT_BYTES, chunk.end - chunk.start);
+            let slot = Layout::linear(turn as u64 * chunks.step, chunk.end - chunk.start);
             self.wait(tickets[turn])?;
             copy_on_host(transfer.host, pinned, transfer.host_layout.regions(chunk.clone(), slot, 0));
             lane.flush(slot.span())?;
@@ -200,7 +201,7 @@ impl Stream {
         let pinned = lane.host().expect("lanes are mapped");
         let request = |turn: u64| -> vk::Result<_> {
             let Some(chunk) = chunks.take() else { return Ok(None) };
-            let slot = Layout::linear(turn * SLOT_BYTES, chunk.end - chunk.start);
+            let slot = Layout::linear(turn * chunks.step, chunk.end - chunk.start);
             let mut recorder = self.record()?;
             recorder.exchange_part(Direction::ToHost, transfer.place, chunk.clone(), lane, slot.offset);
             recorder.show_to_host();

@@ -71,6 +71,8 @@ pub struct Stream {
     watched: AtomicU64,
     deferred: AtomicU64,
     watched_later: AtomicU64,
+    /// The newest ticket with a read that has an event.
+    awaited_read: AtomicU64,
     /// In nanoseconds, how long the application's last wait took.
     last_wait: AtomicU64,
     /// The next enqueue should look for finished batches.
@@ -132,6 +134,7 @@ impl Stream {
             watched: AtomicU64::new(0),
             deferred: AtomicU64::new(0),
             watched_later: AtomicU64::new(0),
+            awaited_read: AtomicU64::new(0),
             last_wait: AtomicU64::new(0),
             has_new_submission: AtomicBool::new(false),
             watcher: Worker::new("clinker-watch"),
@@ -230,6 +233,17 @@ impl Stream {
     /// Whether every command so far has retired.
     pub fn is_idle(&self) -> bool {
         self.has_retired(self.last_ticket())
+    }
+
+    /// A program that reads with an event and then launches more means to go on with the result while those run. So
+    /// they must not share its batch.
+    pub fn note_awaited_read(&self, ticket: u64) {
+        self.awaited_read.store(ticket, Relaxed);
+    }
+
+    #[inline]
+    pub fn flush_awaited_read(&self) {
+        self.flush(self.awaited_read.load(Relaxed));
     }
 
     /// Makes sure that the device will reach `ticket`.

@@ -6,6 +6,7 @@ pub mod clean_branches;
 pub mod close_loops;
 pub mod coalesce;
 pub mod dce;
+pub mod float_atomics;
 pub mod fold_bounded;
 pub mod fold_values;
 pub mod guard_loads;

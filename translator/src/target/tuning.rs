@@ -11,6 +11,8 @@ pub struct Tuning {
     /// The most global memory that it then loads. The driver starts all loads at once, each with registers of its own:
     /// on NVIDIA, with four times its budget, a loop fell to a third of the bandwidth.
     pub unrolled_load_bytes: u32,
+    /// The most bytes that a kernel copies in place of Vulkan's own command.
+    pub kernel_copy_bytes: u32,
     /// The most global loads in one round of a loop that does four rounds at once.
     pub overlapped_loads: u32,
     /// The most that inlining may make of one function, in instructions, before calls share their callees.
@@ -35,18 +37,20 @@ impl Tuning {
         unrolled_rounds: 16,
         unrolled_instructions: 2048,
         unrolled_load_bytes: 256,
+        kernel_copy_bytes: 0,
         overlapped_loads: 4,
         inlined_size: 1 << 20,
         copied_size: 2048,
     };
 
     /// Each budget with the name under which users set it.
-    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 7] {
+    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 8] {
         [
             ("hoisted-values", &mut self.hoisted_values),
             ("unrolled-rounds", &mut self.unrolled_rounds),
             ("unrolled-instructions", &mut self.unrolled_instructions),
             ("unrolled-load-bytes", &mut self.unrolled_load_bytes),
+            ("kernel-copy-bytes", &mut self.kernel_copy_bytes),
             ("overlapped-loads", &mut self.overlapped_loads),
             ("inlined-size", &mut self.inlined_size),
             ("copied-size", &mut self.copied_size),

@@ -56,21 +56,48 @@ entry_points!(
         slots_ret: *mut cl_uint,
         table_ret: *mut *const Dispatch,
     ) -> Status {
-        let (below, mut words) = (trusted!(lists::required(slots, below))?, [0; SLOTS]);
-        words.iter_mut().zip(below).for_each(|(word, function)| *word = *function);
-        // SAFETY: the table is made of functions that may be null, and the loader's has them in the same order.
-        let mut table: Dispatch = unsafe { std::mem::transmute(words) };
-        NEXT.get_or_init(|| table);
-        if config::get().layer_folder.is_some() {
-            calls::intercept(&mut table);
-            launches::intercept(&mut table);
-            os::exit::register(profile::save);
-        }
-        if config::get().layer_hides_vendor {
-            vendor::intercept(&mut table);
-        }
-        trusted!(lists::store(slots_ret, slots.min(SLOTS as u32)));
-        trusted!(lists::store(table_ret, Box::into_raw(Box::new(table)).cast_const()));
+        trusted!(join(lists::required(slots, below)?, slots_ret, table_ret))
+    }
+
+    /// No property is defined yet.
+    fn clInitLayerWithProperties(
+        slots: cl_uint,
+        below: *const usize,
+        slots_ret: *mut cl_uint,
+        table_ret: *mut *const Dispatch,
+        _properties: *const cl_properties,
+    ) -> Status {
+        trusted!(join(lists::required(slots, below)?, slots_ret, table_ret))
+    }
+
+    fn clDeinitLayer() -> Status {
+        profile::save();
         Ok(())
     }
 );
+
+/// Answers with the layer's table.
+///
+/// # Safety
+/// `below` is the loader's table, and the pointers are null or writable.
+unsafe fn join(below: &[usize], slots_ret: *mut cl_uint, table_ret: *mut *const Dispatch) -> Result<()> {
+    let mut words = [0; SLOTS];
+    words.iter_mut().zip(below).for_each(|(word, function)| *word = *function);
+    // SAFETY: the table is made of functions that may be null, and the loader's has them in the same order.
+    let mut table: Dispatch = unsafe { std::mem::transmute(words) };
+    NEXT.get_or_init(|| table);
+    if config::get().layer_folder.is_some() {
+        calls::intercept(&mut table);
+        launches::intercept(&mut table);
+        os::exit::register(profile::save);
+    }
+    if config::get().layer_hides_vendor {
+        vendor::intercept(&mut table);
+    }
+    // SAFETY: by this function's contract.
+    unsafe {
+        lists::store(slots_ret, below.len().min(SLOTS) as u32);
+        lists::store(table_ret, Box::into_raw(Box::new(table)).cast_const());
+    }
+    Ok(())
+}

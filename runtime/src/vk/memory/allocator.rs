@@ -33,7 +33,7 @@ pub struct Allocator {
     peak_bytes: u64,
 }
 
-pub(super) type PoolKey = (MemoryType, Tenant);
+type PoolKey = (MemoryType, Tenant);
 
 #[derive(Default)]
 struct Pool {
@@ -93,8 +93,8 @@ impl Allocator {
     /// Adds a block, and takes at least its first `wanted` bytes.
     fn grow(&mut self, gpu: &'static Gpu, key: PoolKey, wanted: u64) -> Result<(Position, u64)> {
         let usual = self.pools[&key].usual_len(key.0);
-        let fits = |block: &Block| wanted <= block.len && (block.shared || block.len <= wanted + wanted / 4);
-        let block = match self.idle.take(key, fits) {
+        let fits = |block: &Block| wanted <= block.len && (block.shared || block.len <= 2 * wanted);
+        let block = match self.idle.take(key.0, fits) {
             Some(block) => block,
             None => {
                 self.limit_idle(key.0, usual.max(wanted));
@@ -132,7 +132,7 @@ impl Allocator {
             pool.shared_blocks -= u32::from(block.shared);
             pool.holes.remove((position.0, 0), hole);
             self.used_bytes -= hole;
-            self.idle.add(gpu, key, pool.blocks.remove(&position.0).expect("the block was just seen"));
+            self.idle.add(gpu, key.0, pool.blocks.remove(&position.0).expect("the block was just seen"));
             self.limit_idle(key.0, 0);
         }
     }

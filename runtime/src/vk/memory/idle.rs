@@ -4,7 +4,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use super::allocator::{Block, PoolKey};
+use super::allocator::Block;
+use super::types::MemoryType;
 use crate::vk::Gpu;
 
 /// After this long, the memory goes back to other programs.
@@ -13,7 +14,7 @@ const LIFETIME: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub(super) struct IdleBlocks {
     /// Oldest first, each with the time at which it goes.
-    blocks: VecDeque<(Instant, PoolKey, Block)>,
+    blocks: VecDeque<(Instant, MemoryType, Block)>,
     bytes: u64,
     /// Whether a thread is waiting to free them.
     has_reaper: bool,
@@ -21,17 +22,17 @@ pub(super) struct IdleBlocks {
 
 impl IdleBlocks {
     /// The newest that `fits`, which is the likeliest to be in the device's caches.
-    pub fn take(&mut self, pool: PoolKey, fits: impl Fn(&Block) -> bool) -> Option<Block> {
-        let index = self.blocks.iter().rposition(|(_, own, block)| *own == pool && fits(block))?;
+    pub fn take(&mut self, kind: MemoryType, fits: impl Fn(&Block) -> bool) -> Option<Block> {
+        let index = self.blocks.iter().rposition(|(_, own, block)| *own == kind && fits(block))?;
         self.blocks.remove(index).map(|(.., block)| block).inspect(|block| self.bytes -= block.len)
     }
 
-    pub fn add(&mut self, gpu: &'static Gpu, pool: PoolKey, block: Block) {
+    pub fn add(&mut self, gpu: &'static Gpu, kind: MemoryType, block: Block) {
         let start = || std::thread::Builder::new().name("clinker-free".into()).spawn(|| reap(gpu)).is_ok();
         self.has_reaper = self.has_reaper || start();
         if self.has_reaper {
             self.bytes += block.len;
-            self.blocks.push_back((Instant::now() + LIFETIME, pool, block));
+            self.blocks.push_back((Instant::now() + LIFETIME, kind, block));
         }
     }
 

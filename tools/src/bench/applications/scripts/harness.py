@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 STARTED = time.perf_counter()
-# In seconds. A GPU may take a third of one to raise its clock.
-WARM_UP, SAMPLING = 0.4, 0.2
+# In seconds. A GPU that has rested while the program compiled may take one to raise its clock.
+FIRST_WARM_UP, WARM_UP, SAMPLING = 1.5, 0.2, 0.2
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--quick", action="store_true")
@@ -59,7 +59,7 @@ def measure(parts: list[Part]) -> None:
         if options.rounds:
             repeat(part, options.rounds, 0)
         else:
-            repeat(part, 2, WARM_UP)
+            repeat(part, 2, WARM_UP if measured else FIRST_WARM_UP)
             measured.append(samples(part.name, part.size, repeat(part, 1 if options.quick else 7, SAMPLING), part.work))
     # Last, since the device would rest meanwhile.
     for part in [] if options.rounds else parts:
