@@ -47,6 +47,9 @@ pub const PASSES: &[Pass] = passes! {
     Inlined "float-atomics": |k| if k.job.target.features.float32_atomic_add && float_atomics::run(&mut k.func) {
         simplify(&mut k.func, k.job.variables)
     };
+    Inlined "carry-sums": |k| if carry_sums::run(&mut k.func, k.job.aliasing, k.job.target.tuning.hoisted_values as usize) {
+        simplify(&mut k.func, k.job.variables)
+    };
     Inlined "coalesce": |k| coalesce::run(&mut k.func);
     Inlined "overlap-loads": |k| overlap_loads::run(&mut k.func, &k.job.target.tuning);
     Inlined "lower-memory": |k| k.lower_memory()?;
@@ -122,7 +125,7 @@ impl<'a> Kernel<'a> {
 
     fn mark_read_only(&mut self) {
         self.effects = Effects::of(&self.func, self.job.kernel.arguments.len(), &self.images);
-        mark_read_only::run(&mut self.func, self.job.kernel, &self.effects);
+        mark_read_only::run(&mut self.func, self.job, &self.effects);
     }
 
     fn lower_memory(&mut self) -> Result<()> {

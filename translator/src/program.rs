@@ -5,7 +5,7 @@ use std::fmt::Display;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
-use crate::abi::{Launch, ProgramInfo, Shader};
+use crate::abi::{Launch, ProgramInfo, Shader, Variant};
 use crate::analysis::calls::CallGraph;
 use crate::error::{Error, Result, invalid};
 use crate::inliner::{Forms, Inliner};
@@ -49,23 +49,29 @@ impl Program {
     }
 
     /// Translates the kernel at index `kernel` of [`ProgramInfo::kernels`].
-    pub fn translate(&self, kernel: usize, launch: Launch) -> Result<Shader> {
-        self.translate_observed(kernel, launch, &mut |_, _, _| ())
+    pub fn translate(&self, kernel: usize, variant: impl Into<Variant>) -> Result<Shader> {
+        self.translate_observed(kernel, variant, &mut |_, _, _| ())
     }
 
     /// Like [`Self::translate`], and shows `observer` each pass's name and the IR after it.
     pub fn translate_traced(
         &self,
         kernel: usize,
-        launch: Launch,
+        variant: impl Into<Variant>,
         observer: &mut dyn FnMut(&str, &dyn Display),
     ) -> Result<Shader> {
-        self.translate_observed(kernel, launch, &mut |pass, func, _| observer(pass, func))
+        self.translate_observed(kernel, variant, &mut |pass, func, _| observer(pass, func))
     }
 
-    pub(crate) fn translate_observed(&self, index: usize, launch: Launch, observer: Observer) -> Result<Shader> {
+    pub(crate) fn translate_observed(
+        &self,
+        index: usize,
+        variant: impl Into<Variant>,
+        observer: Observer,
+    ) -> Result<Shader> {
         let Some(kernel) = self.info.kernels.get(index) else { invalid!("the program has no kernel {index}") };
-        let job = Job { kernel, launch, variables: &self.variables, target: &self.target };
+        let Variant { launch, aliasing } = variant.into();
+        let job = Job { kernel, launch, aliasing, variables: &self.variables, target: &self.target };
         let lowered = self.flatten(&self.entries[index]).and_then(|entry| pipeline::lower(entry, &job, observer));
         lowered.map_err(|error| error.within(&kernel.name))
     }

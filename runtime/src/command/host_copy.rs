@@ -12,6 +12,9 @@ use crate::stream::{Direction, Layout, Place, Recorder, Scratch, Stream, Transfe
 use crate::sync::Wait;
 use crate::vk::Memory;
 
+/// A shorter copy gains less from running beside kernels than it loses by having the host start it.
+const MIN_BESIDE_BYTES: u64 = 4 << 20;
+
 #[derive(Clone)]
 pub struct HostCopy {
     direction: Direction,
@@ -33,6 +36,8 @@ enum Route {
     Staged,
     /// By the host's threads, once the commands before it have retired.
     Bulk,
+    /// Like `Pinned`, but then, and by the stream that only copies.
+    Beside(&'static Stream, Arc<Memory>, u64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,9 +97,16 @@ impl HostCopy {
         )
     }
 
-    /// Takes a small copy out of a stream in which it would wait only for other queues.
+    /// Takes a copy out of a stream in which it would wait only for other queues, or for their kernels to leave it room.
     pub fn overtake(&mut self, executor: &Executor, is_due: impl FnOnce() -> bool) {
         let stream = executor.stream;
+        if let Route::Pinned(memory, offset) = &self.route
+            && self.host_layout.packed_len() >= MIN_BESIDE_BYTES
+            && memory.suits_copy_queue
+            && let Some(copying) = stream.all.copy_stream(stream, self.area.place())
+        {
+            self.route = Route::Beside(copying, memory.clone(), *offset);
+        }
         if matches!(self.route, Route::Staged)
             && stream.all.is_shared()
             && !stream.is_idle()
@@ -112,6 +124,14 @@ impl HostCopy {
         self.area.place().mapped_for(self.direction, executor.device.caps())
     }
 
+    /// For a pinned copy, whether it writes a small buffer of a discrete GPU from memory that no kernel can reach.
+    fn is_shadow_upload(&self, executor: &Executor) -> bool {
+        self.direction == Direction::ToDevice
+            && executor.device.caps().unified.is_none()
+            && self.host_layout.packed_len() <= Stream::MAX_STAGED_BYTES
+            && executor.shared_memory(self.host).is_none()
+    }
+
     /// The memory and the offsets of a copy that moves nothing, yet must pass the host's caches.
     fn in_place(&self) -> Option<(&Arc<Memory>, Span)> {
         match (&self.route, self.area.place()) {
@@ -126,7 +146,7 @@ impl HostCopy {
 
     /// Whether the copy takes long and waits for the device, so that it must not hold up an enqueue.
     pub fn is_bulk(&self) -> bool {
-        matches!(self.route, Route::Bulk)
+        matches!(self.route, Route::Bulk | Route::Beside(..))
     }
 
     /// Whether the command is done with the application's memory, the buffer's own too, as soon as it is recorded.
@@ -155,16 +175,22 @@ impl HostCopy {
         let transfer = self.transfer();
         let is_free = || is_due() && executor.stream.all.is_untouched(&[self.device_use()], &self.host.addresses());
         match (&self.route, self.fast_view(executor)) {
-            (Route::Bulk, _) => executor.idle_stream().transfer(transfer)?,
+            (Route::Bulk, _) => {
+                let copying = executor.stream.all.copy_stream(executor.stream, transfer.place);
+                copying.unwrap_or_else(|| executor.idle_stream()).transfer(transfer)?
+            }
+            (Route::Beside(stream, memory, offset), _) => stream.transfer_pinned(transfer, memory, *offset)?,
             (Route::InPlace, _) => match self.in_place().filter(|_| is_free()) {
                 Some((memory, offsets)) if self.direction == Direction::ToDevice => memory.flush(offsets)?,
                 Some((memory, offsets)) => memory.invalidate(offsets)?,
                 None => return Ok(false),
             },
-            (Route::Staged, Some(mapped)) => match is_free() {
-                true => transfer.copy_directly(mapped)?,
-                false => return Ok(false),
-            },
+            (route, Some(mapped)) if matches!(route, Route::Staged) || self.is_shadow_upload(executor) => {
+                match is_free() {
+                    true => transfer.copy_directly(mapped)?,
+                    false => return Ok(false),
+                }
+            }
             _ => return Ok(false),
         }
         Ok(true)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use clinker_translator::abi::{
-    Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, Launch, ProgramInfo, Shader, SystemValue,
+    Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, KernelInfo, ProgramInfo, Shader, SystemValue, Variant,
 };
 use clinker_translator::{Error, Program, Target};
 use parking_lot::Mutex;
@@ -25,8 +25,8 @@ pub struct Linked {
     pub key: Key,
     /// Stays empty while the cache has all that is asked for.
     program: Lazy<Program>,
-    /// Per kernel, for each kind of launch.
-    codes: Vec<[Lazy<Arc<Code>>; 4]>,
+    /// Per kernel, by the kind of launch and the aliasing.
+    codes: Vec<[[Lazy<Arc<Code>>; 2]; 4]>,
 }
 
 fn link(units: &[Unit], target: &Target) -> Result<Program, Error> {
@@ -48,7 +48,7 @@ impl Linked {
             }
         }
         Ok(Self {
-            codes: info.kernels.iter().map(|_| std::array::from_fn(|_| Lazy::new())).collect(),
+            codes: info.kernels.iter().map(|_| [const { [const { Lazy::new() }; 2] }; 4]).collect(),
             uniform_work_groups: units.iter().any(|unit| unit.uniform_work_groups),
             debugging: units.iter().any(|unit| unit.debugging),
             target: target.clone(),
@@ -63,13 +63,13 @@ impl Linked {
         self.info.kernels.iter().position(|kernel| !kernel.is_block && kernel.name.as_bytes() == name)
     }
 
-    pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>, Error> {
-        self.codes[kernel][launch as usize].get_or_make(|| {
-            let key = Key::new("shader", (self.key, kernel, launch));
+    pub fn code(&self, kernel: usize, variant: Variant) -> Result<&Arc<Code>, Error> {
+        self.codes[kernel][variant.launch as usize][variant.aliasing as usize].get_or_make(|| {
+            let key = Key::new("shader", (self.key, kernel, variant));
             let program = || self.program.get_or_make(|| link(&self.units, &self.target));
             let label = || format!("translate {}", self.info.kernels[kernel].name);
             let shader: Shader =
-                key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, launch)))?;
+                key.load_or_make(|| trace::span("build", label, || program()?.translate(kernel, variant)))?;
             let info = &self.info.kernels[kernel];
             let kinds = shader.images.iter().map(|binding| descriptor_kind(info, binding)).collect();
             Ok(Code::new(info.name.clone(), key.number(), shader, kinds))

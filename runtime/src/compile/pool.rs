@@ -31,7 +31,7 @@ struct State {
 }
 
 impl Pool {
-    const fn new(name: &'static str, most_threads: fn() -> usize) -> Self {
+    pub const fn new(name: &'static str, most_threads: fn() -> usize) -> Self {
         Self { name, most_threads, state: Mutex::new(State { jobs: VecDeque::new(), threads: 0 }) }
     }
 

@@ -37,7 +37,7 @@ pub struct InternalKernel {
 impl InternalKernel {
     pub fn new(program: &Linked, name: &str, stream: &Stream) -> Result<Self> {
         let index = program.find_kernel(name.as_bytes()).expect("an embedded kernel's name");
-        let code = program.code(index, Launch::Plain).map_err(untranslatable)?.clone();
+        let code = program.code(index, Launch::Plain.into()).map_err(untranslatable)?.clone();
         let specialisation =
             Specialisation { local_size: [GROUP_SIZE, 1, 1], local_arena_bytes: 16, filters_in_shader: false };
         let arguments = program.info.kernels[index].arguments.iter();

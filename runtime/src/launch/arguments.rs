@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Weak};
 
-use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo};
+use clinker_translator::abi::{Aliasing, Argument, ArgumentKind, KernelInfo};
 use smallvec::SmallVec;
 
+use super::aliasing::{self, Reach};
 use super::images::{BoundImages, ImageNeeds};
 use super::snapshot::BoundBuffer;
 use super::{EnqueueContext, Handle, NdRange, Plan, Snapshot, signature};
@@ -42,8 +43,8 @@ enum Slot {
     /// A value or a null pointer.
     InPlace,
     /// Weak, because an argument does not keep its buffer alive.
-    Buffer(Weak<Buffer>),
-    Image(Weak<Image>),
+    Buffer(Weak<Buffer>, Reach),
+    Image(Weak<Image>, Option<Reach>),
     /// A device address, which is in place too.
     Pointer(u64),
     Local(u64),
@@ -97,14 +98,15 @@ impl Arguments {
             ArgumentValue::Buffer(Some(buffer)) => {
                 let ours = Arc::ptr_eq(&buffer.context, &program.context);
                 ensure!(ours, CL_INVALID_MEM_OBJECT, "the buffer is of another context");
-                if !matches!(slot, Slot::Buffer(old) if old.as_ptr() == Arc::as_ptr(buffer)) {
-                    *slot = Slot::Buffer(Arc::downgrade(buffer));
+                if !matches!(slot, Slot::Buffer(old, _) if old.as_ptr() == Arc::as_ptr(buffer)) {
+                    *slot = Slot::Buffer(Arc::downgrade(buffer), Reach::of(buffer));
                 }
             }
             ArgumentValue::Image(image) => {
-                if !matches!(slot, Slot::Image(old) if old.as_ptr() == Arc::as_ptr(image)) {
+                if !matches!(slot, Slot::Image(old, _) if old.as_ptr() == Arc::as_ptr(image)) {
                     check_image(program, argument, image)?;
-                    (*slot, *images) = (Slot::Image(Arc::downgrade(image)), Weak::new());
+                    let reach = image.buffer.as_deref().map(Reach::of);
+                    (*slot, *images) = (Slot::Image(Arc::downgrade(image), reach), Weak::new());
                 }
             }
             ArgumentValue::Sampler(sampler) => {
@@ -138,8 +140,8 @@ impl Arguments {
 
     pub fn memory_objects(&self) -> Vec<MemoryObject> {
         let object = |slot: &Slot| match slot {
-            Slot::Buffer(buffer) => buffer.upgrade().map(MemoryObject::Buffer),
-            Slot::Image(image) => image.upgrade().map(MemoryObject::Image),
+            Slot::Buffer(buffer, _) => buffer.upgrade().map(MemoryObject::Buffer),
+            Slot::Image(image, _) => image.upgrade().map(MemoryObject::Image),
             _ => None,
         };
         self.slots.iter().filter_map(object).collect()
@@ -149,7 +151,18 @@ impl Arguments {
     #[inline]
     pub fn last_plan(&self, executor: &Executor, kernel: &KernelInfo, range: &NdRange) -> Option<Arc<Plan>> {
         let needs_of = |code: &Code| self.image_needs(executor, kernel, code);
-        self.plan.as_ref().filter(|plan| plan.serves(executor.device, range, needs_of)).cloned()
+        let serves =
+            |plan: &&Arc<Plan>| plan.serves(executor.device, range, needs_of) && plan.aliasing == self.aliasing();
+        self.plan.as_ref().filter(serves).cloned()
+    }
+
+    #[inline]
+    pub fn aliasing(&self) -> Aliasing {
+        aliasing::among(self.slots.iter().filter_map(|slot| match slot {
+            Slot::Buffer(_, reach) | Slot::Image(_, Some(reach)) => Some(reach),
+            Slot::Pointer(_) => Some(&Reach::Shared),
+            _ => None,
+        }))
     }
 
     /// Keeps `plan` for the next launch, unless the `local_sizes` that it was made for have been changed since.
@@ -175,7 +188,7 @@ impl Arguments {
             let writes = access.writes || unknown.writes;
             let used = writes || access.reads || unknown.reads;
             match slot {
-                Slot::Buffer(buffer) => {
+                Slot::Buffer(buffer, _) => {
                     let Some(buffer) = buffer.upgrade() else {
                         ensure!(!used, CL_INVALID_KERNEL_ARGS, "a buffer argument has been released");
                         continue;
@@ -204,7 +217,7 @@ impl Arguments {
     }
 
     fn image(&self, index: u32) -> Option<Arc<Image>> {
-        if let Slot::Image(image) = &self.slots[index as usize] { image.upgrade() } else { None }
+        if let Slot::Image(image, _) = &self.slots[index as usize] { image.upgrade() } else { None }
     }
 
     fn sampler(&self, kernel: &KernelInfo, index: u32) -> u32 {

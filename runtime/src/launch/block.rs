@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use clinker_translator::abi::enqueue::{DEFAULT_GROUP_ITEMS, handle};
-use clinker_translator::abi::{Argument, ArgumentKind, KernelInfo, Launch};
+use clinker_translator::abi::{Aliasing, Argument, ArgumentKind, KernelInfo, Launch};
 
 use super::images::{BoundImages, ImageNeeds};
-use super::{NdRange, Plan, Snapshot, signature};
+use super::{Life, NdRange, Plan, Snapshot, signature};
 use crate::compile::Code;
 use crate::error::Result;
 use crate::memory::Image;
@@ -82,9 +82,15 @@ impl EnqueuedBlock {
         let serves = |(other, plan): &(_, Arc<Plan>)| *other == key && plan.serves(executor.device, &range, needs_of);
         let plan = match last.take().filter(serves) {
             Some((_, plan)) => plan,
-            None => {
-                Arc::new(Plan::new(executor, executable, self.kernel, &range, &key.1, super::Life::Kept, needs_of)?)
-            }
+            None => Arc::new(Plan::new(
+                executor,
+                executable,
+                self.kernel,
+                &range,
+                &key.1,
+                (Life::Kept, Aliasing::Possible),
+                needs_of,
+            )?),
         };
         *last = Some((key, plan.clone()));
         let bind = || {

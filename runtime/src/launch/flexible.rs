@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::Launch;
+use clinker_translator::abi::{Aliasing, Launch, Variant};
 
 use crate::compile::{Code, Grid};
 use crate::error::Result;
@@ -32,6 +32,7 @@ pub(super) fn choose<'a>(
     kernel: usize,
     grid: &Grid,
     own: &Code,
+    aliasing: Aliasing,
 ) -> Result<Option<(&'a Arc<Code>, u32)>> {
     let (caps, items) = (executable.device.caps(), grid.local.iter().product::<u32>());
     let is_rigid = |code: &Code| code.shader.has_barrier || code.shader.uses_sub_groups;
@@ -49,7 +50,8 @@ pub(super) fn choose<'a>(
     let borrows = *launches < BORROWINGS && invocations(size) <= MOST_INVOCATIONS * u64::from(caps.compute_units);
     *launches = if borrows { *launches + 1 } else { BORROWINGS };
     drop(known);
-    let code = borrows.then(|| executable.code(kernel, Launch::Flexible)).transpose()?;
+    let code =
+        borrows.then(|| executable.variant(kernel, Variant { launch: Launch::Flexible, aliasing })).transpose()?;
     Ok(code.filter(|code| !is_rigid(code)).map(|code| (code, size)))
 }
 

@@ -115,7 +115,7 @@ impl Kernel {
     pub fn max_group_items(&self, device: &Device) -> Result<u32> {
         // The device's own limit stands for one that the kernel was not built for.
         let Ok((executable, index)) = self.instance(device) else { return Ok(device.caps().max_group_items) };
-        local_size::max_items(executable, index)
+        executable.max_group_items(index)
     }
 
     /// The local memory that a launch would take with the arguments set so far.
@@ -171,7 +171,8 @@ impl Kernel {
         copy.check_all_set()?;
         let local_sizes = copy.local_sizes();
         let needs_of = |code: &Code| copy.image_needs(executor, info, code);
-        let plan = Arc::new(Plan::new(executor, executable, index, range, &local_sizes, life, needs_of)?);
+        let plan =
+            Arc::new(Plan::new(executor, executable, index, range, &local_sizes, (life, copy.aliasing()), needs_of)?);
         if !plan.is_borrowed {
             self.arguments.lock().adopt(&plan, &local_sizes);
         }

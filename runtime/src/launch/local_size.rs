@@ -31,14 +31,6 @@ impl NdRange {
     }
 }
 
-/// `CL_KERNEL_WORK_GROUP_SIZE`. The kernel is translated only if the answer depends on it.
-pub(super) fn max_items(executable: &Executable, kernel: usize) -> Result<u32> {
-    let caps = executable.device.caps();
-    let is_lower =
-        caps.max_barrier_items < caps.max_group_items && executable.code(kernel, Launch::Plain)?.shader.has_barrier;
-    Ok(if is_lower { caps.max_barrier_items } else { caps.max_group_items })
-}
-
 /// The grid that runs, and the kind of shader that it needs.
 pub(super) fn choose(range: &NdRange, executable: &Executable, kernel: usize) -> Result<(Grid, Launch)> {
     let (caps, info) = (executable.device.caps(), &executable.linked.info.kernels[kernel]);
@@ -59,7 +51,7 @@ pub(super) fn resolve(range: &NdRange, executable: &Executable, kernel: usize) -
     ensure!(fits, CL_INVALID_GLOBAL_OFFSET, "the offset and the global size overflow");
     let required = program.info.kernels[kernel].required_local_size.map(|size| size.map(u64::from));
     let limits = Limits {
-        items: max_items(executable, kernel)?.into(),
+        items: executable.max_group_items(kernel)?.into(),
         sizes: caps.max_group_size.map(u64::from),
         simd_width: caps.simd_width.into(),
         compute_units: caps.compute_units.into(),

@@ -3,6 +3,7 @@
 //! `kernel` holds the `arguments`. At an enqueue, `local_size` settles the grid, a `plan` gets its pipelines, and a
 //! `snapshot` adds the arguments' values and `images`. A `block` does the same for what a kernel has enqueued.
 
+mod aliasing;
 mod arguments;
 mod block;
 mod flexible;

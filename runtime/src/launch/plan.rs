@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::Launch;
+use clinker_translator::abi::{Aliasing, Launch, Variant};
 use smallvec::SmallVec;
 
 use super::images::ImageNeeds;
@@ -32,6 +32,7 @@ pub struct Plan {
     pub dispatch_count: u64,
     /// Whether its pipeline serves many local sizes. The next launch then asks again.
     pub(super) is_borrowed: bool,
+    pub(super) aliasing: Aliasing,
     boxes: SmallVec<[GroupBox; 1]>,
     range: NdRange,
 }
@@ -50,15 +51,16 @@ impl Plan {
         kernel: usize,
         range: &NdRange,
         local_sizes: &[u64],
-        life: Life,
+        (life, aliasing): (Life, Aliasing),
         needs_of: impl FnOnce(&Code) -> ImageNeeds,
     ) -> Result<Self> {
         let caps = executor.device.caps();
         let ((grid, launch), info) =
             (local_size::choose(range, executable, kernel)?, &executable.linked.info.kernels[kernel]);
-        let own = executable.code(kernel, launch)?;
+        let own = executable.variant(kernel, Variant { launch, aliasing })?;
         let may_borrow = life == Life::RunOnce && launch != Launch::Padded;
-        let borrowed = may_borrow.then(|| flexible::choose(executable, kernel, &grid, own)).transpose()?.flatten();
+        let borrowed =
+            may_borrow.then(|| flexible::choose(executable, kernel, &grid, own, aliasing)).transpose()?.flatten();
         let (code, launch) = borrowed.map_or((own, launch), |(code, _)| (code, Launch::Flexible));
         let image_needs = needs_of(code);
         let code = image_needs.formats.as_ref().map_or_else(|| code.clone(), |formats| code.with_formats(formats));
@@ -95,7 +97,7 @@ impl Plan {
                     let pipeline = code.pipeline(executor.stream.gpu, specialisation);
                     let pipeline = pipeline.map_err(|why| error!(CL_OUT_OF_RESOURCES, why.to_string()))?;
                     if is_new {
-                        warm_up::remember(executable, kernel, (launch, specialisation));
+                        warm_up::remember(executable, kernel, (Variant { launch, aliasing }, specialisation));
                     }
                     boxes.push(GroupBox {
                         pipeline,
@@ -123,6 +125,7 @@ impl Plan {
             image_needs,
             dispatch_count,
             is_borrowed: borrowed.is_some(),
+            aliasing,
             boxes,
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use clinker_translator::abi::{ArgumentKind, Launch};
+use clinker_translator::abi::{self, Aliasing, ArgumentKind};
 
 use super::{NdRange, local_memory, local_size};
 use crate::compile::cache::Key;
@@ -14,7 +14,7 @@ use crate::object::{Context, Executable};
 use crate::vk::Specialisation;
 
 /// What tells a kernel's pipelines apart.
-type Variant = (Launch, Specialisation);
+type Variant = (abi::Variant, Specialisation);
 
 /// Per kernel. One that is launched in more ways than this has no likely ones.
 const REMEMBERED: usize = 4;
@@ -66,18 +66,20 @@ fn required_variant(executable: &Executable, kernel: usize) -> Option<Variant> {
     let (needed, limit) =
         (executable.code(kernel, launch).ok()?.shader.local_bytes, executable.device.caps().local_memory_bytes);
     let local_arena_bytes = local_memory::arena_size(needed.into(), limit);
-    (needed <= limit)
-        .then_some((launch, Specialisation { local_size: grid.local, local_arena_bytes, filters_in_shader: false }))
+    (needed <= limit).then_some((
+        abi::Variant { launch, aliasing: Aliasing::Absent },
+        Specialisation { local_size: grid.local, local_arena_bytes, filters_in_shader: false },
+    ))
 }
 
 fn compile(
     connection: &Connection,
     executable: &Weak<Executable>,
     kernel: usize,
-    (launch, specialisation): Variant,
+    (shader, specialisation): Variant,
 ) -> Result<()> {
     let Some(executable) = executable.upgrade() else { return Ok(()) };
-    let code = executable.code(kernel, launch)?.clone();
+    let code = executable.variant(kernel, shader)?.clone();
     if executable.device.images().is_some_and(|device| code.needs_formats(device)) {
         return Ok(());
     }

@@ -137,6 +137,12 @@ impl Buffer {
         }))
     }
 
+    /// Whether the host, another API or another program has a way of its own to its memory.
+    pub fn is_shared_with_others(&self) -> bool {
+        let root = self.parent.as_deref().unwrap_or(self);
+        root.uses_svm || root.imported_on.is_some() || root.link.get().is_some()
+    }
+
     /// `CL_MEM_OFFSET`.
     pub fn offset(&self) -> u64 {
         self.parent.as_ref().map_or(0, |parent| self.origin - parent.origin)

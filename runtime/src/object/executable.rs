@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use clinker_translator::abi::Launch;
+use clinker_translator::abi::{Aliasing, Launch, Variant};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -38,9 +38,14 @@ impl Executable {
         }
     }
 
+    /// The likelier of the two shaders. They agree in all but their instructions.
     pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>> {
+        self.variant(kernel, Variant { launch, aliasing: Aliasing::Absent })
+    }
+
+    pub fn variant(&self, kernel: usize, variant: Variant) -> Result<&Arc<Code>> {
         let name = &self.linked.info.kernels[kernel].name;
-        self.linked.code(kernel, launch).map_err(|why| error!(CL_OUT_OF_RESOURCES, format!("kernel {name}: {why}")))
+        self.linked.code(kernel, variant).map_err(|why| error!(CL_OUT_OF_RESOURCES, format!("kernel {name}: {why}")))
     }
 
     /// The program-scope variables, which get their first values on first use.

@@ -4,6 +4,7 @@ use clinker_translator::abi::{ArgumentKind, KernelInfo, Launch};
 
 use super::Executable;
 use crate::device::profile;
+use crate::error::Result;
 
 impl Executable {
     pub(super) fn refusals(&self) -> String {
@@ -17,6 +18,14 @@ impl Executable {
         self.linked.info.kernels.iter().enumerate().filter_map(refusal).collect()
     }
 
+    /// `CL_KERNEL_WORK_GROUP_SIZE`. The kernel is translated only if the answer depends on it.
+    pub fn max_group_items(&self, kernel: usize) -> Result<u32> {
+        let caps = self.device.caps();
+        let is_lower =
+            caps.max_barrier_items < caps.max_group_items && self.code(kernel, Launch::Plain)?.shader.has_barrier;
+        Ok(if is_lower { caps.max_barrier_items } else { caps.max_group_items })
+    }
+
     /// The kernel is translated only if its source allows that it is past a limit.
     fn excess(&self, index: usize, kernel: &KernelInfo) -> Option<(u64, u32, &'static str)> {
         let (caps, code) = (self.device.caps(), || self.code(index, Launch::Plain).ok());
@@ -25,9 +34,11 @@ impl Executable {
         let size = kernel.required_local_size.unwrap_or([1; 3]).map(u64::from);
         let work_group = || {
             let items = size.into_iter().fold(1, u64::saturating_mul);
-            let has_barrier =
-                items > caps.max_barrier_items.into() && shader().is_some_and(|shader| shader.has_barrier);
-            let limit = if has_barrier { caps.max_barrier_items } else { caps.max_group_items };
+            let limit = if items > caps.max_barrier_items.into() {
+                self.max_group_items(index).unwrap_or(caps.max_group_items)
+            } else {
+                caps.max_group_items
+            };
             past(items, limit, "work-items in a work-group").or_else(|| {
                 (0..3).find_map(|axis| past(size[axis], caps.max_group_size[axis], "work-items along an axis"))
             })

@@ -16,7 +16,7 @@ use crate::vk::{self, CopyRegion, Memory, Placement};
 
 const MAX_SLOT_BYTES: u64 = 4 << 20;
 /// Less than this is not worth the start of a thread.
-const BYTES_PER_THREAD: u64 = 1 << 20;
+const BYTES_PER_THREAD: u64 = 4 << 20;
 const MAX_THREADS: u64 = 8;
 /// A read this large outgrows the caches, which `memcpy` cannot tell from one chunk of it.
 const MIN_STREAMED_BYTES: u64 = 32 << 20;
@@ -103,7 +103,7 @@ impl Chunks {
         } else {
             (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS)
         };
-        let step = (len / threads / 4).next_multiple_of(4096).clamp(256 << 10, MAX_SLOT_BYTES);
+        let step = (len / threads / 8).next_multiple_of(4096).clamp(256 << 10, MAX_SLOT_BYTES);
         Self { len, step, threads, next: AtomicU64::new(0) }
     }
 
@@ -179,6 +179,15 @@ impl Stream {
             }
             Ok(())
         })
+    }
+
+    /// The same, where the host's end is `pinned` memory from `offset`.
+    pub fn transfer_pinned(&self, transfer: Transfer<'_>, pinned: &Arc<Memory>, offset: u64) -> vk::Result<()> {
+        self.all.wait_until_untouched(&[], &transfer.host.addresses())?;
+        let mut recorder = self.record()?;
+        recorder.exchange(transfer.direction, transfer.place, (pinned, Layout { offset, ..transfer.host_layout }));
+        recorder.show_to_host();
+        self.wait(self.send(recorder, pinned, transfer.place))
     }
 
     fn upload(&self, transfer: &Transfer<'_>, chunks: &Chunks, lane: &Arc<Memory>) -> vk::Result<()> {

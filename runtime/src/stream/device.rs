@@ -8,7 +8,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::clock::Clock;
-use super::{State, Stream, bulk, released};
+use super::wakeful::Wakefulness;
+use super::{Place, State, Stream, bulk, released};
 use crate::sync::Lazy;
 use crate::vk::{self, Gpu};
 
@@ -32,6 +33,7 @@ pub struct Streams {
     pub issuing: Arc<()>,
     pub(super) bulk: bulk::Resources,
     pub(super) released: released::Released,
+    pub(super) wakefulness: Wakefulness,
 }
 
 /// Counts its holder among the users of a stream.
@@ -46,7 +48,8 @@ impl Drop for Lease {
 
 impl Streams {
     pub fn open(adapter: &vk::Adapter) -> vk::Result<&'static Self> {
-        let (gpu, count) = (Gpu::open(adapter)?, adapter.caps.queue_count as usize);
+        let (gpu, count) =
+            (Gpu::open(adapter)?, adapter.caps.queue_count as usize + usize::from(adapter.caps.has_copy_queue));
         Ok(Box::leak(Box::new(Self {
             gpu,
             members: (0..count).map(|_| Lazy::new()).collect(),
@@ -59,6 +62,7 @@ impl Streams {
             issuing: Arc::default(),
             bulk: bulk::Resources::default(),
             released: released::Released::new(&adapter.caps),
+            wakefulness: Wakefulness::new(gpu),
         })))
     }
 
@@ -98,6 +102,14 @@ impl Streams {
             stream.is_idle()
         };
         self.stream(indices.find(|&index| self.members[index].get().is_none_or(is_idle))?).ok()
+    }
+
+    /// The stream that only copies, if `place` suits it and kernels in streams other than `own` would be in the way.
+    pub fn copy_stream(&'static self, own: &Stream, place: Place<'_>) -> Option<&'static Stream> {
+        let (caps, index) = (&self.gpu.caps, self.gpu.caps.queue_count as usize);
+        let suits = caps.has_copy_queue && matches!(place, Place::Bytes(memory, _) if memory.suits_copy_queue);
+        let is_busy = |other: &Stream| other != own && other.index < index && !other.is_idle();
+        (suits && self.in_use().any(is_busy)).then(|| self.stream(index).ok()).flatten()
     }
 
     /// Whether several queues or contexts use the device.

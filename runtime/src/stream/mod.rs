@@ -20,6 +20,7 @@ mod released;
 mod retire;
 mod ring;
 mod tape;
+mod wakeful;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -204,6 +205,7 @@ impl Stream {
         if let Err(error) = self.all.health().and_then(|()| self.queue.submit(&mut batch.encoder, batch.ticket)) {
             self.all.failure.get_or_init(|| error);
         }
+        self.all.wakefulness.note_submission(self.gpu, batch.submitted_at);
         exit::stay_first(batch.ticket);
         self.submitted.store(batch.ticket, Release);
         self.has_new_submission.store(true, Relaxed);

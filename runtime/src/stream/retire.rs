@@ -77,7 +77,9 @@ impl Stream {
             _ => SPIN_TIME,
         };
         let (start, outcome) = (sync::now(), self.wait_for_device(ticket, poll_time));
-        self.last_wait.store(sync::now() - start, Relaxed);
+        let waited = sync::now() - start;
+        self.last_wait.store(waited, Relaxed);
+        self.all.wakefulness.note_wait(waited);
         outcome
     }
 

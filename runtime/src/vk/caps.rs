@@ -72,6 +72,10 @@ pub struct Capabilities {
     pub(super) real_queue_count: u32,
     /// How many [`super::Queue`]s the device can have. In tests, several take turns on one queue.
     pub queue_count: u32,
+    /// Whether one more, after those, copies buffers while kernels fill the device.
+    pub has_copy_queue: bool,
+    /// That one's own family. In tests it has none.
+    pub(super) copy_family: Option<u32>,
     pub(super) calibrated_timestamps: bool,
     /// Whether a pipeline must ask for its sub-group size.
     pub(super) sub_group_size_varies: bool,
@@ -122,6 +126,12 @@ impl Capabilities {
         let usable_queues = if is_single { 1 } else { families[family].queue_count };
         let real_queue_count = usable_queues.min(most_queues);
         let duplicates = if config::get().duplicate_queues && usable_queues == 1 { 4 } else { 1 };
+        // Such a queue cannot set the event that shows a reset.
+        let wants_copy_queue = real_queue_count > 1 && unified.is_none() && !target.quirks.has(Quirk::SilentReset);
+        let only_copies = |family: &vk::QueueFamilyProperties| {
+            family.queue_flags & !vk::QueueFlags::SPARSE_BINDING == vk::QueueFlags::TRANSFER
+        };
+        let copy_family = families.iter().position(only_copies).filter(|_| wants_copy_queue).map(|at| at as u32);
         let max_group_items = core.limits.max_compute_work_group_invocations.min(MAX_GROUP_ITEMS);
         Ok(Self {
             driver_identity: format!("{name} {driver} {} {:?}", core.driver_version, core.pipeline_cache_uuid),
@@ -175,6 +185,8 @@ impl Capabilities {
             queue_family: family as u32,
             real_queue_count,
             queue_count: (real_queue_count * duplicates).min(most_queues),
+            has_copy_queue: copy_family.is_some() || (duplicates > 1 && unified.is_none() && !is_single),
+            copy_family,
             calibrated_timestamps: features.has(Feature::CalibratedTimestamps)
                 && has_device_clock(entry, instance, physical),
             sub_group_size_varies: features.has(Feature::SubGroupSizeControl)

@@ -77,7 +77,11 @@ const TABLE: &[Row] = &[
             DeepDivergence,
         ],
     },
-    Row { drivers: Drivers::Only(&[NVIDIA]), mended_in: None, quirks: &[SlowRoundingMode, SlowLogicOrder] },
+    Row {
+        drivers: Drivers::Only(&[NVIDIA]),
+        mended_in: None,
+        quirks: &[SlowRoundingMode, SlowLogicOrder, RestingClock],
+    },
     // The others are seen in Mesa 26.2.
     Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign] },
     // Deep nesting gives wrong results or stops a compiler, and only NVIDIA's driver is known not to nest.
@@ -143,6 +147,9 @@ impl Driver {
     /// With the user's budgets.
     pub fn tuning(self) -> Tuning {
         let mut tuning = if MANY_REGISTERS.contains(&self.id) { Tuning::MANY_REGISTERS } else { Tuning::FEW_REGISTERS };
+        if self.id == NVIDIA {
+            tuning.kernel_copy_bytes = 256 << 10;
+        }
         for (name, budget) in tuning.budgets() {
             *budget = config::get().tuning.iter().rfind(|set| set.0 == name).map_or(*budget, |set| set.1);
         }

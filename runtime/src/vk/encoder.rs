@@ -93,7 +93,7 @@ impl Encoder {
 
     pub fn new(queue: &'static Queue) -> Result<Self> {
         let gpu = queue.gpu;
-        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.caps.queue_family);
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(queue.family);
         // SAFETY: the family is the device's.
         let pool = unsafe { gpu.device.create_command_pool(&pool, None) }?;
         let (commands, own, in_use, ended, waits, signals, failure, notes, bound, queries) = Default::default();
@@ -255,6 +255,7 @@ impl Encoder {
 
     /// Makes later work in the stages `after` wait for earlier work in `before`, and see its writes.
     pub fn barrier(&mut self, before: Stages, after: Stages) {
+        let [before, after] = [before, after].map(|stages| Stages(stages.0 & self.queue.stages.0));
         if let Some(journal) = &self.queue.journal {
             journal.write(format_args!("barrier {:x} {:x}", before.flags().0.as_raw(), after.flags().0.as_raw()));
         }

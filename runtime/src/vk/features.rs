@@ -349,13 +349,12 @@ impl Features {
         }
     }
 
-    /// Creates a device with these features and `queue_count` queues of `family`.
+    /// Creates a device with these features and of each of `families` so many queues.
     pub(super) fn create_device(
         &self,
         instance: &ash::Instance,
         physical: vk::PhysicalDevice,
-        family: u32,
-        queue_count: u32,
+        families: impl Iterator<Item = (u32, u32)> + Clone,
     ) -> super::Result<ash::Device> {
         let (mut wanted, mut names) = (Structures::default(), std::collections::BTreeSet::new());
         for (_, row) in TABLE.iter().filter(|(feature, _)| self.has(*feature)) {
@@ -363,8 +362,13 @@ impl Features {
             row.flags_in(&self.version).iter().for_each(|flag| *flag(&mut wanted) = vk::TRUE);
         }
         let (names, mut all): (Vec<_>, _) = (names.into_iter().map(CStr::as_ptr).collect(), wanted.chain());
-        let priorities = vec![1.0; queue_count as usize];
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&priorities)];
+        let priorities = vec![1.0; families.clone().map(|(_, count)| count as usize).sum()];
+        let describe = |(family, count): (u32, u32)| {
+            vk::DeviceQueueCreateInfo::default()
+                .queue_family_index(family)
+                .queue_priorities(&priorities[..count as usize])
+        };
+        let queues: Vec<_> = families.map(describe).collect();
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
         // SAFETY: the device has every feature and extension named, and `info` points only at live values.
         let device = unsafe { instance.create_device(physical, &info.push_next(&mut all), None) }?;

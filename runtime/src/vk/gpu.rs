@@ -27,13 +27,16 @@ pub struct Gpu {
     pub(super) instance: &'static ash::Instance,
     pub(super) physical: vk::PhysicalDevice,
     clock: ext::calibrated_timestamps::Device,
+    /// Those that compute, and then the one that only copies.
     pub(super) queues: Box<[OnceLock<Mutex<vk::Queue>>]>,
 }
 
 impl Gpu {
     pub fn open(adapter: &Adapter) -> Result<&'static Self> {
         let (caps, (instance, physical)) = (&adapter.caps, adapter.locate()?);
-        let device = caps.features.create_device(instance, physical, caps.queue_family, caps.real_queue_count)?;
+        let copying = caps.copy_family.map(|family| (family, 1));
+        let families = [(caps.queue_family, caps.real_queue_count)].into_iter().chain(copying);
+        let device = caps.features.create_device(instance, physical, families)?;
         let layout = super::pipeline::create_layout(&device, caps, &[])?;
         Ok(Box::leak(Box::new(Self {
             caps: caps.clone(),
@@ -49,7 +52,7 @@ impl Gpu {
             instance,
             physical,
             clock: ext::calibrated_timestamps::Device::new(instance, &device),
-            queues: (0..caps.real_queue_count).map(|_| OnceLock::new()).collect(),
+            queues: (0..=caps.real_queue_count).map(|_| OnceLock::new()).collect(),
             device,
         })))
     }
@@ -62,6 +65,21 @@ impl Gpu {
         unsafe {
             self.device.destroy_pipeline_layout(self.layout, None);
             self.device.destroy_device(None);
+        }
+    }
+
+    /// Creates the least of logical devices, and destroys it. See [`clinker_translator::Quirk::RestingClock`].
+    pub fn raise_clock(&self) {
+        super::journal::note_for_device("raise clock");
+        let family = self.caps.copy_family.unwrap_or(self.caps.queue_family);
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0])];
+        // SAFETY: the family is the device's, the instance stays open once there is a context, and nothing uses the device.
+        unsafe {
+            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            self.instance
+                .create_device(self.physical, &info, None)
+                .iter()
+                .for_each(|device| device.destroy_device(None));
         }
     }
 

@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::fences::Fences;
 use super::journal::Journal;
-use super::{Encoder, Error, Feature, Gpu, Result};
+use super::{Encoder, Error, Feature, Gpu, Result, Stages};
 
 enum Timeline {
     Semaphore(vk::Semaphore),
@@ -21,6 +21,9 @@ pub struct Queue {
     pub gpu: &'static Gpu,
     /// In tests, several take turns on one.
     handle: &'static Mutex<vk::Queue>,
+    pub(super) family: u32,
+    /// Those that it has.
+    pub(super) stages: Stages,
     timeline: Timeline,
     /// The value of the last submission that the driver took.
     accepted: AtomicU64,
@@ -29,9 +32,13 @@ pub struct Queue {
 
 impl Queue {
     pub fn open(gpu: &'static Gpu, index: usize) -> Result<&'static Self> {
-        let index = index % gpu.queues.len();
+        let (caps, computing) = (&gpu.caps, gpu.caps.real_queue_count as usize);
+        let (family, stages, slot) = match caps.copy_family.filter(|_| index == caps.queue_count as usize) {
+            Some(family) => (family, Stages::TRANSFER.with(Stages::HOST), computing),
+            None => (caps.queue_family, Stages::DEVICE.with(Stages::HOST), index % computing),
+        };
         // SAFETY: the device was created with this queue.
-        let get = || Mutex::new(unsafe { gpu.device.get_device_queue(gpu.caps.queue_family, index as u32) });
+        let get = || Mutex::new(unsafe { gpu.device.get_device_queue(family, (slot % computing) as u32) });
         let timeline = if gpu.caps.features.has(Feature::Timelines) {
             let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
             let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
@@ -40,8 +47,8 @@ impl Queue {
         } else {
             Timeline::Fences(Fences::default())
         };
-        let (handle, accepted) = (gpu.queues[index].get_or_init(get), AtomicU64::new(0));
-        Ok(Box::leak(Box::new(Self { gpu, handle, timeline, accepted, journal: Journal::open(gpu) })))
+        let (handle, accepted) = (gpu.queues[slot].get_or_init(get), AtomicU64::new(0));
+        Ok(Box::leak(Box::new(Self { gpu, handle, family, stages, timeline, accepted, journal: Journal::open(gpu) })))
     }
 
     /// The semaphore, on a device that has them.

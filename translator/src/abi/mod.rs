@@ -241,6 +241,27 @@ pub enum Launch {
     Flexible,
 }
 
+/// What a shader may assume of its arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Aliasing {
+    Possible,
+    /// No two reach the same global memory, none reaches a program-scope variable, and only the kernel writes any.
+    Absent,
+}
+
+/// One of a kernel's shaders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    pub launch: Launch,
+    pub aliasing: Aliasing,
+}
+
+impl From<Launch> for Variant {
+    fn from(launch: Launch) -> Self {
+        Self { launch, aliasing: Aliasing::Possible }
+    }
+}
+
 /// A value that the runtime writes into the parameter block. The index is the dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -9,3 +9,4 @@ pub mod effects;
 pub mod loops;
 pub mod nesting;
 pub mod origins;
+pub mod rounds;

@@ -183,8 +183,21 @@ pub fn bias(ty: Ty) -> u64 {
     ty.infinity() >> (ty.fraction_bits() + 1)
 }
 
+/// The 16 bits of the `half` that `x` rounds to, denormals kept.
+pub fn half_bits<'b>(cx: Context<'b>, x: Expr<'b>, rounding: Rounding) -> Expr<'b> {
+    let is_exact = cx
+        .target
+        .features
+        .half
+        .is_some_and(|half| half.round_to_nearest && half.preserve_denormals && half.preserve_specials);
+    match (x.ty(), rounding) {
+        (Ty::F32, Rounding::Nearest) if is_exact => x.cast(Op::FConvert, Ty::F16).bits(),
+        _ => narrowed_bits(x, Ty::F16, rounding),
+    }
+}
+
 /// The bits of `x` rounded to the narrower `to`, denormals kept, by integer arithmetic alone.
-pub fn narrowed_bits(x: Expr, to: Ty, rounding: Rounding) -> Expr {
+fn narrowed_bits(x: Expr, to: Ty, rounding: Rounding) -> Expr {
     let (from, size, negative) = (x.ty(), magnitude(x), x.bits().lt(0));
     let (fraction, kept) = (from.fraction_bits(), to.fraction_bits());
     let exponent = size >> fraction;

@@ -1,6 +1,6 @@
 //! Vector loads and stores, their `half` forms, and shuffles.
 
-use super::convert::{Rounding, float_from_half_bits, narrowed_bits};
+use super::convert::{Rounding, float_from_half_bits, half_bits};
 use super::{Call, Context, Expansion};
 use crate::error::{Result, invalid};
 use crate::ir::{Access, Expr, Op, Ty};
@@ -20,7 +20,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             invalid!("`{name}` takes float or double");
         }
         let data: Vec<_> =
-            data.iter().map(|&lane| if is_half { narrowed_bits(lane, Ty::F16, rounding) } else { lane }).collect();
+            data.iter().map(|&lane| if is_half { half_bits(cx, lane, rounding) } else { lane }).collect();
         for ((access, pointer), &lane) in places(call, 1, data[0].ty(), data.len())?.into_iter().zip(&data) {
             b.store(access, pointer, lane);
         }

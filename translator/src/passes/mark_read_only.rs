@@ -2,17 +2,19 @@
 //! Requires: no generic accesses.
 //! Ensures:  constant memory is accessed as global memory.
 
-use crate::abi::KernelInfo;
+use crate::abi::Aliasing;
 use crate::analysis::effects::Effects;
 use crate::analysis::origins::{Origin, Origins};
 use crate::ir::{Function, Mutability, Op, Space, Value};
+use crate::job::Job;
 
-pub fn run(func: &mut Function, kernel: &KernelInfo, effects: &Effects) {
-    // Without `restrict`, two arguments may be one buffer.
+pub fn run(func: &mut Function, job: &Job, effects: &Effects) {
     let unwritten = |origin: &Origin| match *origin {
         Origin::Argument(index) => {
-            let restrict = kernel.arguments[index as usize].qualifiers.contains("restrict");
-            restrict && !effects.arguments[index as usize].writes && !effects.unknown.writes
+            let restrict = job.kernel.arguments[index as usize].qualifiers.contains("restrict");
+            (restrict || job.aliasing == Aliasing::Absent)
+                && !effects.arguments[index as usize].writes
+                && !effects.unknown.writes
         }
         _ => false,
     };

@@ -2,6 +2,7 @@
 
 pub mod add_bypasses;
 pub mod bind_images;
+pub mod carry_sums;
 pub mod clean_branches;
 pub mod close_loops;
 pub mod coalesce;

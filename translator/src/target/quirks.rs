@@ -85,6 +85,9 @@ pub enum Quirk {
     /// Makes two instructions of three-way logic, not one, if its shallower side comes first.
     #[strum(message = "u & v | i & (u ^ v)")]
     SlowLogicOrder,
+    /// Lowers the clock to as little as a sixth once the GPU has been idle for part of the time, however steady the work.
+    #[strum(message = "clFinish after each launch")]
+    RestingClock,
 
     /// Loses the sign of a zero that a minimum or maximum with a constant gives.
     #[strum(message = "fmin(f, 2)")]

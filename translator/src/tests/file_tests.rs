@@ -59,7 +59,13 @@ fn file_tests() {
         let quirks = named("; quirks:").map(|name| name.parse().unwrap()).collect();
         let target = Target { quirks, tuning: Tuning::MANY_REGISTERS, ..Target::default() };
         let (info, variables) = (KernelInfo::default(), Variables::default());
-        let job = Job { kernel: &info, launch: Launch::Plain, variables: &variables, target: &target };
+        let job = Job {
+            kernel: &info,
+            launch: Launch::Plain,
+            aliasing: crate::abi::Aliasing::Absent,
+            variables: &variables,
+            target: &target,
+        };
         let mut callees: Vec<Function> = text.split("\n; callee").map(parse).collect();
         let mut kernel = Kernel::new(callees.remove(0), &job);
         check_runs(&name, &text, &kernel, &callees);

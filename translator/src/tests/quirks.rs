@@ -5,7 +5,8 @@ use crate::abi::{Launch, SystemValue};
 use crate::{Features, FloatControls, Program, Quirk, Target};
 
 /// The runtime works around these, and its tests cover them.
-const IN_THE_RUNTIME: [Quirk; 3] = [Quirk::SilentReset, Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
+const IN_THE_RUNTIME: [Quirk; 4] =
+    [Quirk::RestingClock, Quirk::SilentReset, Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
 
 fn source(example: &str) -> String {
     let returns: String = (0..100).map(|at| format!("if (i == p[{at}]) {{ p[{at}] = j; return; }} ")).collect();

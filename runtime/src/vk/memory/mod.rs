@@ -77,6 +77,8 @@ pub struct Memory {
     len: u64,
     host: Option<HostSpan>,
     needs_flushes: bool,
+    /// Whether the queue that only copies may use it.
+    pub suits_copy_queue: bool,
     /// Host pages at the device address, for shared virtual memory that the host cannot reach.
     shadow: Option<Reservation>,
     backing: Backing,
@@ -186,8 +188,11 @@ impl Memory {
     ) -> Result<Self> {
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handles.unwrap_or_default());
         let mut info = vk::BufferCreateInfo::default().size(size.max(1)).usage(USAGE);
+        let families = gpu.caps.copy_family.map(|copying| [gpu.caps.queue_family, copying]);
         if handles.is_some() {
             info = info.push_next(&mut external);
+        } else if let Some(families) = &families {
+            info = info.sharing_mode(vk::SharingMode::CONCURRENT).queue_family_indices(families);
         }
         // SAFETY: `info` is complete and its size is not zero.
         let buffer = unsafe { gpu.device.create_buffer(&info, None) }?;
@@ -199,6 +204,7 @@ impl Memory {
             len,
             host: None,
             needs_flushes: false,
+            suits_copy_queue: handles.is_none(),
             shadow: None,
             backing: Backing::None,
             reusable_as: None,
