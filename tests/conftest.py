@@ -10,8 +10,9 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 # tools/test-masked can take them away.
-MASKS = set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
-HAS_DOUBLES = not ({"fp64", "all"} & MASKS or os.environ.get("CLINKER_MASK_DEVICE"))
+HAS_DOUBLES = not (
+    {"fp64", "all"} & set(os.environ.get("CLINKER_MASK_FEATURES", "").split(",")) or os.environ.get("CLINKER_MASK_DEVICE")
+)
 
 
 def pytest_addoption(parser):

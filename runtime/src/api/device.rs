@@ -8,11 +8,11 @@ use crate::device::advertised::Kind as FeatureKind;
 use crate::device::advertised::Name;
 use crate::device::profile;
 use crate::device::{Device, Platform};
-use crate::memory::{Buffer, Pipe};
+use crate::memory::Pipe;
 use crate::object::DeviceQueue;
 use crate::queue::Queue;
 use crate::sync;
-use crate::vk::{DeviceKind, ImageCapabilities};
+use crate::vk::{ALIGNMENT, DeviceKind, ImageCapabilities};
 
 /// From `cl_ext_float_atomics`, which `opencl-sys` lacks.
 const CL_DEVICE_SINGLE_FP_ATOMIC_CAPABILITIES_EXT: cl_device_info = 0x4231;
@@ -103,7 +103,7 @@ fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => info::ulong(caps.max_allocation_bytes),
         CL_DEVICE_HOST_UNIFIED_MEMORY => info::boolean(caps.unified.is_some()),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => info::uint(8 * caps.buffer_alignment() as u32),
-        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info::uint(Buffer::ALIGNMENT as u32),
+        CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => info::uint(ALIGNMENT as u32),
         // Nor does Vulkan describe caches. These are typical.
         CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => info::uint(CL_READ_WRITE_CACHE),
         CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => info::uint(if caps.kind == DeviceKind::Cpu { 64 } else { 128 }),

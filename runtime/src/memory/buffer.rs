@@ -42,9 +42,6 @@ pub struct Buffer {
 }
 
 impl Buffer {
-    /// In bytes, that of OpenCL's largest type.
-    pub const ALIGNMENT: u64 = 128;
-
     pub fn new(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
         let this = Self::checked(context, flags, len, host)?;
         context.make_room();

@@ -16,7 +16,7 @@ use crate::os::{HostBlock, HostSpan};
 use crate::ranges::{Coverage, Span};
 use crate::stream::{Direction, Transfer};
 use crate::sys::*;
-use crate::vk::Memory;
+use crate::vk::{ALIGNMENT, Memory};
 
 /// One allocation of shared virtual memory. It does not refer to its context, which frees what is left.
 pub struct Allocation {
@@ -165,7 +165,7 @@ impl Context {
         ensure!(able, CL_INVALID_OPERATION, "a device of the context does not have this kind of shared memory");
         let fits = self.devices.iter().all(|device| (1..=device.caps().max_allocation_bytes).contains(&len));
         ensure!(fits, CL_INVALID_BUFFER_SIZE, "the size is zero or past CL_DEVICE_MAX_MEM_ALLOC_SIZE");
-        let possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= Buffer::ALIGNMENT);
+        let possible = alignment == 0 || (alignment.is_power_of_two() && alignment <= ALIGNMENT);
         ensure!(possible, CL_INVALID_VALUE, "the alignment is not a power of two up to 128");
 
         self.make_room();

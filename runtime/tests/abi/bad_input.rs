@@ -81,9 +81,9 @@ fn buffers_and_transfers() {
         }
         let contents = Random(1).bytes(512);
         let buffer = s.buffer(&contents);
-        let part = sub_buffer(buffer, CL_MEM_HOST_READ_ONLY, 256, 256).unwrap();
+        let part = sub_buffer(buffer, CL_MEM_HOST_READ_ONLY, s.alignment(), 256).unwrap();
         assert_eq!(sub_buffer(buffer, 0, 4, 4), Err(CL_MISALIGNED_SUB_BUFFER_OFFSET));
-        assert_eq!(sub_buffer(buffer, 0, 256, usize::MAX), Err(CL_INVALID_VALUE));
+        assert_eq!(sub_buffer(buffer, 0, s.alignment(), usize::MAX), Err(CL_INVALID_VALUE));
         assert_eq!(sub_buffer(buffer, 0, 0, 0), Err(CL_INVALID_BUFFER_SIZE));
         assert_eq!(sub_buffer(part, 0, 0, 4), Err(CL_INVALID_MEM_OBJECT));
 
@@ -97,7 +97,7 @@ fn buffers_and_transfers() {
         let copy =
             |target, from, to| cl!(clEnqueueCopyBuffer(s.queue, buffer, target, from, to, 64, 0, null(), null_mut()));
         assert_eq!(copy(buffer, 0, 63), CL_MEM_COPY_OVERLAP);
-        assert_eq!(copy(part, 256, 0), CL_MEM_COPY_OVERLAP);
+        assert_eq!(copy(part, s.alignment(), 0), CL_MEM_COPY_OVERLAP);
         assert_eq!(copy(part, 0, 200), CL_INVALID_VALUE);
         for (pattern, offset, size) in [(3, 0, 6), (256, 0, 256), (4, 2, 4), (4, 0, 6), (4, 512, 4), (0, 0, 4)] {
             assert_eq!(

@@ -248,7 +248,8 @@ impl Graph<'_> {
             let root = self.s.buffer(&self.model[start..][..WORDS]);
             self.views.push(View { buffer: root, words: start..start + WORDS });
             for _ in 0..5 {
-                let origin = 64 * self.random.below(WORDS / 64);
+                let step = self.s.alignment() / 4;
+                let origin = step * self.random.below(WORDS / step);
                 let len = 1 + self.random.below((WORDS - origin).min(WORDS / 2));
                 self.views.push(View {
                     buffer: sub_buffer(root, 0, 4 * origin, 4 * len).unwrap(),

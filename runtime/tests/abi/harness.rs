@@ -253,6 +253,11 @@ impl Session {
         items
     }
 
+    /// In bytes, what the origin of a sub-buffer must be a multiple of.
+    pub fn alignment(&self) -> usize {
+        get!(u32, clGetDeviceInfo(self.device, CL_DEVICE_MEM_BASE_ADDR_ALIGN)) as usize / 8
+    }
+
     pub fn user_event(&self) -> cl_event {
         create!(clCreateUserEvent(self.context)).unwrap()
     }

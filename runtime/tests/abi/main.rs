@@ -17,6 +17,7 @@ mod external;
 mod graphs;
 mod images;
 mod kernels;
+mod launches;
 mod lifetimes;
 mod loading;
 mod pipes;

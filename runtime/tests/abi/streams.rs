@@ -21,19 +21,11 @@ fn unrelated_memory_is_read_written_and_mapped_beside_a_long_kernel() {
         let busy = keep_busy(s, s.buffer(&[3u32, 0]));
         for (buffer, other) in &others {
             let (buffer, queue) = (*buffer, other.queue);
-            // Whole cache lines, since the device writes parts of them where its memory needs flushes.
-            ok!(clEnqueueWriteBuffer(
-                queue,
-                buffer,
-                CL_TRUE,
-                0,
-                128,
-                [6u32; 32].as_ptr().cast(),
-                0,
-                null(),
-                null_mut()
-            ));
-            assert_eq!(other.read::<u32>(buffer)[31..33], [6, 5]);
+            // A model may need flushes, and then the device writes parts of cache lines.
+            let words = if std::env::var("CLINKER_MASK_DEVICE").is_ok_and(|model| !model.is_empty()) { 32 } else { 1 };
+            let sixes = [6u32; 32].as_ptr().cast();
+            ok!(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 4 * words, sixes, 0, null(), null_mut()));
+            assert_eq!(other.read::<u32>(buffer)[words - 1..][..2], [6, 5]);
             let mapped = create!(clEnqueueMapBuffer(queue, buffer, CL_TRUE, CL_MAP_READ, 0, 4, 0, null(), null_mut()));
             assert_eq!(unsafe { *mapped.unwrap().cast::<u32>() }, 6);
             ok!(clEnqueueUnmapMemObject(queue, buffer, mapped.unwrap(), 0, null(), null_mut()));
@@ -76,4 +68,41 @@ fn a_read_leaves_a_stream_that_another_queue_keeps_busy() {
     let reads: Vec<_> = log.lines().filter(|line| line.contains(" copy ") && line.ends_with(" 534")).collect();
     let [.., before, beside] = reads[..] else { panic!("{log}") };
     assert!(before.starts_with(busy) && !beside.starts_with(busy), "{log}");
+}
+
+#[test]
+fn large_transfers_beside_a_kernel_take_the_stream_that_only_copies() {
+    const WORDS: usize = (5 << 20) / 4;
+    if is_child() {
+        return run_child(|| {
+            let s = Session::new();
+            let mover = Session { devices: s.devices.clone(), queue: s.other_queue(0), ..s };
+            let (buffer, queue) = (s.buffer(&vec![1u32; WORDS]), mover.queue);
+            let pinned = create!(clCreateBuffer(s.context, CL_MEM_ALLOC_HOST_PTR, 4 * WORDS, null_mut())).unwrap();
+            let flags = CL_MAP_WRITE_INVALIDATE_REGION;
+            let host = create!(clEnqueueMapBuffer(queue, pinned, CL_TRUE, flags, 0, 4 * WORDS, 0, null(), null_mut()));
+            let host = unsafe { std::slice::from_raw_parts_mut(host.unwrap().cast::<u32>(), WORDS) };
+            host.iter_mut().zip(0..).for_each(|(word, value)| *word = value);
+            keep_busy(&s, s.buffer(&[3u32, 0]));
+            ok!(clEnqueueWriteBuffer(
+                queue,
+                buffer,
+                CL_FALSE,
+                0,
+                4 * WORDS,
+                host.as_ptr().cast(),
+                0,
+                null(),
+                null_mut()
+            ));
+            ok!(clEnqueueFillBuffer(queue, buffer, [7u32].as_ptr().cast(), 4, 0, 4, 0, null(), null_mut()));
+            assert!(mover.read::<u32>(buffer).into_iter().eq([7].into_iter().chain(1..WORDS as u32)));
+            ok!(clFinish(s.queue));
+        });
+    }
+    let log = logged(DISCRETE_STREAMS);
+    let stream_of =
+        |command, end| &log.lines().rfind(|line| line.contains(command) && line.ends_with(end)).expect(&log)[..2];
+    let (write, queues) = (stream_of(" copy ", " 500000"), [stream_of(" dispatch k ", ""), stream_of(" copy ", " 4")]);
+    assert!(!queues.contains(&write) || is_masked("timelines"), "{log}");
 }

@@ -1,5 +1,4 @@
 //! Asks the driver to unroll the short loops whose number of rounds is a constant, as OpenCL compilers do unasked.
-//! Withdraws the source's own request where unrolling would only scatter the parts of wide loads.
 //! Requires: memory lowered.
 //! Ensures:  only hints change.
 
@@ -11,17 +10,11 @@ use crate::analysis::loops::Loops;
 use crate::ir::cfg::Cfg;
 use crate::ir::{Block, Element, Function, Inst, Op, Space, Unroll, Value};
 
-const WIDEST_LOAD: usize = 16;
-
 /// What a loop holds, with the loops inside it.
 #[derive(Clone, Copy, Default)]
 struct Size {
     instructions: usize,
     loaded_bytes: usize,
-    /// Those of its loads that are as wide as one can be.
-    wide_loads: usize,
-    /// Whether unrolling may turn an array into registers.
-    has_private_access: bool,
 }
 
 impl Size {
@@ -29,21 +22,12 @@ impl Size {
         Self {
             instructions: self.instructions.saturating_add(rounds.saturating_mul(part.instructions)),
             loaded_bytes: self.loaded_bytes.saturating_add(rounds.saturating_mul(part.loaded_bytes)),
-            wide_loads: self.wide_loads.saturating_add(part.wide_loads),
-            has_private_access: self.has_private_access || part.has_private_access,
         }
     }
 
     fn can_unroll(self, rounds: usize, tuning: &Tuning) -> bool {
-        let Self { instructions, loaded_bytes, .. } = Self::default().plus(rounds, self);
+        let Self { instructions, loaded_bytes } = Self::default().plus(rounds, self);
         instructions <= tuning.unrolled_instructions as usize && loaded_bytes <= tuning.unrolled_load_bytes as usize
-    }
-
-    /// A driver orders an unrolled loop's loads by their uses. The parts of one vector then lie so far apart that each
-    /// fetches the same cache line again.
-    fn scatters(self, rounds: Option<usize>, tuning: &Tuning) -> bool {
-        let bytes = rounds.unwrap_or(usize::MAX).saturating_mul(self.wide_loads).saturating_mul(WIDEST_LOAD);
-        self.wide_loads > 1 && !self.has_private_access && bytes > tuning.unrolled_load_bytes as usize
     }
 }
 
@@ -70,14 +54,11 @@ pub fn run(func: &mut Function, tuning: &Tuning) {
     for &block in cfg.order.iter().rev() {
         let Some(header) = loops.innermost[block] else { continue };
         let remaining = func.blocks[block].insts.iter().filter(|&&value| remains(func, &known, value));
-        let mut size = remaining.fold(sizes[header], |size, &value| size.plus(1, size_of_op(func[value].op)));
-        size.has_private_access |= func.blocks[block].insts.iter().any(|&value| is_private_access(func[value].op));
+        let size = remaining.fold(sizes[header], |size, &value| size.plus(1, size_of_op(func[value].op)));
         sizes[header] = size;
         if block == header {
             let rounds = counts[header].filter(|&rounds| size.can_unroll(rounds, tuning));
-            let asked =
-                func.blocks[header].unroll.filter(|&how| how != Unroll::Full || !size.scatters(counts[header], tuning));
-            func.blocks[header].unroll = asked.or(rounds.map(|_| Unroll::Full));
+            func.blocks[header].unroll = func.blocks[header].unroll.or(rounds.map(|_| Unroll::Full));
             // The driver may unroll an inner loop that has no hint.
             let rounds = rounds.unwrap_or(most_rounds);
             loops.parent[header].into_iter().for_each(|outer| sizes[outer] = sizes[outer].plus(rounds, size));
@@ -90,11 +71,7 @@ fn size_of_op(op: Op) -> Size {
         Op::Read(Element { space: Space::Global, ty, lanes, .. }) => ty.bytes() as usize * usize::from(lanes),
         _ => 0,
     };
-    Size { instructions: 1, loaded_bytes, wide_loads: loaded_bytes / WIDEST_LOAD, has_private_access: false }
-}
-
-fn is_private_access(op: Op) -> bool {
-    matches!(op, Op::Read(element) | Op::Write(element) if element.space == Space::Private)
+    Size { instructions: 1, loaded_bytes }
 }
 
 /// Whether the unrolled code has an instruction for `value`. Private arrays with constant indices become registers.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::abi::Launch;
+use crate::abi::{Aliasing, Launch, Variant};
 use crate::ir::parse::parse;
 use crate::{Features, FloatControls, Program, Quirk, Quirks, Target, Tuning};
 
@@ -20,20 +20,22 @@ fn check(name: &str, source: &str) {
         storage16: true,
         local_views: true,
         narrow_local_views: true,
+        float32_atomic_add: true,
         ..modest
     };
     // The interpreter has no sub-groups, which the one workaround needs.
     let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
     let sharing = Tuning { inlined_size: 0, copied_size: 0, ..Tuning::default() };
-    for (target, launch) in [
-        (Target { features: capable, quirks: Quirks::default(), tuning: Tuning::MANY_REGISTERS }, Launch::Plain),
-        (Target { features: modest, quirks, tuning: sharing }, Launch::General),
+    let plain = Variant { launch: Launch::Plain, aliasing: Aliasing::Absent };
+    for (target, variant) in [
+        (Target { features: capable, quirks: Quirks::default(), tuning: Tuning::MANY_REGISTERS }, plain),
+        (Target { features: modest, quirks, tuning: sharing }, Launch::General.into()),
     ] {
         let program = Program::link(std::slice::from_ref(&module), &target).unwrap();
         let expected = program.interpret_case(0);
         assert!(expected[960 * 4..].iter().all(|&byte| byte == 0), "{name} fails its own check");
         assert!(expected.iter().any(|&byte| byte != 0), "{name} has no output");
-        let translated = program.translate_observed(0, launch, &mut |pass, func, parameters| {
+        let translated = program.translate_observed(0, variant, &mut |pass, func, parameters| {
             assert!(program.interpret(func, &parameters.system_values) == expected, "{name} differs after {pass}");
             assert_eq!(
                 parse(&func.to_string()).to_string(),

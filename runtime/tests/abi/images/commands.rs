@@ -66,14 +66,15 @@ impl Trial<'_> {
         let slice = row * (if kind == LINES { 1 } else { size[1] } + self.random.below(3));
         let model = self.random.bytes(slice * size[1].max(size[2]));
         // A sub-buffer, so that the image does not start where its memory does.
-        let host = [&[0; 256], &model[..]].concat().leak();
+        let origin = self.s.alignment();
+        let host = [&vec![0; origin], &model[..]].concat().leak();
         let parent =
             || create!(clCreateBuffer(self.s.context, flags, host.len(), host.as_ptr().cast_mut().cast())).unwrap();
-        let buffer = over_buffer.then(|| sub_buffer(parent(), 0, 256, model.len()).unwrap());
+        let buffer = over_buffer.then(|| sub_buffer(parent(), 0, origin, model.len()).unwrap());
         let shape = cl_image_desc { image_row_pitch: row, image_slice_pitch: slice, ..description(kind, size) };
         let image = match buffer {
             Some(buffer) => self.s.try_image(0, self.format, cl_image_desc { buffer, ..shape }, null_mut()),
-            None => self.s.try_image(flags, self.format, shape, host[256..].as_mut_ptr().cast()),
+            None => self.s.try_image(flags, self.format, shape, host[origin..].as_mut_ptr().cast()),
         };
         let grid = Grid::pitched(kind, self.texel, [row, slice]);
         self.subjects.push(Subject { image: image.unwrap(), kind, size, grid, model, buffer });

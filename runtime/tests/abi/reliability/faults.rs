@@ -344,17 +344,22 @@ fn freed_buffers_that_were_kept_give_way_when_memory_runs_out() {
             ok!(clReleaseMemObject(buffer));
             check(code)
         };
-        // No block of the allocator has room for this, so the call after the buffer's creation allocates.
+        // Each is larger than any block, so the call after the buffer's creation allocates.
+        let bytes = std::cell::Cell::new(300 << 20);
         let place_after = |refusals, shortage| {
+            bytes.update(|bytes| bytes + 4096);
             vulkan.fail(1, refusals, shortage);
-            let outcome = place(300 << 20);
+            let outcome = place(bytes.get());
             vulkan.stop_failing();
             outcome
         };
         for shortage in [OUT_OF_DEVICE_MEMORY, OUT_OF_HOST_MEMORY] {
+            let with_nothing_kept = |refusals| place_after(99, shortage).or_else(|_| place_after(refusals, shortage));
             // The allocator may have another type of memory to try.
-            let too_many = (1..8).find(|&refusals| place_after(refusals, shortage).is_err()).unwrap();
+            let too_many = (1..8).find(|&refusals| with_nothing_kept(refusals).is_err()).unwrap();
             assert_eq!(place(4096), Ok(()));
+            assert_eq!(place_after(too_many, shortage), Ok(()));
+            // Now the block that has just become empty is all that is kept.
             assert_eq!(place_after(too_many, shortage), Ok(()));
         }
     });

@@ -135,7 +135,7 @@ fn a_few_freed_buffers_serve_again_until_memory_runs_out() {
         // The buffer is made, and the first attempt at its memory fails.
         vulkan.fail(1, 1, shims::OUT_OF_DEVICE_MEMORY);
         ok!(clReleaseMemObject(make(100 << 20).unwrap()));
-        assert_eq!(vulkan.live_objects() - before, 1);
+        eventually("only the buffer that was reused is left", || vulkan.live_objects() - before == 1);
 
         let values: Vec<u32> = (0..99).collect();
         ok!(clEnqueueWriteBuffer(s.queue, reused, CL_TRUE, 0, 4 * 99, values.as_ptr().cast(), 0, null(), null_mut()));

@@ -52,7 +52,8 @@ fn objects_that_are_released_without_a_wait_do_not_pile_up() {
         let stays_low = |kind: &str, round: &dyn Fn()| {
             (0..ROUNDS).for_each(|_| round());
             ok!(clFinish(s.queue));
-            let peak = std::mem::take(&mut allocations.lock().unwrap().peak);
+            let all = &mut *allocations.lock().unwrap();
+            let peak = std::mem::replace(&mut all.peak, all.sizes.values().sum());
             assert!((LARGE as u64..MOST_BYTES).contains(&peak), "{kind} took {} MiB", peak >> 20);
         };
         stays_low("buffers", &|| fill_and_release(&s, LARGE));
@@ -73,6 +74,27 @@ fn objects_that_are_released_without_a_wait_do_not_pile_up() {
                 ok!(clEnqueueSVMFree(s.queue, 1, &mut shared, None, null_mut(), 0, null(), null_mut()));
             });
         }
+    });
+}
+
+#[test]
+fn a_large_temporary_object_reuses_the_last_ones_memory_which_then_goes_back() {
+    with_shim(&[PLAIN, DISCRETE], |vulkan| {
+        let (allocations, s) = (track_allocations(vulkan), Session::new());
+        let large =
+            || Vec::from_iter(allocations.lock().unwrap().sizes.clone().into_iter().filter(|made| made.1 >= 64 << 20));
+        let use_one = |bytes| {
+            fill_and_release(&s, bytes);
+            ok!(clFinish(s.queue));
+            large()
+        };
+        let first = use_one(100 << 20);
+        assert_eq!(first.len(), 1);
+        [100 << 20, 70 << 20].into_iter().for_each(|bytes| assert_eq!(use_one(bytes), first));
+        // Ever larger ones leave no more behind than the largest has needed.
+        let kept = (101..120).map(|mebibytes| use_one(mebibytes << 20).len());
+        assert!(kept.max() <= Some(2));
+        eventually("the memory is freed with no further call", || large().is_empty());
     });
 }
 
