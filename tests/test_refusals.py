@@ -34,7 +34,6 @@ def test_a_failed_build(errors, code, is_excused):
     [
         ("@items 512", "work-items in a work-group"),
         ("@local_bytes 16388", "local memory"),
-        ("@image written", "images"),
     ],
 )
 def test_a_failed_launch(excess, what):
@@ -45,3 +44,18 @@ def test_a_failed_launch(excess, what):
     assert not refusals.of_launch("blur", log, Answer(past, None), DEVICE), "the process crashed"
     assert not refusals.of_launch("blur", Answer("", 0), Answer(past, -5), DEVICE), "the log is silent"
     assert not refusals.of_launch("blu", log, Answer(past, -5), DEVICE), "the log is about another kernel"
+
+
+@pytest.mark.parametrize(
+    ("needs", "argument", "is_excused"),
+    [
+        ("9 images to read, each once for every sampler", "read", True),
+        ("8 images to read, each once for every sampler", "read", False),
+        ("2 images to write", "written", True),
+        ("2 images to write", "read", False),
+    ],
+)
+def test_images_count_by_their_descriptors(needs, argument, is_excused):
+    launch = Answer(f"@items 1\n@most_items 1\n@local_bytes 0\n@image {argument}\n", -5)
+    log = Answer(f"@log kernel `blur` cannot be launched: it needs {needs}\n", 0)
+    assert bool(refusals.of_launch("blur", log, launch, DEVICE)) == is_excused

@@ -32,6 +32,13 @@ def of_launch(kernel: str, build: Answer, launch: Answer, advertised: dict[str, 
         return first_match("work-group|work-items", lines)
     if int(launch.value("local_bytes")) > int(advertised["local_bytes"]):
         return first_match("local memory", lines)
-    if any(launch.values("image").count(use) > int(advertised[f"{use}_images"]) for use in ("read", "written")):
-        return first_match("images", lines)
-    return None
+    return next((line for line in lines if is_past_images(line, launch.values("image"), advertised)), None)
+
+
+def is_past_images(line: str, arguments: list[str], advertised: dict[str, str]) -> bool:
+    """The log counts descriptors, of which an image takes several if it is read in several ways."""
+    found = re.search(r"needs (\d+) images( to write)?", line)
+    if not found:
+        return False
+    use = "written" if found[2] else "read"
+    return use in arguments and int(found[1]) > int(advertised[f"{use}_images"])

@@ -105,7 +105,13 @@ fn check_terminator(func: &Function, terminator: &Terminator) -> Result<(), Stri
 
 fn check_structure(func: &Function, cfg: &Cfg, block: Block) -> Result<(), String> {
     let data = &func.blocks[block];
-    if data.terminator.edges().len() > 1 && data.merge.is_none() {
+    let is_merged = match (data.merge, &data.terminator) {
+        (Some(Merge::Selection(_)), _) => true,
+        // A loop's header may choose only between its body and a bypass.
+        (Some(Merge::Loop { exit, .. }), Terminator::Branch(_, [_, bypass])) => bypass.to == exit,
+        (_, terminator) => terminator.edges().len() < 2,
+    };
+    if !is_merged {
         return Err("a choice has no merge block".into());
     }
     for edge in data.terminator.edges().iter().filter(|edge| cfg.rank[edge.to] <= cfg.rank[block]) {

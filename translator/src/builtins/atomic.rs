@@ -101,11 +101,9 @@ impl<'b> Target<'b> {
             let (word, shift) = self.word_around();
             return Ok((word.relaxed(op, Ty::I32, &[]) >> shift).to(ty.as_int()).bitcast(ty));
         }
-        let old = self.update(ty.as_int(), |old| match (op.arithmetic(), operands) {
-            (Some(op), &[operand]) => Ok(old.binary(op, operand)),
-            (None, &[new]) => Ok(new),
-            (None, &[new, expected]) => Ok(old.eq(expected).select(new, old)),
-            _ => invalid!("an atomic has the wrong number of operands"),
+        let old = self.update(ty.as_int(), |old| match op.stored(old, operands) {
+            Some(new) => Ok(new),
+            None => invalid!("an atomic has the wrong number of operands"),
         });
         Ok(old?.bitcast(ty))
     }

@@ -89,7 +89,7 @@ impl<'b> Scratch<'b> {
         self.cx.b.load(self.access(), self.ty, self.at(index))
     }
 
-    /// Reads nothing out of bounds unless the value is `wanted`.
+    /// `index` may be out of bounds where the value is not `wanted`, so element 0 is read there.
     fn get_or(self, wanted: Expr<'b>, index: Expr<'b>, otherwise: Expr<'b>) -> Expr<'b> {
         wanted.select(self.get(wanted.select(index, 0)), otherwise)
     }

@@ -2,7 +2,7 @@
 
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::{FunctionId, SlotId, Ty, VariableId};
+use super::{Expr, FunctionId, SlotId, Ty, VariableId};
 use crate::abi::ImageValue;
 
 macro_rules! keywords {
@@ -319,6 +319,16 @@ impl AtomicOp {
             Self::FloatAdd => Op::FAdd,
             Self::Load | Self::Store | Self::Exchange | Self::CompareExchange => return None,
         })
+    }
+
+    /// What takes the place of `old`. A load stores nothing, nor does an atomic with the wrong number of operands.
+    pub fn stored<'b>(self, old: Expr<'b>, operands: &[Expr<'b>]) -> Option<Expr<'b>> {
+        match (self.arithmetic(), operands) {
+            (Some(op), &[operand]) => Some(old.binary(op, operand)),
+            (None, &[new]) => Some(new),
+            (None, &[new, expected]) => Some(old.eq(expected).select(new, old)),
+            _ => None,
+        }
     }
 }
 

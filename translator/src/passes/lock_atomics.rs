@@ -6,16 +6,14 @@ use crate::ir::{Atomic, AtomicOp, Barrier, Builder, Element, Expr, Function, Ins
 
 /// The lock follows the `local_bytes` that the kernel's variables take. Gives the new size.
 pub fn run(func: &mut Function, local_bytes: u32) -> u32 {
-    let (lock, mut is_needed) = (local_bytes.div_ceil(4), false);
-    func.rewrite(|b, _, inst| {
-        let Op::Atomic(Atomic { op, space: Space::Local, .. }) = inst.op else { return None };
-        let is_long = inst.args.get(1).map_or(inst.ty, |&operand| b.expr(operand).ty()) == Ty::I64;
-        is_needed |= is_long;
-        is_long.then(|| under_lock(b.u32(lock), || update(b, op, inst)))
-    });
-    if !is_needed {
+    if func.instructions().all(|value| needing_lock(func, &func[value]).is_none()) {
         return local_bytes;
     }
+    let lock = local_bytes.div_ceil(4);
+    func.rewrite(|b, _, inst| {
+        let op = needing_lock(&b.func(), inst)?;
+        Some(under_lock(b.u32(lock), || update(b, op, inst)))
+    });
     let body = std::mem::take(&mut func.blocks[Function::ENTRY].insts);
     let b = Builder::new(std::mem::take(func));
     on_word(AtomicOp::Store, &[b.u32(lock), b.u32(0)]);
@@ -23,6 +21,11 @@ pub fn run(func: &mut Function, local_bytes: u32) -> u32 {
     body.into_iter().for_each(|value| b.place(value));
     *func = b.finish();
     4 * (lock + 1)
+}
+
+fn needing_lock(func: &Function, inst: &Inst) -> Option<AtomicOp> {
+    let Op::Atomic(Atomic { op, space: Space::Local, .. }) = inst.op else { return None };
+    (inst.args.get(1).map_or(inst.ty, |&operand| func[operand].ty) == Ty::I64).then_some(op)
 }
 
 /// No work-item leaves the loop before its whole sub-group is done. Otherwise a driver could move the holder's part
@@ -47,19 +50,12 @@ fn under_lock<'b>(lock: Expr<'b>, work: impl FnOnce() -> Expr<'b>) -> Expr<'b> {
 
 /// Gives the old value.
 fn update<'b>(b: &'b Builder, op: AtomicOp, inst: &Inst) -> Expr<'b> {
-    let (arg, word) = (
-        |index: usize| b.expr(inst.args[index]),
-        Element { space: Space::Local, ty: Ty::I32, lanes: 1, ..Element::default() },
-    );
-    let places = [arg(0) << 1, (arg(0) << 1) + 1];
+    let args: Vec<Expr> = inst.args.iter().map(|&arg| b.expr(arg)).collect();
+    let word = Element { space: Space::Local, ty: Ty::I32, lanes: 1, ..Element::default() };
+    let places = [args[0] << 1, (args[0] << 1) + 1];
     let [low, high] = places.map(|place| place.cast(Op::Read(word), Ty::I32));
     let old = low.concat(high);
-    let new = match (op, op.arithmetic()) {
-        (_, Some(arithmetic)) => old.binary(arithmetic, arg(1)),
-        (AtomicOp::Load, _) => return old,
-        (AtomicOp::CompareExchange, _) => old.eq(arg(2)).select(arg(1), old),
-        _ => arg(1),
-    };
+    let Some(new) = op.stored(old, &args[1..]) else { return old };
     for (place, half) in places.into_iter().zip([new.to(Ty::I32), new.high()]) {
         b.emit(Op::Write(word), Ty::Void, &[place, half]);
     }

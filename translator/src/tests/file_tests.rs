@@ -90,6 +90,7 @@ fn the_verifier_names_each_fault() {
         (Stage::Inlined, "b0:\n%1 = call.0 tuple\nreturn", "remains"),
         (Stage::Lowered, "b0:\n%1 = trunc i8 i32:1\nreturn", "remains"),
         (Stage::Structured, "b0:\nbranch bool:1, b1, b1\nb1:\nreturn", "no merge block"),
+        (Stage::Structured, "b0 loop b2 b1:\nbranch bool:1, b1, b1\nb1:\nreturn\nb2:\nreturn", "no merge block"),
         (Stage::Structured, "b0:\njump b1\nb1:\njump b1", "not a loop"),
     ] {
         let found = verify(&parse(text), stage).unwrap_err();
