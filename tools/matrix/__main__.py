@@ -11,7 +11,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import clinker, corpus, native, report, rusticl, sampling
+from . import clinker, corpus, native, report, rounds, rusticl, sampling
 from .models import MODELS, Model
 from .program import Program
 from .results import ModelResult
@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--quick", action="store_true", help="a few models, without darktable and hashcat")
     size.add_argument("--whole", action="store_true", help="the whole corpus on each model, not a sample")
+    size.add_argument("--compared", action="store_true", help="only the kernels that rusticl compiles too")
     size.add_argument("--only", type=re.compile, metavar="PATTERN", help="the matching APPLICATION/PROGRAM/KERNELs")
     parser.add_argument("--kernels", action="store_true", help="print each kernel's figures")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many models to run at once")
@@ -41,6 +42,8 @@ def parse_arguments() -> argparse.Namespace:
 def choose(programs: list[Program], model: Model, arguments: argparse.Namespace) -> list[Program]:
     if arguments.only:
         return sampling.matching(programs, arguments.only)
+    if arguments.compared:
+        return [program for program in programs if program.is_core]
     if arguments.whole:
         return programs
     return sampling.quick(programs, model) if arguments.quick else sampling.ordinary(programs, model)
@@ -53,6 +56,7 @@ def examine(model: Model, library: Path, programs: list[Program]) -> ModelResult
     if result.advertised:
         clinker.compile_all(model, library, programs, result)
         rusticl.compare(model, [program for program in programs if program.is_core], result)
+        rounds.count(model, library, programs, result)
     result.seconds = round(time.monotonic() - began)
     print(f"{model.name} {'FAILED' if result.has_failed else 'passed'} in {result.seconds} s", file=sys.stderr)
     return result

@@ -13,12 +13,17 @@ class Statistics:
     spills: int
     width: int | None = None
     """The work-items that an instruction serves, where the compiler chooses that."""
+    loops: int | None = None
+    """Those that are left in the code, where the compiler tells."""
 
 
 # What each Vulkan driver calls them. Adreno's spills include every other store to private memory.
 INSTRUCTIONS = {"instructions", "instruction count"}
 REGISTERS = {"vgprs", "gprs", "number of gprs", "registers used", "max live registers"}
 SPILLS = {"spills", "spill count", "spilled vgprs", "spilled sgprs", "spills to memory", "stp count", "tmu spills"}
+LOOPS = {"loops", "loop count"}
+# These have no statistic for loops, so they are made to print what their Gallium twins do.
+LOOP_SETTINGS = {"radeonsi": {"RADV_DEBUG": "cs,asm"}, "v3d": {"V3D_DEBUG": "shaderdb"}}
 
 
 def of_pipeline(answer: Answer) -> Statistics | None:
@@ -33,7 +38,17 @@ def of_pipeline(answer: Answer) -> Statistics | None:
 
     if not named(INSTRUCTIONS) or not named(SPILLS):
         return None
-    return Statistics(named(INSTRUCTIONS)[0], max(named(REGISTERS), default=None), sum(named(SPILLS)), numbers["width"])
+    registers, loops = max(named(REGISTERS), default=None), max(named(LOOPS), default=None)
+    return Statistics(named(INSTRUCTIONS)[0], registers, sum(named(SPILLS)), numbers["width"], loops)
+
+
+def with_loops(gallium: str, answer: Answer) -> Statistics | None:
+    """As `of_pipeline`, for a driver that has its `LOOP_SETTINGS`."""
+    found = of_pipeline(answer)
+    if found and gallium in LOOP_SETTINGS:
+        printed = answer.output.split("@statistics ")[-2]
+        found.loops = radeon_loops(printed) if gallium == "radeonsi" else of_debug_output(gallium, printed)[-1].loops
+    return found
 
 
 # Gallium's drivers have no such query, so they are made to print, and to compile within the build.
@@ -45,12 +60,26 @@ DEBUG_SETTINGS = {
     "radeonsi": {"AMD_DEBUG": "cs,asm"},
     "v3d": {"V3D_DEBUG": "shaderdb,precompile"},
 }
+LOOP_COUNT, SPILL_COUNT = r"(?P<loops>\d+) loops", r"(?P<spills>\d+):\d+ spills"
 SUMMARIES = {
-    "asahi": r"(?P<instructions>\d+) instrs,.* (?P<registers>\d+) gprs,.* (?P<spills>\d+):\d+ spills",
-    "iris": r"SIMD(?P<width>\d+) shader: (?P<instructions>\d+) instructions.* (?P<spills>\d+):\d+ spills",
-    "panfrost": r"(?P<instructions>\d+) instrs,.* (?P<spills>\d+):\d+ spills.* (?P<registers>\d+) registers",
-    "v3d": r"(?P<instructions>\d+) inst,.* (?P<spills>\d+):\d+ spills",
+    "asahi": rf"(?P<instructions>\d+) instrs,.* (?P<registers>\d+) gprs,.* {LOOP_COUNT}, {SPILL_COUNT}",
+    "iris": rf"SIMD(?P<width>\d+) shader: (?P<instructions>\d+) instructions. {LOOP_COUNT}.* {SPILL_COUNT}",
+    "panfrost": rf"(?P<instructions>\d+) instrs,.* {LOOP_COUNT}, {SPILL_COUNT}.* (?P<registers>\d+) registers",
+    "v3d": rf"(?P<instructions>\d+) inst,.* {LOOP_COUNT},.* {SPILL_COUNT}",
 }
+
+
+def radeon_loops(listing: str) -> int:
+    """The compiler's own listing marks them. In LLVM's, each is a label that branches lead back to."""
+    if "logical preds" in listing:
+        return listing.count("loop-header")
+    passed, targets = set(), set()
+    for label, target in re.findall(r"^(BB\d+):|branch\w* (BB\d+)", listing, re.MULTILINE):
+        if label:
+            passed.add(label)
+        elif target in passed:
+            targets.add(target)
+    return len(targets)
 
 
 def of_radeon_listings(output: str) -> list[Statistics]:
@@ -58,17 +87,19 @@ def of_radeon_listings(output: str) -> list[Statistics]:
     instruction = re.compile(r"^\t(?:.* = )?(?!p_|s_code_end)[a-z]+_\w+", re.MULTILINE)
     parts = re.split(r"^VGPRS: (\d+)\nSpilled SGPRs: (\d+)\nSpilled VGPRs: (\d+)", output, flags=re.MULTILINE)
     return [
-        Statistics(len(instruction.findall(listing)), int(registers), int(scalar) + int(vector))
+        Statistics(
+            len(instruction.findall(listing)), int(registers), int(scalar) + int(vector), loops=radeon_loops(listing)
+        )
         for listing, registers, scalar, vector in zip(*(parts[at:-1:4] for at in range(4)), strict=True)
     ]
 
 
 def of_adreno_listings(output: str) -> list[Statistics]:
     store = re.compile(r"\bstp\.\w+ .*, (\d+)$", re.MULTILINE)
-    parts = re.split(r" prog \S+ (\d+) instr,.*\n.* (\d+) full,", output)
+    parts = re.split(r" prog \S+ (\d+) instr,.*\n.* (\d+) full,.*\n.*\n.* (\d+) loops", output)
     return [
-        Statistics(int(instructions), int(registers), sum(map(int, store.findall(listing))))
-        for listing, instructions, registers in zip(*(parts[at:-1:3] for at in range(3)), strict=True)
+        Statistics(int(instructions), int(registers), sum(map(int, store.findall(listing))), loops=int(loops))
+        for listing, instructions, registers, loops in zip(*(parts[at:-1:4] for at in range(4)), strict=True)
     ]
 
 
@@ -82,4 +113,7 @@ def of_debug_output(gallium: str, output: str) -> list[Statistics]:
         {name: int(value) for name, value in found.groupdict().items()}
         for found in re.finditer(SUMMARIES[gallium], output)
     )
-    return [Statistics(one["instructions"], one.get("registers"), one["spills"], one.get("width")) for one in summaries]
+    return [
+        Statistics(one["instructions"], one.get("registers"), one["spills"], one.get("width"), one["loops"])
+        for one in summaries
+    ]

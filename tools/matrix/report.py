@@ -1,12 +1,13 @@
 """Prints the results as Markdown."""
 
 from collections.abc import Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 from .figures import Statistics
 from .results import KernelResult, ModelResult
 
 CL_FP_FMA = 1 << 5
+FAR_LARGER = 1.25
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -57,18 +58,44 @@ def compiled_row(model: ModelResult) -> list[object]:
     ]
 
 
+def per_round_row(model: ModelResult) -> list[object]:
+    compared = [kernel for kernel in model.kernels if kernel.rusticl]
+    ratios = {
+        kernel.name.rpartition("/")[2]: kernel.per_round.instructions / kernel.rusticl.instructions
+        for kernel in compared
+        if kernel.per_round and kernel.rusticl
+    }
+    worst = max(ratios, key=ratios.__getitem__)
+    spilling = [
+        kernel.name.rpartition("/")[2]
+        for kernel in compared
+        if kernel.clinker and kernel.clinker.spills and kernel.rusticl and not kernel.rusticl.spills
+    ]
+    return [
+        model.name,
+        f"{len(ratios)} of {len(compared)}",
+        f"{geometric_mean(ratios.values()):.2f}",
+        f"{median(ratios.values()):.2f}",
+        f"{ratios[worst]:.2f}, {worst}",
+        sum(one > FAR_LARGER for one in ratios.values()),
+        ", ".join(spilling) or "none",
+    ]
+
+
 def kernel_row(kernel: KernelResult) -> list[object]:
     def both(field: str) -> str:
         sides: list[Statistics] = [side for side in (kernel.clinker, kernel.rusticl) if side]
         return " / ".join("-" if getattr(side, field) is None else str(getattr(side, field)) for side in sides)
 
     reason = f": {kernel.detail}" if kernel.outcome == "refused" else ""
-    return [kernel.name, both("instructions"), both("registers"), both("spills"), kernel.outcome + reason]
+    per_round = kernel.per_round.instructions if kernel.per_round else "-"
+    return [kernel.name, both("instructions"), per_round, both("registers"), both("spills"), kernel.outcome + reason]
 
 
 def print_kernels(model: ModelResult) -> None:
     print(f"{model.name}, as Clinker / rusticl:\n")
-    print(table(["Kernel", "Instructions", "Registers", "Spills", "Outcome"], [*map(kernel_row, model.kernels)]))
+    header = ["Kernel", "Instructions", "Clinker's per round", "Registers", "Spills", "Outcome"]
+    print(table(header, [*map(kernel_row, model.kernels)]))
 
 
 def print_failures(models: list[ModelResult]) -> None:
@@ -92,7 +119,11 @@ def print_summary(models: list[ModelResult]) -> None:
         print(table(header, [*map(advertised_row, accepted)]))
         header = ["Model", "Compiled", "Refused", "Failed", "Spilling", "Compared", "Instructions", "Registers"]
         print(table([*header, "Spills", "Seconds"], [*map(compiled_row, accepted)]))
-        print("Instructions and registers are geometric means of Clinker / rusticl, over the compared kernels.")
+        print("Instructions and registers are geometric means of Clinker / rusticl, over the compared kernels.\n")
+    if counted := [model for model in models if any(kernel.per_round for kernel in model.kernels)]:
+        header = ["Model", "Counted", "Mean", "Median", "Worst", f"Above {FAR_LARGER}", "Spills that rusticl avoids"]
+        print(table(header, [*map(per_round_row, counted)]))
+        print("These are Clinker's instructions over rusticl's, where both have the same loops.")
     for model in models:
         if model.refusal:
             print(f"{model.name} ({model.gpu}) is refused: {model.refusal}")

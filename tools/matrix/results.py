@@ -14,6 +14,8 @@ class KernelResult:
     detail: str = ""
     clinker: Statistics | None = None
     rusticl: Statistics | None = None
+    per_round: Statistics | None = None
+    """Clinker's, with as many loops as rusticl's."""
     seconds: float = 0
     """Clinker's and the driver's. A program's build counts for its first kernel."""
 

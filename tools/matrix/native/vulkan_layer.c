@@ -18,6 +18,7 @@ static PFN_vkGetDeviceProcAddr next_of_device;
 #define OF_DEVICE(name) ((PFN_##name)next_of_device(device, #name))
 
 #include "completion.h"
+#include "loop_hints.h"
 #include "statistics.h"
 
 static VkResult create_instance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator,
@@ -63,6 +64,7 @@ static PFN_vkVoidFunction find_for_device(VkDevice device, const char *name) {
         void *function;
     } own[] = {
         {"vkGetDeviceProcAddr", find_for_device},
+        {"vkCreateShaderModule", create_shader},
         {"vkCreateComputePipelines", create_pipelines},
         {"vkQueueSubmit", submit},
         {"vkDestroySemaphore", destroy_semaphore},
