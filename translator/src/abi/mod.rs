@@ -218,7 +218,7 @@ pub enum ImageValue {
     /// Turns a texel of a storage image or texel buffer, whose views cannot swizzle, into a colour. Byte `n` picks
     /// lane `n` of the result: 0 to 3 for that lane of the texel, 4 for zero, 5 for one. See [`IDENTITY_SWIZZLE`].
     ReadSwizzle,
-    /// Turns a colour into a texel, in the same way.
+    /// Turns a colour into a texel, in the same way. It picks no one, and zero only for lane 3.
     WriteSwizzle,
 }
 
