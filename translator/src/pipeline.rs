@@ -42,7 +42,14 @@ pub const PASSES: &[Pass] = passes! {
     Inlined "lower-copies": |k| lower_copies::run(&mut k.func);
     Inlined "resolve-generic": |k| resolve_generic::run(&mut k.func, k.job.variables, k.job.kernel);
     Inlined "simplify-memory": |k| simplify_and_promote(&mut k.func, k.job.variables);
+    Inlined "expand-loops": |k| k.expand_loops();
     Inlined "mark-read-only": |k| k.mark_read_only();
+    Inlined "merge-loads": |k| if k.job.target.tuning.expanded_instructions > 0 {
+        merge_loads::run(&mut k.func)
+    };
+    Inlined "free-divisors": |k| if k.job.target.tuning.free_divisors > 0 {
+        free_divisors::run(&mut k.func)
+    };
     Inlined "hoist-loads": |k| hoist_loads::run(&mut k.func);
     Inlined "float-atomics": |k| if k.job.target.features.float32_atomic_add && float_atomics::run(&mut k.func) {
         simplify(&mut k.func, k.job.variables)
@@ -52,6 +59,7 @@ pub const PASSES: &[Pass] = passes! {
     };
     Inlined "coalesce": |k| coalesce::run(&mut k.func);
     Inlined "overlap-loads": |k| overlap_loads::run(&mut k.func, &k.job.target.tuning);
+    Inlined "index-addresses": |k| k.index_addresses();
     Inlined "lower-memory": |k| k.lower_memory()?;
     Lowered "widen": |k| widen::run(&mut k.func);
     Lowered "lock-atomics": |k| if !k.job.target.features.has_local_long_atomics() {
@@ -123,9 +131,26 @@ impl<'a> Kernel<'a> {
         }
     }
 
+    fn expand_loops(&mut self) {
+        let tuning = &self.job.target.tuning;
+        for _ in 0..expand_loops::LEVELS {
+            if tuning.expanded_instructions == 0 || !expand_loops::run(&mut self.func, tuning) {
+                break;
+            }
+            simplify_and_promote(&mut self.func, self.job.variables);
+        }
+    }
+
     fn mark_read_only(&mut self) {
         self.effects = Effects::of(&self.func, self.job.kernel.arguments.len(), &self.images);
         mark_read_only::run(&mut self.func, self.job, &self.effects);
+    }
+
+    fn index_addresses(&mut self) {
+        let (target, dispatches) = (self.job.target, self.dispatches());
+        if target.features.int64 && target.tuning.indexed_addresses > 0 {
+            index_addresses::run(&mut self.func, target, dispatches);
+        }
     }
 
     fn lower_memory(&mut self) -> Result<()> {

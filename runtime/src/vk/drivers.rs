@@ -105,9 +105,23 @@ const TABLE: &[Row] = &[
     Row { drivers: Drivers::Only(&[DriverId::MESA_TURNIP]), mended_in: None, quirks: &[LargeBarrierGroups] },
 ];
 
-/// Their GPUs give a work-item up to 256 registers, and a CPU spills cheaply.
-const MANY_REGISTERS: &[DriverId] =
-    &[NVIDIA, DriverId::MESA_NVK, DriverId::MESA_RADV, DriverId::AMD_PROPRIETARY, DriverId::AMD_OPEN_SOURCE, LAVAPIPE];
+/// The switches are set by what `tools/drivers` counts. RADV and ANV merge no neighbouring accesses that have indices.
+fn tuning_of(driver: DriverId) -> Tuning {
+    // AMD's and NVIDIA's GPUs give a work-item up to 256 registers, and a CPU spills cheaply.
+    let (many, few) = (Tuning::MANY_REGISTERS, Tuning::FEW_REGISTERS);
+    match driver {
+        NVIDIA => Tuning { kernel_copy_bytes: 256 << 10, ..many },
+        DriverId::MESA_NVK | LAVAPIPE => many,
+        DriverId::MESA_RADV | DriverId::AMD_PROPRIETARY | DriverId::AMD_OPEN_SOURCE => many,
+        DriverId::MESA_PANVK => Tuning { indexed_addresses: 1, ..few },
+        DriverId::MESA_TURNIP => {
+            Tuning { indexed_addresses: 1, computed_bases: 1, expanded_instructions: 1024, free_divisors: 1, ..few }
+        }
+        HONEYKRISP => Tuning { expanded_instructions: 1024, free_divisors: 1, ..few },
+        DriverId::MESA_V3DV => Tuning { expanded_instructions: 1024, computed_ids: 1, ..few },
+        _ => few,
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Driver {
@@ -146,10 +160,7 @@ impl Driver {
 
     /// With the user's budgets.
     pub fn tuning(self) -> Tuning {
-        let mut tuning = if MANY_REGISTERS.contains(&self.id) { Tuning::MANY_REGISTERS } else { Tuning::FEW_REGISTERS };
-        if self.id == NVIDIA {
-            tuning.kernel_copy_bytes = 256 << 10;
-        }
+        let mut tuning = tuning_of(self.id);
         for (name, budget) in tuning.budgets() {
             *budget = config::get().tuning.iter().rfind(|set| set.0 == name).map_or(*budget, |set| set.1);
         }

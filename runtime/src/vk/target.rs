@@ -5,6 +5,7 @@ use clinker_translator::{FloatControls, Fma, Quirk, Target};
 
 use super::features::{Feature, Features};
 use super::properties::Properties;
+use crate::config;
 
 impl Properties {
     /// The controls for 16, 32 and 64 bits.
@@ -56,6 +57,12 @@ impl Properties {
             && self.sub_groups.supported_operations.contains(needed)
     }
 
+    /// With system SVM, a pointer may reach any of the host's memory.
+    fn largest_buffer(&self) -> Option<u64> {
+        let limits = [self.allocations.max_memory_allocation_size, self.buffers.max_buffer_size];
+        limits.into_iter().filter(|&limit| limit > 0 && !config::get().system_svm).min()
+    }
+
     pub fn target(&self, features: &Features) -> Target {
         let (has, [half, single, double]) = (|feature| features.has(feature), self.float_controls(features));
         let push_limit = if has(Feature::LargePushConstants) { 256 } else { 128 };
@@ -64,6 +71,7 @@ impl Properties {
         can.int64 = has(Feature::Int64);
         can.push_constant_bytes = self.core.limits.max_push_constants_size.min(push_limit);
         can.max_group_count = self.max_group_count(features);
+        can.largest_buffer = self.largest_buffer();
         can.float_controls2 = has(Feature::FloatControls2);
         can.storage8 = has(Feature::Storage8);
         can.storage16 = has(Feature::Storage16);

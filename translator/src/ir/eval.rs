@@ -35,6 +35,7 @@ pub fn evaluate(op: Op, ty: Ty, from: Ty, args: &[u64]) -> Option<u64> {
     let count = y % u64::from(from.bits().max(1));
     let bits = match op {
         Op::Add | Op::PtrAdd => x.wrapping_add(y),
+        Op::Index(stride) => x.wrapping_add(y * u64::from(stride)),
         Op::Sub => x.wrapping_sub(y),
         Op::Mul => x.wrapping_mul(y),
         Op::UMulHigh => ((u128::from(x) * u128::from(y)) >> ty.bits()) as u64,

@@ -79,6 +79,12 @@ pub struct Element {
     pub mutability: Mutability,
 }
 
+impl Element {
+    pub fn bytes(self) -> u32 {
+        self.ty.bytes() * u32::from(self.lanes)
+    }
+}
+
 /// A relaxed atomic; fences around it give the other orders.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Atomic {
@@ -125,6 +131,8 @@ pub enum Op {
 
     /// A pointer plus a byte offset. Unlike `Add`, the result stays within the pointer's object.
     PtrAdd,
+    /// A global address plus an unsigned `i32` times this many bytes. Where it is accessed, that is less than 4 GiB.
+    Index(u32),
     Add,
     Sub,
     Mul,

@@ -43,6 +43,7 @@ pub fn attributes(op: &mut Op) -> Vec<&mut dyn Attribute> {
         Op::Variable(id) => vec![id],
         Op::Call(id) => vec![id],
         Op::Get(n) | Op::Set(n) | Op::Argument(n) | Op::Parameter(n) | Op::Missing(n) | Op::Extract(n) => vec![n],
+        Op::Index(stride) => vec![stride],
         Op::WorkItem(which, dimension) => vec![which, dimension],
         Op::Input(which, dimension) => vec![which, dimension],
         Op::Load(access) | Op::Store(access) | Op::Fill(access) => of(access),

@@ -20,6 +20,7 @@ pub fn arithmetic_fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
         (Select, &[Ty::Bool, yes, no]) => yes == ty && no == ty && ty.is_scalar(),
         (Trunc, &[from]) => from.is_int() && ty.is_int() && from.bits() > ty.bits(),
         (ZExt | SExt, &[from]) => integral(from) && ty.is_int() && from.bits() < ty.bits(),
+        (Index(_), [Ty::I64, Ty::I32]) => ty == Ty::I64,
         (Concat, [Ty::I32, Ty::I32]) => ty == Ty::I64,
         (High, [Ty::I64]) | (HalfBits, [Ty::F16]) => ty == Ty::I32,
         (HalfFromBits, [Ty::I32]) => ty == Ty::F16,

@@ -17,6 +17,8 @@ pub struct Features {
     pub push_constant_bytes: u32,
     /// `maxComputeWorkGroupCount`, or any other bound that every dispatch keeps. 0 stands for none.
     pub max_group_count: [u32; 3],
+    /// The most bytes that a pointer argument can reach, if there is a limit.
+    pub largest_buffer: Option<u64>,
     /// `storageBuffer8BitAccess`.
     pub storage8: bool,
     /// `storageBuffer16BitAccess`.

@@ -1,4 +1,4 @@
-//! The budgets of the passes that trade registers or code size for speed. No result depends on them.
+//! The budgets and switches of the passes that suit the code to a GPU and its driver. No result depends on them.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tuning {
@@ -19,6 +19,16 @@ pub struct Tuning {
     pub inlined_size: u32,
     /// Where calls share their callees: the most that all copies of one function may take for it to be inlined still.
     pub copied_size: u32,
+    /// 1 to reach global memory through a base and a 32-bit index, where that is known not to be negative.
+    pub indexed_addresses: u32,
+    /// 1 to do so for the other addresses too, from a base that is computed first.
+    pub computed_bases: u32,
+    /// The most instructions of a loop that Clinker unrolls itself. With 0, no loads are merged either.
+    pub expanded_instructions: u32,
+    /// 1 to compute a work-item's ids from its place in the work-group.
+    pub computed_ids: u32,
+    /// 1 to guard a signed division by its divisor alone.
+    pub free_divisors: u32,
 }
 
 impl Tuning {
@@ -41,10 +51,15 @@ impl Tuning {
         overlapped_loads: 4,
         inlined_size: 1 << 20,
         copied_size: 2048,
+        indexed_addresses: 0,
+        computed_bases: 0,
+        expanded_instructions: 0,
+        computed_ids: 0,
+        free_divisors: 0,
     };
 
     /// Each budget with the name under which users set it.
-    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 8] {
+    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 13] {
         [
             ("hoisted-values", &mut self.hoisted_values),
             ("unrolled-rounds", &mut self.unrolled_rounds),
@@ -54,6 +69,11 @@ impl Tuning {
             ("overlapped-loads", &mut self.overlapped_loads),
             ("inlined-size", &mut self.inlined_size),
             ("copied-size", &mut self.copied_size),
+            ("indexed-addresses", &mut self.indexed_addresses),
+            ("computed-bases", &mut self.computed_bases),
+            ("expanded-instructions", &mut self.expanded_instructions),
+            ("computed-ids", &mut self.computed_ids),
+            ("free-divisors", &mut self.free_divisors),
         ]
     }
 }

@@ -1,6 +1,7 @@
 //! The first function of each `filetests/NAME.ir` goes through the passes that the file names, and must then equal
 //! `NAME.after`. Each `; callee` line starts another, which is called by its number from 0. A `; quirks:` line names the
-//! driver's. Each `run` line is interpreted before and after. `UPDATE_EXPECT=1` rewrites the `.after` files, for review.
+//! driver's, and a `; tuning:` line sets budgets. Each `run` line is interpreted before and after.
+//! `UPDATE_EXPECT=1` rewrites the `.after` files, for review.
 
 use std::path::Path;
 
@@ -57,7 +58,11 @@ fn file_tests() {
         let (name, text) = (path.display().to_string(), std::fs::read_to_string(&path).unwrap());
         let named = |key| text.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default().split_whitespace();
         let quirks = named("; quirks:").map(|name| name.parse().unwrap()).collect();
-        let target = Target { quirks, tuning: Tuning::MANY_REGISTERS, ..Target::default() };
+        let mut target = Target { quirks, tuning: Tuning::MANY_REGISTERS, ..Target::default() };
+        for (budget, value) in named("; tuning:").map(|setting| setting.split_once('=').unwrap()) {
+            *target.tuning.budgets().into_iter().find(|one| one.0 == budget).unwrap().1 = value.parse().unwrap();
+        }
+        target.features.int64 = target.tuning.indexed_addresses > 0;
         let (info, variables) = (KernelInfo::default(), Variables::default());
         let job = Job {
             kernel: &info,

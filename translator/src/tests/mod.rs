@@ -3,6 +3,7 @@
 mod calls;
 mod file_tests;
 mod hidden_patterns;
+mod indexed_addresses;
 mod passes_keep_meaning;
 mod quirks;
 mod rounding_mode;

@@ -26,8 +26,20 @@ fn check(name: &str, source: &str) {
     // The interpreter has no sub-groups, which the one workaround needs.
     let quirks = Quirk::all().filter(|&quirk| quirk != Quirk::InactiveLoads).collect();
     let sharing = Tuning { inlined_size: 0, copied_size: 0, ..Tuning::default() };
+    let indexing = Target {
+        features: Features { largest_buffer: Some(1 << 32), ..capable.clone() },
+        quirks: Quirks::default(),
+        tuning: Tuning {
+            indexed_addresses: 1,
+            computed_bases: 1,
+            expanded_instructions: 1024,
+            free_divisors: 1,
+            ..Tuning::default()
+        },
+    };
     let plain = Variant { launch: Launch::Plain, aliasing: Aliasing::Absent };
     for (target, variant) in [
+        (indexing, plain),
         (Target { features: capable, quirks: Quirks::default(), tuning: Tuning::MANY_REGISTERS }, plain),
         (Target { features: modest, quirks, tuning: sharing }, Launch::General.into()),
     ] {

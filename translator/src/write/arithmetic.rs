@@ -120,6 +120,11 @@ impl Writer<'_> {
                 );
                 module.compute(Spv::CompositeExtract, ty, &[product, 1])
             }
+            Op::Index(stride) => {
+                let factors = [module.compute(Spv::UConvert, ty, &[args[1]]), module.constant(inst.ty, stride.into())];
+                let offset = module.compute(Spv::IMul, ty, &factors);
+                module.compute(Spv::IAdd, ty, &[args[0], offset])
+            }
             Op::Concat => self.pack(from, [args[0], args[1]], ty),
             Op::HalfBits => {
                 let zero = module.constant(from, 0);

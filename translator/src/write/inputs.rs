@@ -9,7 +9,7 @@ use crate::abi::{FILTERS_SPEC_ID, LOCAL_SIZE_SPEC_IDS, Shader};
 use crate::ir::{Function, Input, Inst, Op, Ty};
 
 pub struct Inputs {
-    built_ins: FxHashMap<Input, u32>,
+    built_ins: FxHashMap<BuiltIn, u32>,
     local_size: [u32; 3],
     /// The variable of the push constants, if the shader reads parameters.
     push_constants: u32,
@@ -83,10 +83,12 @@ impl Writer<'_> {
     }
 
     fn built_in(&mut self, which: Input, dimension: u8) -> u32 {
-        let module = &mut self.module;
         let (built_in, lanes) = match which {
+            Input::LocalId | Input::GlobalId if self.job.target.tuning.computed_ids > 0 => {
+                return self.computed_id(which, dimension);
+            }
             Input::LocalSize => return self.inputs.local_size[usize::from(dimension)],
-            Input::Filters => return module.spec_constant(FILTERS_SPEC_ID, 0),
+            Input::Filters => return self.module.spec_constant(FILTERS_SPEC_ID, 0),
             Input::GlobalId => (BuiltIn::GlobalInvocationId, 3),
             Input::LocalId => (BuiltIn::LocalInvocationId, 3),
             Input::GroupId => (BuiltIn::WorkgroupId, 3),
@@ -94,17 +96,37 @@ impl Writer<'_> {
             Input::SubGroupId => (BuiltIn::SubgroupId, 1),
             Input::SubGroupLocalId => (BuiltIn::SubgroupLocalInvocationId, 1),
         };
-        let (ty, word) = (module.vector(Ty::I32, lanes), module.scalar(Ty::I32));
-        let variable = *self.inputs.built_ins.entry(which).or_insert_with(|| {
-            let variable = module.variable(StorageClass::Input, ty);
-            module.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
-            variable
-        });
-        let whole = module.compute(Spv::Load, ty, &[variable]);
+        let (whole, module) = (self.load_built_in(built_in, lanes), &mut self.module);
         if lanes == 1 {
             module.require(Capability::GroupNonUniform);
             return whole;
         }
+        let word = module.scalar(Ty::I32);
         module.compute(Spv::CompositeExtract, word, &[whole, dimension.into()])
+    }
+
+    /// The sizes are constants to the driver, so it makes shifts or products of these divisions.
+    fn computed_id(&mut self, which: Input, dimension: u8) -> u32 {
+        let (word, sizes, axis) = (self.module.scalar(Ty::I32), self.inputs.local_size, usize::from(dimension));
+        let index = self.load_built_in(BuiltIn::LocalInvocationIndex, 1);
+        let rest = sizes[..axis].iter().fold(index, |rest, &size| self.module.compute(Spv::UDiv, word, &[rest, size]));
+        let local = self.module.compute(Spv::UMod, word, &[rest, sizes[axis]]);
+        if which == Input::LocalId {
+            return local;
+        }
+        let group = self.built_in(Input::GroupId, dimension);
+        let first = self.module.compute(Spv::IMul, word, &[group, sizes[axis]]);
+        self.module.compute(Spv::IAdd, word, &[first, local])
+    }
+
+    fn load_built_in(&mut self, built_in: BuiltIn, lanes: u32) -> u32 {
+        let module = &mut self.module;
+        let ty = module.vector(Ty::I32, lanes);
+        let variable = *self.inputs.built_ins.entry(built_in).or_insert_with(|| {
+            let variable = module.variable(StorageClass::Input, ty);
+            module.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+            variable
+        });
+        module.compute(Spv::Load, ty, &[variable])
     }
 }

@@ -6,14 +6,15 @@ use spirv::{Capability, Decoration, MemoryAccess, Op as Spv, StorageClass};
 use super::Writer;
 use crate::Quirk;
 use crate::abi::{ArgumentKind, LOCAL_ARENA_SPEC_ID, Shader};
-use crate::ir::{Element, Function, Inst, Mutability, Op, SlotId, Space, Ty};
+use crate::ir::{Element, Function, Inst, Mutability, Op, SlotId, Space, Ty, Value};
 use crate::job::Job;
 
 pub struct Memory {
     /// The variable of each private array, and of each view of the arena.
     arrays: FxHashMap<(Space, SlotId, Ty, u8), u32>,
-    /// The block through which each type is reached in global memory, with its member's decoration.
-    blocks: FxHashMap<(u32, Option<Decoration>), u32>,
+    /// The block through which each type is reached in global memory, by its member's decoration and whether that is
+    /// an array.
+    blocks: FxHashMap<(u32, Option<Decoration>, bool), u32>,
     /// The arena's size, or its least if arguments add to it.
     arena_bytes: u32,
     arena_is_sized_at_launch: bool,
@@ -65,7 +66,7 @@ impl Writer<'_> {
     /// A write gives 0.
     pub(super) fn access(&mut self, inst: &Inst, args: &[u32]) -> Option<u32> {
         match inst.op {
-            Op::Read(element) => Some(self.read(element, args[0])),
+            Op::Read(element) => Some(self.read(element, inst.args[0])),
             Op::Write(element) => {
                 let ty = self.module.vector(element.ty, element.lanes.into());
                 let value = match &args[1..] {
@@ -73,7 +74,7 @@ impl Writer<'_> {
                     [value] => *value,
                     lanes => self.module.compute(Spv::CompositeConstruct, ty, lanes),
                 };
-                let pointer = self.pointer(element, args[0]);
+                let pointer = self.pointer(element, inst.args[0]);
                 let operands = self.memory_operands(element, MemoryAccess::MAKE_POINTER_AVAILABLE);
                 self.module.statement(Spv::Store, &[vec![pointer, value], operands].concat());
                 Some(0)
@@ -93,7 +94,7 @@ impl Writer<'_> {
         module.compute(Spv::UConvert, ty, &[word])
     }
 
-    fn read(&mut self, element: Element, position: u32) -> u32 {
+    fn read(&mut self, element: Element, position: Value) -> u32 {
         let (ty, word) = (self.module.vector(element.ty, element.lanes.into()), self.module.scalar(Ty::I32));
         let pointer = self.pointer(element, position);
         let operands = self.memory_operands(element, MemoryAccess::MAKE_POINTER_VISIBLE);
@@ -117,7 +118,7 @@ impl Writer<'_> {
         flags.set(MemoryAccess::VOLATILE, volatile);
         if element.space == Space::Global {
             flags |= MemoryAccess::ALIGNED;
-            operands.push(element.ty.bytes() * u32::from(element.lanes));
+            operands.push(element.bytes());
         }
         if self.job.target.features.vulkan_memory_model && self.is_ordered(element) {
             flags |= MemoryAccess::NON_PRIVATE_POINTER;
@@ -131,9 +132,12 @@ impl Writer<'_> {
     }
 
     /// `position` is an address or an index.
-    pub(super) fn pointer(&mut self, element: Element, position: u32) -> u32 {
+    pub(super) fn pointer(&mut self, element: Element, position: Value) -> u32 {
         let ty = self.module.vector(element.ty, element.lanes.into());
-        let zero = self.module.u32(0);
+        if self.func[position].op == Op::Index(element.bytes()) {
+            return self.indexed_pointer(element, ty, position);
+        }
+        let (zero, position) = (self.module.u32(0), self.id(position));
         let (class, chain) = match element.space {
             Space::Private => (StorageClass::Function, vec![self.array(element, ty), position]),
             Space::Local if self.memory.arena_has_views => {
@@ -141,7 +145,7 @@ impl Writer<'_> {
             }
             Space::Local => (StorageClass::Workgroup, vec![self.array(element, ty), position]),
             _ => {
-                let block = self.global_block(element, ty);
+                let block = self.global_block(element, ty, false);
                 (StorageClass::PhysicalStorageBuffer, vec![self.module.pointer_at(position, block), zero])
             }
         };
@@ -149,8 +153,22 @@ impl Writer<'_> {
         self.module.compute(Spv::AccessChain, pointer, &chain)
     }
 
-    /// A pointer to a block of one `ty`: only a block's member can say that it is read-only or coherent.
-    fn global_block(&mut self, element: Element, ty: u32) -> u32 {
+    /// Mesa keeps an index apart from its base only in an access chain, and as a word only if that is in bounds.
+    fn indexed_pointer(&mut self, element: Element, ty: u32, address: Value) -> u32 {
+        let [base, mut index] = [0, 1].map(|operand| self.id(self.func[address].args[operand]));
+        let (block, module) = (self.global_block(element, ty, true), &mut self.module);
+        // SPIR-V's indices are signed, and one of bytes may have all 32 bits.
+        if element.bytes() == 1 {
+            let long = module.scalar(Ty::I64);
+            index = module.compute(Spv::UConvert, long, &[index]);
+        }
+        let chain = [module.pointer_at(base, block), module.u32(0), index];
+        let pointer = module.pointer(StorageClass::PhysicalStorageBuffer, ty);
+        module.compute(Spv::InBoundsAccessChain, pointer, &chain)
+    }
+
+    /// A pointer to a block of one `ty`, or of an array: only a member can say that it is read-only or coherent.
+    fn global_block(&mut self, element: Element, ty: u32, is_array: bool) -> u32 {
         let decoration = match element.mutability {
             Mutability::ReadOnly => Some(Decoration::NonWritable),
             _ => (!self.job.target.features.vulkan_memory_model && self.is_ordered(element))
@@ -162,13 +180,18 @@ impl Writer<'_> {
             Ty::I16 => module.require_from(Capability::StorageBuffer16BitAccess, "SPV_KHR_16bit_storage", 3),
             _ => {}
         }
-        *self.memory.blocks.entry((ty, decoration)).or_insert_with(|| {
+        *self.memory.blocks.entry((ty, decoration, is_array)).or_insert_with(|| {
             let (pointer, class) = (module.id(), StorageClass::PhysicalStorageBuffer as u32);
             // `spirv-val` takes a cast to any other pointer for arithmetic on the narrow type.
             if !module.int64 && element.ty.bytes() < 4 {
                 module.globals.push(Spv::TypeForwardPointer, &[pointer, class]);
             }
-            let block = module.block(&[(ty, 0)]);
+            let mut member = ty;
+            if is_array {
+                member = module.new_type(Spv::TypeRuntimeArray, &[ty]);
+                module.decorate(member, Decoration::ArrayStride, &[element.bytes()]);
+            }
+            let block = module.block(&[(member, 0)]);
             decoration.into_iter().for_each(|decoration| module.decorate_member(block, 0, decoration, &[]));
             module.globals.push(Spv::TypePointer, &[pointer, class, block]);
             pointer
@@ -193,7 +216,7 @@ impl Writer<'_> {
 
     fn arena_view(&mut self, element: Element, ty: u32) -> u32 {
         let (module, memory) = (&mut self.module, &self.memory);
-        let stride = element.ty.bytes() * u32::from(element.lanes);
+        let stride = element.bytes();
         let length = if memory.arena_is_sized_at_launch {
             let operands =
                 [Spv::UDiv as u32, module.spec_constant(LOCAL_ARENA_SPEC_ID, memory.arena_bytes), module.u32(stride)];

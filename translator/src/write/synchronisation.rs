@@ -76,7 +76,7 @@ impl Writer<'_> {
 
     fn atomic(&mut self, atomic: Atomic, inst: &Inst, args: &[u32]) -> u32 {
         let element = atomic_element(self.func, inst, atomic.space);
-        let pointer = self.pointer(element, args[0]);
+        let pointer = self.pointer(element, inst.args[0]);
         let scope = self.scope(if atomic.space == Space::Local { Scope::WorkGroup } else { atomic.scope });
         let module = &mut self.module;
         if element.ty == Ty::I64 {

@@ -1,0 +1,128 @@
+//! Unrolls a short loop if the source asks for that, or if its rounds load the same place or walk through a private
+//! array. `merge-loads` then finds the repeats, and the array becomes values. A driver that unrolls such loops itself
+//! may be too late for either.
+//! Requires: no calls, copies, fills or generic accesses.
+//! Ensures:  reducible flow stays so.
+
+use index_vec::IndexVec;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Tuning;
+use crate::analysis::counted::Counted;
+use crate::analysis::loops::Loops;
+use crate::ir::cfg::Cfg;
+use crate::ir::{Block, Edge, Function, Inst, Lanes, Op, Space, Terminator, Unroll, Value};
+
+/// How deep a nest is unrolled. Each run takes one level.
+pub const LEVELS: usize = 6;
+
+/// An innermost loop of constant rounds, which only its header leaves.
+struct ShortLoop {
+    before: Block,
+    /// The header, then the others, each after its dominators.
+    blocks: Vec<Block>,
+    rounds: usize,
+    /// The index of the header's edge into the loop.
+    inward: usize,
+}
+
+/// Tells whether anything changed. The loops around those may then be short too.
+pub fn run(func: &mut Function, tuning: &Tuning) -> bool {
+    let cfg = Cfg::of(func);
+    let loops = Loops::of(&cfg);
+    let mut members: IndexVec<Block, Vec<Block>> = func.blocks.iter().map(|_| Vec::new()).collect();
+    cfg.order.iter().for_each(|&block| loops.innermost[block].into_iter().for_each(|at| members[at].push(block)));
+    let found = members.into_iter().filter_map(|blocks| ShortLoop::of(func, &cfg, &loops, blocks, tuning));
+    let chosen: Vec<_> =
+        found.filter(|short| short.is_asked_for(func) || short.rounds < 2 || short.gains(func)).collect();
+    chosen.iter().for_each(|short| short.unroll(func));
+    !chosen.is_empty()
+}
+
+impl ShortLoop {
+    fn of(func: &Function, cfg: &Cfg, loops: &Loops, blocks: Vec<Block>, tuning: &Tuning) -> Option<Self> {
+        let (&header, body) = blocks.split_first()?;
+        let counted = Counted::at(func, cfg, header)?;
+        let rounds = counted.rounds(func, loops, tuning.unrolled_rounds as usize)?;
+        let stays = |edge: &Edge| loops.innermost[edge.to] == Some(header);
+        let ways = func.blocks[header].terminator.edges();
+        let inward = ways.iter().position(stays).filter(|&inward| !loops.contains(header, ways[1 - inward].to))?;
+        // An edge back to any other block belongs to a cycle with several entries.
+        let goes_on = |&block: &Block| {
+            let is_onward = |edge: &Edge| stays(edge) && (edge.to == header || cfg.rank[edge.to] > cfg.rank[block]);
+            func.blocks[block].terminator.edges().iter().all(is_onward)
+        };
+        let size: usize = blocks.iter().map(|&block| func.blocks[block].insts.len()).sum();
+        let is_short = rounds * size <= tuning.expanded_instructions as usize;
+        let may_unroll = matches!(func.blocks[header].unroll, None | Some(Unroll::Full));
+        (is_short && may_unroll && body.iter().all(goes_on)).then_some(Self {
+            before: counted.before,
+            blocks,
+            rounds,
+            inward,
+        })
+    }
+
+    fn is_asked_for(&self, func: &Function) -> bool {
+        func.blocks[self.blocks[0]].unroll == Some(Unroll::Full)
+    }
+
+    fn gains(&self, func: &Function) -> bool {
+        let mut varying = FxHashSet::default();
+        let (mut repeats, mut disturbs, mut walks) = (false, false, false);
+        for data in self.blocks.iter().map(|&block| &func.blocks[block]) {
+            varying.extend(data.params.iter().copied());
+            for &value in &data.insts {
+                let Inst { op, args, .. } = &func[value];
+                match op {
+                    _ if op.space() == Some(Space::Private) => walks |= varying.contains(&args[0]),
+                    _ if op.has_effect() => disturbs = true,
+                    Op::Load(_) => repeats |= !varying.contains(&args[0]),
+                    _ => {}
+                }
+                if !op.is_pure() || args.iter().any(|arg| varying.contains(arg)) {
+                    varying.insert(value);
+                }
+            }
+        }
+        walks || repeats && !disturbs
+    }
+
+    /// The copies come first, and the header itself then only leaves, so its values still serve what follows.
+    fn unroll(&self, func: &mut Function) {
+        let header = self.blocks[0];
+        let first = (0..self.rounds).fold(header, |next, _| self.copy_round(func, next));
+        let entries = func.blocks[self.before].terminator.edges_mut().iter_mut();
+        entries.filter(|edge| edge.to == header).for_each(|edge| edge.to = first);
+        let data = &mut func.blocks[header];
+        data.terminator = Terminator::Jump(data.terminator.edges()[1 - self.inward].clone());
+        data.unroll = None;
+    }
+
+    /// Gives the start of a round that goes on to `next`.
+    fn copy_round(&self, func: &mut Function, next: Block) -> Block {
+        let header = self.blocks[0];
+        let blocks: FxHashMap<Block, Block> = self.blocks.iter().map(|&block| (block, func.add_block())).collect();
+        let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+        for &block in &self.blocks {
+            let (data, copy) = (func.blocks[block].clone(), blocks[&block]);
+            for param in data.params {
+                copies.insert(param, func.add_param(copy, func[param].ty));
+            }
+            for value in data.insts {
+                let args: Lanes = func[value].args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)).collect();
+                copies.insert(value, func.append(copy, func[value].op, func[value].ty, &args));
+            }
+            let mut terminator = match data.terminator {
+                test if block == header => Terminator::Jump(test.edges()[self.inward].clone()),
+                other => other,
+            };
+            terminator.values_mut().for_each(|value| *value = *copies.get(value).unwrap_or(value));
+            for edge in terminator.edges_mut() {
+                edge.to = if edge.to == header { next } else { blocks[&edge.to] };
+            }
+            func.blocks[copy].terminator = terminator;
+        }
+        blocks[&header]
+    }
+}
