@@ -76,6 +76,9 @@ pub const PASSES: &[Pass] = passes! {
         simplify(&mut k.func, k.job.variables)
     };
     Lowered "hide-patterns": |k| hide_patterns::run(&mut k.func, k.job.target.quirks, &mut k.parameters);
+    Lowered "keep-rolled": |k| if k.job.target.quirks.has(Quirk::ScatteredLoads) {
+        keep_rolled::run(&mut k.func, &k.job.target.tuning, &mut k.parameters)
+    };
     Lowered "isolate-floats": |k| isolate_floats::run(&mut k.func, &k.job.target.features, &mut k.parameters);
     Lowered "make-reducible": |k| make_reducible::run(&mut k.func);
     Lowered "split-switches": |k| split_switches::run(&mut k.func, k.job.target.quirks);

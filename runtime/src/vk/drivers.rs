@@ -80,7 +80,7 @@ const TABLE: &[Row] = &[
     Row {
         drivers: Drivers::Only(&[NVIDIA]),
         mended_in: None,
-        quirks: &[SlowRoundingMode, SlowLogicOrder, RestingClock],
+        quirks: &[SlowRoundingMode, SlowLogicOrder, ScatteredLoads, RestingClock],
     },
     // The others are seen in Mesa 26.2.
     Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign] },

@@ -31,7 +31,11 @@ struct Chunk {
 pub fn run(func: &mut Function) {
     let mut chunks = Vec::new();
     for block in reverse_postorder(func) {
-        runs(func, &func.blocks[block].insts).into_iter().for_each(|run| cut(run, &mut chunks));
+        for run in runs(func, &func.blocks[block].insts) {
+            // Three words are one load, too. Global memory ends at no address that is less aligned.
+            let is_global_load = matches!(func[run[0].value].op, Op::Load(Access { space: Space::Global, .. }));
+            cut(run, if is_global_load { 4 } else { 0 }, &mut chunks);
+        }
     }
     let chunk_of: FxHashMap<Value, &Chunk> =
         chunks.iter().flat_map(|chunk| chunk.members.iter().map(move |member| (member.value, chunk))).collect();
@@ -99,8 +103,8 @@ impl Member {
     }
 }
 
-/// Finds the largest aligned chunks that `run` covers without gaps.
-fn cut(mut run: Vec<Member>, chunks: &mut Vec<Chunk>) {
+/// Finds the largest aligned chunks that `run` covers without gaps. One may take `spare` bytes more at its end.
+fn cut(mut run: Vec<Member>, spare: i64, chunks: &mut Vec<Chunk>) {
     run.sort_by_key(|member| member.offset);
     let Some(anchor) = run.iter().copied().max_by_key(|member| member.access.align) else { return };
     let mut rest = &run[..];
@@ -115,7 +119,8 @@ fn cut(mut run: Vec<Member>, chunks: &mut Vec<Chunk>) {
                 natural
             });
             let count = adjacent.count();
-            (count > 1 && end - first.offset == size.into()).then_some((count, size))
+            let lacking = i64::from(size) - (end - first.offset);
+            (count > 1 && (lacking == 0 || (size == 16 && lacking == spare))).then_some((count, size))
         };
         let (count, size) = [16, 8, 4, 2].into_iter().filter(|&size| size <= align).find_map(tiling).unwrap_or((1, 0));
         chunks.extend((count > 1).then(|| Chunk { members: rest[..count].to_vec(), size }));

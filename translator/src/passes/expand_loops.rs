@@ -16,7 +16,7 @@ use crate::ir::{Block, Edge, Function, Inst, Lanes, Op, Space, Terminator, Unrol
 /// How deep a nest is unrolled. Each run takes one level.
 pub const LEVELS: usize = 6;
 
-/// An innermost loop of constant rounds, which only its header leaves.
+/// A loop of constant rounds, which only its header leaves. The loops inside it, if any, hold no others.
 struct ShortLoop {
     before: Block,
     /// The header, then the others, each after its dominators.
@@ -31,10 +31,15 @@ pub fn run(func: &mut Function, tuning: &Tuning) -> bool {
     let cfg = Cfg::of(func);
     let loops = Loops::of(&cfg);
     let mut members: IndexVec<Block, Vec<Block>> = func.blocks.iter().map(|_| Vec::new()).collect();
-    cfg.order.iter().for_each(|&block| loops.innermost[block].into_iter().for_each(|at| members[at].push(block)));
+    for &block in &cfg.order {
+        let own = loops.innermost[block];
+        own.into_iter().chain(own.and_then(|at| loops.parent[at])).for_each(|at| members[at].push(block));
+    }
     let found = members.into_iter().filter_map(|blocks| ShortLoop::of(func, &cfg, &loops, blocks, tuning));
-    let chosen: Vec<_> =
+    let mut chosen: Vec<_> =
         found.filter(|short| short.is_asked_for(func) || short.rounds < 2 || short.gains(func)).collect();
+    let waiting: FxHashSet<_> = chosen.iter().filter_map(|short| loops.parent[short.blocks[0]]).collect();
+    chosen.retain(|short| !waiting.contains(&short.blocks[0]));
     chosen.iter().for_each(|short| short.unroll(func));
     !chosen.is_empty()
 }
@@ -44,12 +49,14 @@ impl ShortLoop {
         let (&header, body) = blocks.split_first()?;
         let counted = Counted::at(func, cfg, header)?;
         let rounds = counted.rounds(func, loops, tuning.unrolled_rounds as usize)?;
-        let stays = |edge: &Edge| loops.innermost[edge.to] == Some(header);
+        let stays =
+            |edge: &Edge| loops.innermost[edge.to].is_some_and(|at| at == header || loops.parent[at] == Some(header));
         let ways = func.blocks[header].terminator.edges();
         let inward = ways.iter().position(stays).filter(|&inward| !loops.contains(header, ways[1 - inward].to))?;
-        // An edge back to any other block belongs to a cycle with several entries.
+        // An edge back to any block but a header belongs to a cycle with several entries.
         let goes_on = |&block: &Block| {
-            let is_onward = |edge: &Edge| stays(edge) && (edge.to == header || cfg.rank[edge.to] > cfg.rank[block]);
+            let is_onward =
+                |edge: &Edge| stays(edge) && (cfg.rank[edge.to] > cfg.rank[block] || cfg.dominates(edge.to, block));
             func.blocks[block].terminator.edges().iter().all(is_onward)
         };
         let size: usize = blocks.iter().map(|&block| func.blocks[block].insts.len()).sum();
@@ -122,6 +129,7 @@ impl ShortLoop {
                 edge.to = if edge.to == header { next } else { blocks[&edge.to] };
             }
             func.blocks[copy].terminator = terminator;
+            func.blocks[copy].unroll = data.unroll.filter(|_| block != header);
         }
         blocks[&header]
     }

@@ -20,6 +20,7 @@ pub mod hoist_loads;
 pub mod index_addresses;
 pub mod inline;
 pub mod isolate_floats;
+pub mod keep_rolled;
 pub mod lock_atomics;
 pub mod lower_copies;
 pub mod lower_inputs;

@@ -85,6 +85,9 @@ pub enum Quirk {
     /// Makes two instructions of three-way logic, not one, if its shallower side comes first.
     #[strum(message = "u & v | i & (u ^ v)")]
     SlowLogicOrder,
+    /// Unrolls a short loop whatever its hint, and orders the loads by their uses, so each part of a vector fetches its cache line again.
+    #[strum(message = "SUM_OF_INT16(16)")]
+    ScatteredLoads,
     /// Lowers the clock to as little as a sixth once the GPU has been idle for part of the time, however steady the work.
     #[strum(message = "clFinish after each launch")]
     RestingClock,

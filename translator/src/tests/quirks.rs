@@ -16,6 +16,7 @@ fn source(example: &str) -> String {
         #define EARLY_RETURNS(n) ({{ {returns} 0; }})
         #define NESTED_IFS(n) ({{ {nest} 0; }})
         #define UNROLLED_SEARCH(n) ({{ _Pragma(\"unroll\") for (j = 0; j < n; j++) if (p[j] == i) break; j; }})
+        #define SUM_OF_INT16(n) ({{ int16 s = 0; for (j = 0; j < n; j++) s += ((global int16 *)p)[i * j]; int8 h = s.lo + s.hi; any(h == 1); }})
         kernel void k(global void *out, global int *p, int i, int j, uint u, uint v, ulong x, ulong y, float f, double d) {{
             __auto_type result = {example};
             *(global __typeof__(result + 0) *)out = result;
