@@ -1,10 +1,10 @@
 //! The passes that take a kernel without calls to a shader, in order.
 
-use crate::abi::{ArgumentKind, ImageBinding, Shader};
+use crate::abi::{Aliasing, ArgumentKind, ImageBinding, Shader};
 use crate::analysis::bounds::Dispatches;
 use crate::analysis::effects::Effects;
 use crate::error::{Error, Result};
-use crate::ir::Function;
+use crate::ir::{Function, Op};
 use crate::job::Job;
 use crate::parameters::Parameters;
 use crate::passes::*;
@@ -135,9 +135,8 @@ impl<'a> Kernel<'a> {
     }
 
     fn expand_loops(&mut self) {
-        let tuning = &self.job.target.tuning;
         for _ in 0..expand_loops::LEVELS {
-            if tuning.expanded_instructions == 0 || !expand_loops::run(&mut self.func, tuning) {
+            if !expand_loops::run(&mut self.func, &self.job.target.tuning) {
                 break;
             }
             simplify_and_promote(&mut self.func, self.job.variables);
@@ -152,7 +151,12 @@ impl<'a> Kernel<'a> {
     fn index_addresses(&mut self) {
         let (target, dispatches) = (self.job.target, self.dispatches());
         if target.features.int64 && target.tuning.indexed_addresses > 0 {
-            index_addresses::run(&mut self.func, target, dispatches);
+            let is_start = |kind| {
+                self.job.aliasing == Aliasing::Absent && matches!(kind, ArgumentKind::Global | ArgumentKind::Constant)
+            };
+            let arguments = self.job.kernel.arguments.iter().zip(0..).filter(|(argument, _)| is_start(argument.kind));
+            let starts: Vec<_> = arguments.map(|(_, index)| Op::Argument(index)).collect();
+            index_addresses::run(&mut self.func, target, dispatches, &starts);
         }
     }
 

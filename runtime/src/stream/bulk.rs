@@ -1,23 +1,18 @@
 //! Large transfers between ordinary host memory and the device.
 //!
-//! One core copies far slower than the bus, so several threads each fill and empty two pinned slots in turn while the
-//! device works on the other.
+//! Several threads each fill and empty two pinned slots in turn while the device works on the other.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
+use super::chunks::{Chunks, MAX_THREADS};
 use super::{Layout, Place, Stream, Streams, Use, copy_on_host};
 use crate::os::HostSpan;
 use crate::ranges::Span;
 use crate::vk::{self, CopyRegion, Memory, Placement};
 
-const MAX_SLOT_BYTES: u64 = 4 << 20;
-/// Less than this is not worth the start of a thread.
-const BYTES_PER_THREAD: u64 = 4 << 20;
-const MAX_THREADS: u64 = 8;
 /// A read this large outgrows the caches, which `memcpy` cannot tell from one chunk of it.
 const MIN_STREAMED_BYTES: u64 = 32 << 20;
 
@@ -85,46 +80,6 @@ impl<'a> Transfer<'a> {
         } else {
             copy_on_host(from, to, regions);
         }
-    }
-}
-
-/// Deals the packed positions of a transfer out to threads.
-struct Chunks {
-    len: u64,
-    step: u64,
-    threads: u64,
-    next: AtomicU64,
-}
-
-impl Chunks {
-    fn of(len: u64) -> Self {
-        let threads = if len < 2 * BYTES_PER_THREAD {
-            1
-        } else {
-            (len / BYTES_PER_THREAD).min(crate::sync::cores() as u64).min(MAX_THREADS)
-        };
-        let step = (len / threads / 8).next_multiple_of(4096).clamp(256 << 10, MAX_SLOT_BYTES);
-        Self { len, step, threads, next: AtomicU64::new(0) }
-    }
-
-    fn take(&self) -> Option<Span> {
-        let start = self.next.fetch_add(self.step, Relaxed);
-        (start < self.len).then(|| start..self.len.min(start + self.step))
-    }
-
-    /// Runs `work` on each thread. One that cannot start leaves its share to the others.
-    fn share(&self, work: impl Fn() -> vk::Result<()> + Sync) -> vk::Result<()> {
-        if self.threads == 1 {
-            return work();
-        }
-        std::thread::scope(|scope| {
-            let start = |_| std::thread::Builder::new().name("clinker-copy".into()).spawn_scoped(scope, &work).ok();
-            let helpers: Vec<_> = (1..self.threads).filter_map(start).collect();
-            let join = |helper: std::thread::ScopedJoinHandle<'_, _>| {
-                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            };
-            helpers.into_iter().map(join).fold(work(), Result::and)
-        })
     }
 }
 

@@ -6,6 +6,7 @@
 
 mod batch;
 mod bulk;
+mod chunks;
 mod clock;
 mod conflicts;
 mod deferral;

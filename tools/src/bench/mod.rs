@@ -49,7 +49,7 @@ pub struct Arguments {
     /// Tell applications that every platform's vendor is Clinker, so that they choose the same kernels on each
     #[arg(long)]
     hide_vendor: bool,
-    /// Print JSON instead of a table
+    /// Print JSON, and the table to standard error
     #[arg(long)]
     json: bool,
     /// Measure nothing: print an SVG chart of the ratios in this file from --json

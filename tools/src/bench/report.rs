@@ -1,4 +1,4 @@
-//! The lines of a run: printed as they come, or as JSON at the end.
+//! The lines of a run: printed as they come, and if asked as JSON at the end.
 
 use std::ops::Range;
 use std::process::ExitCode;
@@ -28,13 +28,18 @@ impl<'a> Report<'a> {
     }
 
     pub fn begin(&self) {
-        if !self.json {
-            self.platforms.iter().for_each(|platform| println!("{}: {}", platform.name, platform.device));
-            let ratio_note = if self.peers.is_empty() { "" } else { " A ratio above 1 means that Clinker is faster." };
-            println!("\nMedians, with half the interquartile range; for a kernel, the mean launch.{ratio_note}\n");
-            let ratios = self.platforms[self.peers.clone()].iter().map(|peer| format!("ratio to {}", peer.name));
-            print_line("", self.platforms.iter().map(|platform| platform.name.clone()).chain(ratios));
-        }
+        self.platforms.iter().for_each(|platform| self.say(&format!("{}: {}", platform.name, platform.device)));
+        let ratio_note = if self.peers.is_empty() { "" } else { " A ratio above 1 means that Clinker is faster." };
+        self.say(&format!(
+            "\nMedians, with half the interquartile range; for a kernel, the mean launch.{ratio_note}\n"
+        ));
+        let ratios = self.platforms[self.peers.clone()].iter().map(|peer| format!("ratio to {}", peer.name));
+        self.say(&columns("", self.platforms.iter().map(|platform| platform.name.clone()).chain(ratios)));
+    }
+
+    /// Beside JSON, the table shows how far a long run has come.
+    fn say(&self, text: &str) {
+        if self.json { eprintln!("{text}") } else { println!("{text}") }
     }
 
     /// Takes a record for each platform.
@@ -48,10 +53,11 @@ impl<'a> Report<'a> {
     }
 
     fn show(&self, line: &[Record]) {
-        if !self.json {
-            let ratio = |peer: &Record| peer.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}"));
-            print_line(&line[0].row, line.iter().map(Record::text).chain(line[self.peers.clone()].iter().map(ratio)));
-        }
+        let ratio = |peer: &Record| peer.ratio.map_or("-".into(), |ratio| format!("{ratio:.2}"));
+        self.say(&columns(
+            &line[0].row,
+            line.iter().map(Record::text).chain(line[self.peers.clone()].iter().map(ratio)),
+        ));
     }
 
     /// `verdict` is said if nothing has failed.
@@ -78,7 +84,7 @@ impl<'a> Report<'a> {
     }
 }
 
-fn print_line(title: &str, cells: impl Iterator<Item = String>) {
+fn columns(title: &str, cells: impl Iterator<Item = String>) -> String {
     let cells: String = cells.map(|cell| format!("  {cell:COLUMN_WIDTH$}")).collect();
-    println!("{title:TITLE_WIDTH$}{}", cells.trim_end());
+    format!("{title:TITLE_WIDTH$}{}", cells.trim_end())
 }

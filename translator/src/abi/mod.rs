@@ -246,6 +246,7 @@ pub enum Launch {
 pub enum Aliasing {
     Possible,
     /// No two reach the same global memory, none reaches a program-scope variable, and only the kernel writes any.
+    /// Each pointer is the start of a buffer.
     Absent,
 }
 

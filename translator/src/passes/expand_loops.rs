@@ -1,6 +1,6 @@
 //! Unrolls a short loop if the source asks for that, or if its rounds load the same place or walk through a private
 //! array. `merge-loads` then finds the repeats, and the array becomes values. A driver that unrolls such loops itself
-//! may be too late for either.
+//! may be too late for either. None unrolls a loop around one of unknown length, so for an array every driver gets that.
 //! Requires: no calls, copies, fills or generic accesses.
 //! Ensures:  reducible flow stays so.
 
@@ -15,6 +15,14 @@ use crate::ir::{Block, Edge, Function, Inst, Lanes, Op, Space, Terminator, Unrol
 
 /// How deep a nest is unrolled. Each run takes one level.
 pub const LEVELS: usize = 6;
+/// A loop with more rounds counts as of unknown length.
+const LONGEST_INNER: usize = 64;
+
+/// What unrolling would do away with.
+struct Gains {
+    array: bool,
+    loads: bool,
+}
 
 /// A loop of constant rounds, which only its header leaves. The loops inside it, if any, hold no others.
 struct ShortLoop {
@@ -35,9 +43,8 @@ pub fn run(func: &mut Function, tuning: &Tuning) -> bool {
         let own = loops.innermost[block];
         own.into_iter().chain(own.and_then(|at| loops.parent[at])).for_each(|at| members[at].push(block));
     }
-    let found = members.into_iter().filter_map(|blocks| ShortLoop::of(func, &cfg, &loops, blocks, tuning));
     let mut chosen: Vec<_> =
-        found.filter(|short| short.is_asked_for(func) || short.rounds < 2 || short.gains(func)).collect();
+        members.into_iter().filter_map(|blocks| ShortLoop::of(func, &cfg, &loops, blocks, tuning)).collect();
     let waiting: FxHashSet<_> = chosen.iter().filter_map(|short| loops.parent[short.blocks[0]]).collect();
     chosen.retain(|short| !waiting.contains(&short.blocks[0]));
     chosen.iter().for_each(|short| short.unroll(func));
@@ -60,21 +67,25 @@ impl ShortLoop {
             func.blocks[block].terminator.edges().iter().all(is_onward)
         };
         let size: usize = blocks.iter().map(|&block| func.blocks[block].insts.len()).sum();
-        let is_short = rounds * size <= tuning.expanded_instructions as usize;
+        let is_open = |&block: &Block| {
+            let rounds = |inner: Counted| inner.rounds(func, loops, LONGEST_INNER);
+            loops.is_header(block) && Counted::at(func, cfg, block).and_then(rounds).is_none()
+        };
         let may_unroll = matches!(func.blocks[header].unroll, None | Some(Unroll::Full));
-        (is_short && may_unroll && body.iter().all(goes_on)).then_some(Self {
-            before: counted.before,
-            blocks,
-            rounds,
-            inward,
-        })
+        let (is_simple, is_around_open) = (may_unroll && body.iter().all(goes_on), body.iter().any(is_open));
+        let this = Self { before: counted.before, blocks, rounds, inward };
+        let (fits, gains) = (|budget: u32| rounds * size <= budget as usize && budget > 0, this.gains(func));
+        let is_wanted = this.is_asked_for(func) || rounds < 2 || gains.array || gains.loads;
+        let pays = is_wanted && fits(tuning.expanded_instructions)
+            || is_around_open && gains.array && fits(tuning.unrolled_instructions / 2);
+        (is_simple && pays).then_some(this)
     }
 
     fn is_asked_for(&self, func: &Function) -> bool {
         func.blocks[self.blocks[0]].unroll == Some(Unroll::Full)
     }
 
-    fn gains(&self, func: &Function) -> bool {
+    fn gains(&self, func: &Function) -> Gains {
         let mut varying = FxHashSet::default();
         let (mut repeats, mut disturbs, mut walks) = (false, false, false);
         for data in self.blocks.iter().map(|&block| &func.blocks[block]) {
@@ -92,7 +103,7 @@ impl ShortLoop {
                 }
             }
         }
-        walks || repeats && !disturbs
+        Gains { array: walks, loads: repeats && !disturbs }
     }
 
     /// The copies come first, and the header itself then only leaves, so its values still serve what follows.

@@ -1,7 +1,7 @@
 //! Turns global addresses into a base and a 32-bit index, which many GPUs add as part of the access.
 //!
 //! The index is unsigned, and reaches 4 GiB. An address fits if the bounds of its terms say so, or if it comes from an
-//! argument and no buffer is larger. An argument may point into the middle of its buffer, so an offset from it may
+//! argument and no buffer is larger. Unless an argument is known to be the start of its buffer, an offset from it may
 //! still be negative.
 //! Requires: no calls, copies, fills or generic accesses; 64-bit integers.
 //! Ensures:  every address within its object keeps its value.
@@ -20,8 +20,9 @@ const REACH: u64 = 1 << 32;
 /// In one block. Each takes three registers with its index, and a driver may compute them all before the first access.
 const MOST_BASES: usize = 48;
 
-pub fn run(func: &mut Function, target: &Target, dispatches: Dispatches) {
-    let (indexer, crowded) = (Indexer { bounds: Bounds::of(func, dispatches), target }, crowded(func));
+/// `starts` has the arguments that are the start of their buffers.
+pub fn run(func: &mut Function, target: &Target, dispatches: Dispatches, starts: &[Op]) {
+    let (indexer, crowded) = (Indexer { bounds: Bounds::of(func, dispatches), target, starts }, crowded(func));
     func.rewrite(|b, value, inst| {
         let stride = stride(&b.func(), inst)?;
         let mut args = inst.args.clone();
@@ -67,6 +68,7 @@ fn stride(func: &Function, inst: &Inst) -> Option<u32> {
 struct Indexer<'a> {
     bounds: Bounds,
     target: &'a Target,
+    starts: &'a [Op],
 }
 
 impl Indexer<'_> {
@@ -99,7 +101,8 @@ impl Indexer<'_> {
         };
         let largest = self.target.features.largest_buffer.filter(|_| matches!(root.op(), Op::Argument(_)));
         let largest = largest.unwrap_or(u64::MAX);
-        if self.most(linear).is_some_and(|most| most < REACH || largest <= REACH) {
+        let is_within = largest <= REACH && self.starts.contains(&root.op());
+        if is_within || self.most(linear).is_some_and(|most| most < REACH || largest <= REACH) {
             return Some((root, index()));
         }
         if self.target.tuning.computed_bases == 0 || largest > REACH {

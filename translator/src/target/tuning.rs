@@ -23,7 +23,7 @@ pub struct Tuning {
     pub indexed_addresses: u32,
     /// 1 to do so for the other addresses too, from a base that is computed first.
     pub computed_bases: u32,
-    /// The most instructions of a loop that Clinker unrolls itself. With 0, no loads are merged either.
+    /// The most instructions of a loop that Clinker unrolls though the driver could. With 0, no loads are merged either.
     pub expanded_instructions: u32,
     /// 1 to compute a work-item's ids from its place in the work-group.
     pub computed_ids: u32,

@@ -23,15 +23,17 @@ fn value_of(func: &Function, value: Value, index: u64) -> u64 {
 
 #[test]
 fn an_index_reaches_both_ends_of_the_largest_buffer() {
-    for (largest, extension, ty, bytes, is_indexed) in [
-        (1_i64 << 31, "sext", "i8", 1, false),
-        (1 << 32, "sext", "i32", 4, true),
-        (1 << 32, "zext", "i8", 1, true),
-        (1 << 32, "zext", "i64", 8, true),
-        (1 << 32, "sext", "i16", 2, true),
-        (1 << 32, "sext", "i64", 8, true),
-        (1 << 33, "zext", "i32", 4, false),
-        (1 << 33, "sext", "i64", 8, false),
+    for (largest, is_start, extension, ty, bytes, is_indexed) in [
+        (1_i64 << 31, false, "sext", "i8", 1, false),
+        (1 << 32, false, "sext", "i32", 4, true),
+        (1 << 32, false, "zext", "i8", 1, true),
+        (1 << 32, false, "zext", "i64", 8, true),
+        (1 << 32, false, "sext", "i16", 2, true),
+        (1 << 32, false, "sext", "i64", 8, true),
+        (1 << 33, false, "zext", "i32", 4, false),
+        (1 << 33, false, "sext", "i64", 8, false),
+        (1 << 32, true, "sext", "i8", 1, true),
+        (1 << 33, true, "sext", "i32", 4, false),
     ] {
         let mut func = parse(&format!(
             "b0(%i i32):\n%root = argument.0 i64\n%wide = {extension} i64 %i\n%offset = mul i64 %wide, i64:{bytes}\n\
@@ -40,11 +42,12 @@ fn an_index_reaches_both_ends_of_the_largest_buffer() {
         let tuning = Tuning { indexed_addresses: 1, computed_bases: 1, ..Tuning::default() };
         let mut target = Target { tuning, ..Target::default() };
         target.features.largest_buffer = Some(largest as u64);
-        index_addresses::run(&mut func, &target, Dispatches::default());
+        index_addresses::run(&mut func, &target, Dispatches::default(), &[Op::Argument(0)][..is_start.into()]);
         let address = func[func.instructions().last().unwrap()].args[0];
         assert_eq!(func[address].op == Op::Index(bytes as u32), is_indexed, "{largest} {extension} {ty}");
         let last = largest / bytes - 1;
-        for index in [0, 1, last, -1, -last].into_iter().filter(|&index| index >= 0 || extension == "sext") {
+        for index in [0, 1, last, -1, -last].into_iter().filter(|&index| index >= 0 || extension == "sext" && !is_start)
+        {
             let expected = ARGUMENT.wrapping_add_signed(index * bytes);
             assert_eq!(value_of(&func, address, index as u64), expected, "{largest} {extension} {ty} {index}");
         }

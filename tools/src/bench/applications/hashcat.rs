@@ -30,15 +30,22 @@ const MODES: [(&str, u32); 10] = [
 pub fn measure(setting: &Setting<'_>) -> Result<Vec<Samples>> {
     let modes = &MODES[..if setting.quick { 1 } else { MODES.len() }];
     let hashcat = Installation::new(setting, modes)?;
+    let examples: Vec<_> = modes.iter().map(|&(_, mode)| hashcat.example(mode)).collect::<Result<_>>()?;
     let time = |kind| {
         let start = Instant::now();
-        hashcat.attack(modes[0].1).map(|()| Samples::of_run(kind, start.elapsed().as_secs_f64()))
+        hashcat.attack(&examples[0]).map(|()| Samples::of_run(kind, start.elapsed().as_secs_f64()))
     };
     let runs = [time(Kind::FirstRun)?, time(Kind::SecondRun)?];
     // These mostly compile.
-    modes[1..].par_iter().try_for_each(|&(_, mode)| hashcat.attack(mode))?;
+    examples[1..].par_iter().try_for_each(|example| hashcat.attack(example))?;
     let speed = |&(name, mode)| Ok(Samples::new(hashcat.speed(mode)?, String::new(), vec![1.0]).named(name));
     modes.iter().map(speed).chain(runs.map(Ok)).collect()
+}
+
+struct Example {
+    mode: u32,
+    hash: String,
+    password: String,
 }
 
 /// A copy of hashcat. Outside its prefix, it reads and writes all of its files beside itself.
@@ -85,13 +92,17 @@ impl<'a> Installation<'a> {
         Ok(command)
     }
 
-    /// On the mode's example, with so little work that several attacks fit on one device.
-    fn attack(&self, mode: u32) -> Result<()> {
+    /// hashcat answers one such question at a time.
+    fn example(&self, mode: u32) -> Result<Example> {
         let about = output_of(self.command(mode)?.args(["--hash-info", "--machine-readable"]), &[0])?;
         let about: serde_json::Value = serde_json::from_str(about.trim()).context("hashcat describes no mode")?;
         let field = |name: &str| about[mode.to_string()][name].as_str().context("hashcat has no example");
-        let (hash, password) = (field("example_hash")?, field("example_pass")?);
-        let mut command = self.command(mode)?;
+        Ok(Example { mode, hash: field("example_hash")?.into(), password: field("example_pass")?.into() })
+    }
+
+    /// With so little work that several attacks fit on one device.
+    fn attack(&self, Example { mode, hash, password }: &Example) -> Result<()> {
+        let mut command = self.command(*mode)?;
         command.args(["--attack-mode=3", "--optimized-kernel-enable", "--kernel-accel=1", "--potfile-disable"]).args([
             "--outfile-format=2",
             &format!("--session={mode}"),
