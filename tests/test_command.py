@@ -1,9 +1,11 @@
 """The clinker command."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -38,7 +40,7 @@ def test_run_offers_clinker_once_to_old_and_new_loaders(clinker):
 def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
     ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
-    assert len(ours) == 37 and {"buffer-create", "buffer-create/4KiB"} <= ours.keys()
+    assert len(ours) == 54 and {"buffer-create", "buffer-create/4KiB"} <= ours.keys()
     assert [row for row, record in ours.items() if not record.get("median", 0) > 0] == []
     assert ours["replay-chained"]["size"] == "replayed"
 
@@ -49,7 +51,10 @@ def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     texts = [
         shape.text for shape in ElementTree.fromstring(clinker("bench", "--chart", tmp_path / "bench.json").stdout)
     ]
-    assert all(texts[texts.index(row) + 2] == f"{ratio:.2f}" for row, ratio in ratios.items())
+    assert all(texts[texts.index(row) + 2] == f"{ratios[row]:.2f}" for row in kernels)
+    lines = clinker("bench", "--tables", tmp_path / "bench.json").stdout.splitlines()
+    cells = {line.split("`")[1]: line.split("|")[-2].strip() for line in lines if "`" in line}
+    assert all(cells[row] == f"{ratio:.2f}" for row, ratio in ratios.items()) and cells["vulkan-wait"] == ""
 
 
 def test_bench_compares_with_installed_platforms(clinker):
@@ -60,24 +65,76 @@ def test_bench_compares_with_installed_platforms(clinker):
     assert float(row[-1]) == pytest.approx(ours / theirs, rel=0.02, abs=0.01)
 
 
+def measured(clinker, row):
+    """With the applications of this Python."""
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    records = json.loads(clinker("bench", "--quick", "--json", "-p", "clinker", row, env=env).stdout)
+    assert all(record["median"] > 0 for record in records)
+    return records
+
+
 @pytest.mark.parametrize(
-    ("row", "lines"),
+    ("row", "part", "kernel"),
     [
-        ("clblast", ["clblast"]),
-        ("vkfft", ["vkfft/256"]),
-        ("vulkan-vkfft", ["vulkan-vkfft/256"]),
-        pytest.param("hashcat", ["hashcat/generic", "hashcat/vendor"], marks=pytest.mark.full),
-        pytest.param(
-            "clpeak-bandwidth",
-            [f"clpeak-bandwidth/float{width}" for width in ["", 2, 4, 8, 16]],
-            marks=pytest.mark.full,
-        ),
+        ("clblast", "gemm", "Xdot"),
+        ("vkfft", "256", "VkFFT_main"),
+        ("pyopencl", "radix-sort", "scan_lev1"),
+        pytest.param("opencv", "resize", "medianFilter5", marks=pytest.mark.full),
+        pytest.param("openmm", "single", "computeNonbonded", marks=pytest.mark.full),
+        pytest.param("tinygrad", "training", "r_", marks=pytest.mark.full),
+        pytest.param("darktable", "pipeline", "rcd_", marks=pytest.mark.full),
+        pytest.param("hashcat", "sha256", None, marks=pytest.mark.full),
     ],
 )
-def test_bench_measures_applications(clinker, row, lines):
-    records = json.loads(clinker("bench", "--quick", "--json", "-p", "clinker", row).stdout)
-    assert [record["row"] for record in records if record.get("median", 0) > 0] == lines
-    assert len({record["median"] for record in records}) == len(lines) or row.startswith("clpeak")
+def test_bench_measures_applications(clinker, row, part, kernel):
+    medians = {record["row"].removeprefix(f"{row}/"): record["median"] for record in measured(clinker, row)}
+    assert {part, "first-run", "second-run"} <= medians.keys()
+    assert not kernel or any(line.startswith(f"kernel/{kernel}") for line in medians)
+
+
+@pytest.mark.parametrize(
+    ("row", "parts"),
+    [
+        ("vulkan-vkfft", ["256"]),
+        pytest.param("clpeak-bandwidth", [f"float{width}" for width in ["", 2, 4, 8, 16]], marks=pytest.mark.full),
+    ],
+)
+def test_bench_measures_other_programs(clinker, row, parts):
+    assert [record["row"] for record in measured(clinker, row)] == [f"{row}/{part}" for part in parts]
+
+
+WRAPPED = """
+import sys, numpy as np, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue, buffer = cl.CommandQueue(context), cl.Buffer(context, 0, 256)
+source = "kernel void %s(global uint *p) { for (int i = 0; i < %d; i++) p[0] = p[0] * p[0] + i; }"
+for name, rounds, launches in [("brief", 1, 3), ("lengthy", 1 << 28, 2)]:
+    kernel = cl.Kernel(cl.Program(context, source % (name, rounds)).build(), name)
+    for _ in range(launches):
+        kernel(queue, (1,), None, buffer)
+queue.finish()
+print("vendor:", context.devices[0].vendor, "argument:", sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("hides", [False, True])
+def test_bench_compares_any_programs_kernels(clinker, hides):
+    options = ["--json", "-p", "clinker", "-p", "portable", *["--hide-vendor"] * hides]
+    result = clinker("bench", *options, "--", sys.executable, "-c", WRAPPED, "a 'b' $c")
+    lines = [line for line in result.stderr.splitlines() if line.startswith("vendor: ")]
+    assert len(lines) == 2 and lines[0].endswith("argument: a 'b' $c") and (lines[0] == lines[1]) == hides
+    records = [record for record in json.loads(result.stdout) if record["row"].startswith("kernel/")]
+    sizes = [("kernel/lengthy", "2 x 1 items")] * 2 + [("kernel/brief", "3 x 1 items")] * 2
+    assert [(record["row"], record["size"]) for record in records] == sizes
+    assert records[1]["ratio"] == pytest.approx(records[1]["median"] / records[0]["median"])
+
+
+@pytest.mark.parametrize(
+    ("program", "message"), [("false", "false failed"), ("true", "no OpenCL call"), ("./absent", "cannot run")]
+)
+def test_bench_says_why_a_program_has_no_profile(clinker, program, message):
+    result = clinker("bench", "-p", "clinker", "--", program, check=False)
+    assert result.returncode == 1 and message in result.stderr
 
 
 def test_bench_says_which_applications_are_missing(clinker, tmp_path):

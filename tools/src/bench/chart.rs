@@ -19,8 +19,9 @@ pub fn draw(records: &[Record]) -> Result<String> {
         let is_part = APPLICATIONS.iter().any(|row| row.name() == record.whole());
         record.platform == peer.platform && !is_part && record.kind != Kind::Call
     };
-    let of_peer = records.iter().filter(is_drawn);
-    let bars: Vec<(&str, f64)> = of_peer.filter_map(|record| Some((record.row.as_str(), record.ratio?))).collect();
+    let mut drawn: Vec<_> = records.iter().filter(is_drawn).collect();
+    drawn.sort_by_key(|record| record.kind != Kind::Summary);
+    let bars: Vec<(&str, f64)> = drawn.iter().filter_map(|record| Some((record.row.as_str(), record.ratio?))).collect();
     let powers = || bars.iter().map(|(_, ratio)| ratio.log2());
     // The margin leaves room for the figure at the end of each bar.
     let (least, most) = (powers().fold(0.0, f64::min) - 0.7, powers().fold(0.0, f64::max) + 0.7);

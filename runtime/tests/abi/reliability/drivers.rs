@@ -26,10 +26,7 @@ fn turnip_gets_smaller_work_groups_only_where_there_is_a_barrier() {
         }";
         let (kernel, buffer) = (s.kernel(reverse, ""), s.buffer(&[0u32; 512]));
         let limit = |kernel| get!(usize, clGetKernelWorkGroupInfo(kernel, s.device, CL_KERNEL_WORK_GROUP_SIZE));
-        assert_eq!(
-            [limit(kernel), limit(s.kernel(ADD, ""))],
-            [256, get!(usize, clGetDeviceInfo(s.device, CL_DEVICE_MAX_WORK_GROUP_SIZE))]
-        );
+        assert_eq!([limit(kernel), limit(s.kernel(ADD, ""))], [256, if is_swiftshader() { 256 } else { 1024 }]);
         set(kernel, 0, &buffer);
         assert_eq!(launch(s.queue, kernel, &[256, 2], Some(&[256, 2])), CL_INVALID_WORK_GROUP_SIZE);
         // A prime, which would otherwise be one work-group.

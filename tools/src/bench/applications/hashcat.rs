@@ -66,7 +66,7 @@ impl<'a> Installation<'a> {
         let numbers: Vec<_> =
             modes.iter().map(|mode| mode.1).chain([0, 400]).map(|mode| format!("{mode:05}")).collect();
         let is_wanted = |name: &str| {
-            !name.contains(char::is_numeric)
+            name.matches(char::is_numeric).count() < 5
                 || name.starts_with("inc_")
                 || numbers.iter().any(|mode| name.contains(mode))
         };
@@ -80,7 +80,9 @@ impl<'a> Installation<'a> {
     fn command(&self, mode: u32) -> Result<Command> {
         let mut command = Command::new(&self.program);
         self.setting.prepare(&mut command)?;
+        // Its RC4 for GPUs overruns local memory with sub-groups below 32.
         command
+            .env_remove("CLINKER_CPU_AS_GPU")
             .current_dir(self.setting.folder())
             .args([
                 "--backend-ignore-cuda",
