@@ -130,6 +130,27 @@ def test_bench_compares_any_programs_kernels(clinker, hides):
 
 
 @pytest.mark.parametrize(
+    "ending",
+    [
+        "queue.finish()",
+        "queue.flush()\nwhile last.command_execution_status: pass",
+    ],
+)
+def test_bench_counts_what_ended_beside_a_held_launch_in_a_program_that_just_exits(clinker, ending):
+    program = f"""
+import os, pyopencl as cl
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue, other, gate = cl.CommandQueue(context), cl.CommandQueue(context), cl.UserEvent(context)
+kernel = cl.Kernel(cl.Program(context, "kernel void k() {{}}").build(), "k")
+held = kernel(other, (1,), None, wait_for=[gate])
+last = kernel(queue, (7,), None)
+{ending}
+os._exit(0)"""
+    records = json.loads(clinker("bench", "--json", "-p", "clinker", "--", sys.executable, "-c", program).stdout)
+    assert [record["size"] for record in records if record["row"] == "kernel/k"] == ["1 x 7 items"]
+
+
+@pytest.mark.parametrize(
     ("program", "message"), [("false", "false failed"), ("true", "no OpenCL call"), ("./absent", "cannot run")]
 )
 def test_bench_says_why_a_program_has_no_profile(clinker, program, message):

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{config, sync};
 
-/// In nanoseconds. A process that is killed loses no more than this much.
+/// In nanoseconds. A process that is killed loses no more than this much, and no kernel that it has waited for.
 const SAVE_INTERVAL: u64 = 1_000_000_000;
 
 #[derive(Default, Serialize)]
@@ -24,14 +24,14 @@ struct Profile {
     /// By the host's.
     calls: BTreeMap<&'static str, Total>,
     #[serde(skip)]
-    saved_at: u64,
+    due_at: u64,
     /// The one that has made the calls.
     #[serde(skip)]
     process: Option<u32>,
 }
 
 static PROFILE: Mutex<Profile> =
-    Mutex::new(Profile { kernels: BTreeMap::new(), calls: BTreeMap::new(), saved_at: 0, process: None });
+    Mutex::new(Profile { kernels: BTreeMap::new(), calls: BTreeMap::new(), due_at: 0, process: None });
 
 impl Total {
     fn add(&mut self, nanoseconds: u64, work_items: u64) {
@@ -42,14 +42,24 @@ impl Total {
 }
 
 pub fn add_launch(kernel: String, nanoseconds: u64, work_items: u64) {
-    PROFILE.lock().kernels.entry(kernel).or_default().add(nanoseconds, work_items);
+    let mut profile = PROFILE.lock();
+    if !profile.kernels.contains_key(&kernel) {
+        profile.due_at = 0;
+    }
+    profile.kernels.entry(kernel).or_default().add(nanoseconds, work_items);
 }
 
 pub fn add_call(function: &'static str, nanoseconds: u64) {
     let mut profile = PROFILE.lock();
     profile.process.get_or_insert_with(std::process::id);
     profile.calls.entry(function).or_default().add(nanoseconds, 0);
-    if sync::now() > profile.saved_at + SAVE_INTERVAL {
+    drop(profile);
+    save_if_due();
+}
+
+pub fn save_if_due() {
+    let mut profile = PROFILE.lock();
+    if sync::now() >= profile.due_at {
         profile.save();
     }
 }
@@ -74,6 +84,6 @@ impl Profile {
         if let Err(error) = write() {
             config::say(format_args!("cannot write the profile: {error}"));
         }
-        self.saved_at = sync::now();
+        self.due_at = sync::now() + SAVE_INTERVAL;
     }
 }

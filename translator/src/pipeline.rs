@@ -3,6 +3,7 @@
 use crate::abi::{Aliasing, ArgumentKind, ImageBinding, Shader};
 use crate::analysis::bounds::Dispatches;
 use crate::analysis::effects::Effects;
+use crate::analysis::steering;
 use crate::error::{Error, Result};
 use crate::ir::{Function, Op};
 use crate::job::Job;
@@ -203,6 +204,7 @@ impl<'a> Kernel<'a> {
             private_bytes,
             images,
             sees_work_groups: asks_about_groups || local_bytes > 0 || takes_local,
+            loops_on_memory: steering::loops_on_memory(&func),
             argument_access: effects.arguments,
             globals_access: effects.variables,
             unknown_access: effects.unknown,

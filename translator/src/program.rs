@@ -5,7 +5,7 @@ use std::fmt::Display;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
-use crate::abi::{Launch, ProgramInfo, Shader, Variant};
+use crate::abi::{Aliasing, Launch, ProgramInfo, Shader, Variant};
 use crate::analysis::calls::CallGraph;
 use crate::error::{Error, Result, invalid};
 use crate::inliner::{Forms, Inliner};
@@ -71,6 +71,7 @@ impl Program {
     ) -> Result<Shader> {
         let Some(kernel) = self.info.kernels.get(index) else { invalid!("the program has no kernel {index}") };
         let Variant { launch, aliasing } = variant.into();
+        let aliasing = if self.target.tuning.separate_arguments > 0 { aliasing } else { Aliasing::Possible };
         let job = Job { kernel, launch, aliasing, variables: &self.variables, target: &self.target };
         let lowered = self.flatten(&self.entries[index]).and_then(|entry| pipeline::lower(entry, &job, observer));
         lowered.map_err(|error| error.within(&kernel.name))

@@ -227,13 +227,14 @@ impl Command {
         })
     }
 
-    /// The work of a launch that shares no memory with the host, and so cannot be waiting for it.
+    /// The work of a launch that shares no memory with the host, and so cannot be waiting for it, and that
+    /// takes about as long whatever its buffers hold.
     pub fn independent_launch(&self) -> Option<Work> {
         let Self::Dispatch(launch) = self else { return None };
         let shares = launch.uses_system_memory
             || launch.plan.code.shader.unknown_access.reads
             || launch.buffers.iter().any(|bound| bound.buffer.host.is_some());
-        (!shares).then_some(Work { signature: launch.signature, steps: 1 })
+        (!shares && !launch.plan.code.shader.loops_on_memory).then_some(Work { signature: launch.signature, steps: 1 })
     }
 
     fn work_items(&self) -> u64 {

@@ -24,7 +24,7 @@ pub struct QueueKey(pub usize);
 #[derive(Clone, Copy)]
 pub struct Joiner {
     pub queue: QueueKey,
-    /// For a launch that cannot be waiting for the host.
+    /// For a launch that cannot be waiting for the host, and whose time can be foretold.
     pub launch: Option<Work>,
 }
 

@@ -345,4 +345,6 @@ pub struct Shader {
     pub uses_sub_groups: bool,
     /// Whether work-items wait for each other, in the source or in a built-in.
     pub has_barrier: bool,
+    /// Whether its time may depend without bound on what its buffers hold.
+    pub loops_on_memory: bool,
 }

@@ -10,3 +10,4 @@ pub mod loops;
 pub mod nesting;
 pub mod origins;
 pub mod rounds;
+pub mod steering;

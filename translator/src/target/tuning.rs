@@ -19,6 +19,8 @@ pub struct Tuning {
     pub inlined_size: u32,
     /// Where calls share their callees: the most that all copies of one function may take for it to be inlined still.
     pub copied_size: u32,
+    /// 0 to compile as if any arguments might share memory, for a program that reaches one through another.
+    pub separate_arguments: u32,
     /// 1 to reach global memory through a base and a 32-bit index, where that is known not to be negative.
     pub indexed_addresses: u32,
     /// 1 to do so for the other addresses too, from a base that is computed first.
@@ -51,6 +53,7 @@ impl Tuning {
         overlapped_loads: 4,
         inlined_size: 1 << 20,
         copied_size: 2048,
+        separate_arguments: 1,
         indexed_addresses: 0,
         computed_bases: 0,
         expanded_instructions: 0,
@@ -59,7 +62,7 @@ impl Tuning {
     };
 
     /// Each budget with the name under which users set it.
-    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 13] {
+    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 14] {
         [
             ("hoisted-values", &mut self.hoisted_values),
             ("unrolled-rounds", &mut self.unrolled_rounds),
@@ -69,6 +72,7 @@ impl Tuning {
             ("overlapped-loads", &mut self.overlapped_loads),
             ("inlined-size", &mut self.inlined_size),
             ("copied-size", &mut self.copied_size),
+            ("separate-arguments", &mut self.separate_arguments),
             ("indexed-addresses", &mut self.indexed_addresses),
             ("computed-bases", &mut self.computed_bases),
             ("expanded-instructions", &mut self.expanded_instructions),

@@ -7,6 +7,7 @@ mod indexed_addresses;
 mod passes_keep_meaning;
 mod quirks;
 mod rounding_mode;
+mod shader_facts;
 
 use clinker_frontend::{Compiler, Features, Options};
 

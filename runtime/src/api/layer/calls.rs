@@ -40,7 +40,7 @@ macro_rules! intercepted {
 intercepted! {
     clCreateContext(a: Any, b: u32, c: Any, d: Any, e: Any, f: Any) -> Handle;
     clCreateContextFromType(a: Any, b: u64, c: Any, d: Any, e: Any) -> Handle;
-    clReleaseContext(a: Any) -> i32, then profile::save();
+    clReleaseContext(a: Any) -> i32, then { launches::collect(); profile::save() };
     clReleaseCommandQueue(a: Any) -> i32, then launches::collect();
     clCreateBuffer(a: Any, b: u64, c: usize, d: Any, e: Any) -> Handle;
     clCreateImage(a: Any, b: u64, c: Any, d: Any, e: Any, f: Any) -> Handle;
@@ -55,6 +55,8 @@ intercepted! {
     clGetKernelWorkGroupInfo(a: Any, b: Any, c: u32, d: usize, e: Any, f: Any) -> i32;
     clSetKernelArg(a: Any, b: u32, c: usize, d: Any) -> i32;
     clSetEventCallback(a: Any, b: i32, c: Any, d: Any) -> i32;
+    clGetEventInfo(a: Any, name: u32, c: usize, d: Any, e: Any) -> i32,
+        then launches::collect_if((name == CL_EVENT_COMMAND_EXECUTION_STATUS).into());
     clFlush(a: Any) -> i32;
     clFinish(a: Any) -> i32, then launches::collect();
     clWaitForEvents(a: u32, b: Any) -> i32, then launches::collect();
@@ -70,6 +72,10 @@ intercepted! {
         -> Handle, then launches::collect_if(blocks);
     clEnqueueMapImage(a: Any, b: Any, blocks: u32, d: u64, e: Any, f: Any, g: Any, h: Any, i: u32, j: Any, k: Any, l: Any)
         -> Handle, then launches::collect_if(blocks);
+    clEnqueueSVMMap(a: Any, blocks: u32, c: u64, d: Any, e: usize, f: u32, g: Any, h: Any) -> i32,
+        then launches::collect_if(blocks);
+    clEnqueueSVMMemcpy(a: Any, blocks: u32, c: Any, d: Any, e: usize, f: u32, g: Any, h: Any) -> i32,
+        then launches::collect_if(blocks);
     clEnqueueUnmapMemObject(a: Any, b: Any, c: Any, d: u32, e: Any, f: Any) -> i32;
     clEnqueueWriteBuffer(a: Any, b: Any, c: u32, d: usize, e: usize, f: Any, g: u32, h: Any, i: Any) -> i32;
     clEnqueueWriteImage(a: Any, b: Any, c: u32, d: Any, e: Any, f: usize, g: usize, h: Any, i: u32, j: Any, k: Any) -> i32;

@@ -1,6 +1,6 @@
 //! Times kernels on the device: every queue profiles, and every launch gets an event.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::CStr;
 use std::ptr::null_mut;
 
@@ -21,12 +21,14 @@ struct Launch {
     work_items: u64,
 }
 
-static PENDING: Mutex<VecDeque<Launch>> = Mutex::new(VecDeque::new());
+/// By the address of their queue.
+static PENDING: Mutex<BTreeMap<usize, VecDeque<Launch>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn intercept(table: &mut Dispatch) {
     table.clCreateCommandQueue = Some(create_queue);
     table.clCreateCommandQueueWithProperties = table.clCreateCommandQueueWithProperties.and(Some(create_queue_from));
     table.clEnqueueNDRangeKernel = Some(launch);
+    table.clEnqueueTask = Some(launch_task);
 }
 
 unsafe extern "C" fn create_queue(
@@ -92,13 +94,24 @@ unsafe extern "C" fn launch(
     let sizes = trusted!(lists::required(dimensions, global)).unwrap_or(&[0]);
     let work_items = sizes.iter().fold(1u64, |items, &size| items.saturating_mul(size as u64));
     let launch = Launch { event: Opaque::new(event), kernel: trusted!(name_of(kernel)), work_items };
-    let mut pending = PENDING.lock();
+    let mut all = PENDING.lock();
+    let pending = all.entry(queue.addr()).or_default();
     pending.push_back(launch);
     if pending.len().is_multiple_of(MAX_PENDING) {
-        drop(pending);
+        drop(all);
         collect();
     }
     status
+}
+
+unsafe extern "C" fn launch_task(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    waits: cl_uint,
+    wait_list: *const cl_event,
+    wanted: *mut cl_event,
+) -> cl_int {
+    trusted!(launch(queue, kernel, 1, std::ptr::null(), &1, &1, waits, wait_list, wanted))
 }
 
 /// # Safety
@@ -121,9 +134,18 @@ pub(super) fn collect_if(has_waited: cl_bool) {
     }
 }
 
-/// Counts the launches up to the first that has not ended. No lock is held in a driver, which may call the program back.
 pub(super) fn collect() {
-    while let Some(launch) = { PENDING.lock().pop_front() } {
+    let mut all = PENDING.lock();
+    all.retain(|_, pending| !pending.is_empty());
+    let queues: Vec<usize> = all.keys().copied().collect();
+    drop(all);
+    queues.into_iter().for_each(collect_from);
+    profile::save_if_due();
+}
+
+/// Counts the launches up to the first that has not ended. No lock is held in a driver, which may call the program back.
+fn collect_from(queue: usize) {
+    while let Some(launch) = { PENDING.lock().get_mut(&queue).and_then(VecDeque::pop_front) } {
         let (event, mut status) = (launch.event.get(), CL_COMPLETE);
         let time = |name| {
             let mut time = 0u64;
@@ -135,7 +157,7 @@ pub(super) fn collect() {
         // SAFETY: the same.
         unsafe { next!(clGetEventInfo(event, query, 4, (&raw mut status).cast(), null_mut())) };
         if status > CL_COMPLETE {
-            return PENDING.lock().push_front(launch);
+            return PENDING.lock().entry(queue).or_default().push_front(launch);
         }
         if let Some((start, end)) = time(CL_PROFILING_COMMAND_START).zip(time(CL_PROFILING_COMMAND_END)) {
             profile::add_launch(launch.kernel, end.saturating_sub(start), launch.work_items);

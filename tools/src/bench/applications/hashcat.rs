@@ -38,8 +38,14 @@ pub fn measure(setting: &Setting<'_>) -> Result<Vec<Samples>> {
     let runs = [time(Kind::FirstRun)?, time(Kind::SecondRun)?];
     // These mostly compile.
     examples[1..].par_iter().try_for_each(|example| hashcat.attack(example))?;
-    let speed = |&(name, mode)| Ok(Samples::new(hashcat.speed(mode)?, String::new(), vec![1.0]).named(name));
-    modes.iter().map(speed).chain(runs.map(Ok)).collect()
+    let mut lines = Vec::new();
+    for &(name, mode) in modes {
+        match hashcat.speed(mode)? {
+            0.0 => eprintln!("clinker: {name} is too slow on {} for hashcat to give a speed", setting.platform.name),
+            speed => lines.push(Samples::new(speed, String::new(), vec![1.0]).named(name)),
+        }
+    }
+    Ok(lines.into_iter().chain(runs).collect())
 }
 
 struct Example {
@@ -120,7 +126,7 @@ impl<'a> Installation<'a> {
     fn speed(&self, mode: u32) -> Result<f64> {
         let text = output_of(self.command(mode)?.args(["--benchmark", "--machine-readable"]), &[0])?;
         let speed = text.lines().find_map(|line| line.strip_prefix("1:")?.rsplit(':').next()?.parse().ok());
-        speed.filter(|&speed| speed > 0.0).with_context(|| format!("hashcat gave no speed for mode {mode}: {text}"))
+        speed.with_context(|| format!("hashcat gave no speed for mode {mode}: {text}"))
     }
 }
 

@@ -1,3 +1,7 @@
+#ifndef SEED
+#define SEED 0
+#endif
+
 // Each work-item stores the ids of its mirror image in the work-group: one computes them, the other is told.
 kernel void alone(global uint *out) {
     out[get_global_id(0)] = SEED + get_group_id(0) * 1000 + get_local_size(0) - 1 - get_local_id(0);
