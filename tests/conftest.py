@@ -11,7 +11,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 # tools/test-masked can take them away.
 HAS_DOUBLES = not (
-    {"fp64", "all"} & set(os.environ.get("CLINKER_MASK_FEATURES", "").split(",")) or os.environ.get("CLINKER_MASK_DEVICE")
+    {"fp64", "all"} & set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
+    or os.environ.get("CLINKER_MASK_DEVICE")
 )
 
 
