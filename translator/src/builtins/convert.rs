@@ -102,9 +102,6 @@ impl Conversion {
     }
 
     fn float_to_integer<'b>(&self, x: Expr<'b>) -> Expr<'b> {
-        if self.saturate && self.to.bytes() < 4 && x.ty() == Ty::F32 {
-            return self.saturate_to_narrow(x);
-        }
         let x = round_to_whole(x, self.rounding);
         let converted = match self.to {
             Ty::I8 | Ty::I16 => x.cast(Op::FToS, Ty::I32).to(self.to),
@@ -116,19 +113,6 @@ impl Conversion {
         let (least, greatest) = self.limits();
         let bounded = x.le(least as f64).select(converted.lit(least), converted);
         x.is_nan().select(converted.lit(0), x.ge(greatest as f64 + 1.0).select(converted.lit(greatest), bounded))
-    }
-
-    /// The limits are floats too, so clamping can come first. Pixels are made this way, and conversions are slow.
-    fn saturate_to_narrow<'b>(&self, x: Expr<'b>) -> Expr<'b> {
-        /// A sum with it has whole numbers in its low bits, rounded to nearest.
-        const ALIGNER: f64 = (3 << 22) as f64;
-        let ((least, greatest), float) = (self.limits(), |value: f64| x.b.float(Ty::F32, value));
-        let floor = if self.to_signed { x.is_nan().select(float(0.0), float(least as f64)) } else { float(0.0) };
-        let clamped = x.ge(greatest as f64).select(float(greatest as f64), x.ge(least as f64).select(x, floor));
-        match self.rounding {
-            Some(Rounding::Nearest) => x.b.emit(Op::FAdd, Ty::F32, &[clamped, float(ALIGNER)]).bits().to(self.to),
-            rounding => round_to_whole(clamped, rounding).cast(Op::FToS, Ty::I32).to(self.to),
-        }
     }
 
     /// A directed mode drops the bits that do not fit, converts exactly, and steps away from zero if it must.

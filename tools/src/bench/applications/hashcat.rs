@@ -20,7 +20,7 @@ const MODES: [(&str, u32); 10] = [
     ("sha512", 1700),
     ("sha3", 17400),
     ("blake2b", 600),
-    ("kerberos-rc4", 13100),
+    ("md5crypt", 500),
     ("keepass-aes", 13400),
     ("pbkdf2", 10900),
     ("bcrypt", 3200),
@@ -86,9 +86,7 @@ impl<'a> Installation<'a> {
     fn command(&self, mode: u32) -> Result<Command> {
         let mut command = Command::new(&self.program);
         self.setting.prepare(&mut command)?;
-        // Its RC4 for GPUs overruns local memory with sub-groups below 32.
         command
-            .env_remove("CLINKER_CPU_AS_GPU")
             .current_dir(self.setting.folder())
             .args([
                 "--backend-ignore-cuda",

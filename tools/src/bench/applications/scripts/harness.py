@@ -54,7 +54,8 @@ def answer(run: float, parts: list[dict[str, Any]]) -> None:
 def measure(parts: list[Part]) -> None:
     for part in parts:
         part.run()
-    run, measured = time.perf_counter() - STARTED, []
+    run = time.perf_counter() - STARTED
+    measured: list[dict[str, Any]] = []
     for part in parts:
         if options.rounds:
             repeat(part, options.rounds, 0)

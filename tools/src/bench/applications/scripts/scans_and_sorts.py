@@ -32,7 +32,7 @@ def main() -> None:
         chosen, count, _ = algorithm.copy_if(on_device, "ary[i] % 3 == 0")
         return chosen[: int(count.get())]
 
-    sums = scan.InclusiveScanKernel(context, np.int32, "a + b", neutral="0")
+    sums = scan.InclusiveScanKernel(context, np.dtype(np.int32), "a + b", neutral="0")
     radix = algorithm.RadixSort(context, "int *keys", key_expr="keys[i]", sort_arg_names=["keys"])
     bitonic = bitonic_sort.BitonicSort(context)
     low_bits = on_device & 15

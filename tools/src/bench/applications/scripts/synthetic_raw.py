@@ -69,4 +69,4 @@ def dng(width: int, height: int) -> bytes:
         if len(data) > 4:
             body, data = body + data + bytes(len(data) % 2), struct.pack("<I", header_bytes + len(body))
         directory += struct.pack("<HHI4s", tag, kind, count, data)
-    return struct.pack("<2sHI", b"II", 42, header_bytes + len(body)) + body + directory + bytes(4)
+    return b"".join([struct.pack("<2sHI", b"II", 42, header_bytes + len(body)), body, directory, bytes(4)])

@@ -8,7 +8,11 @@ from harness import Part, measure, options, require
 os.environ["DEV"] = "CL"
 
 import numpy as np
-from tinygrad import Context, Device, Tensor, TinyJit, nn
+from tinygrad import nn
+from tinygrad.device import Device
+from tinygrad.engine.jit import TinyJit
+from tinygrad.helpers import Context
+from tinygrad.tensor import Tensor
 
 random = np.random.default_rng(1)
 
@@ -64,8 +68,9 @@ def convolve_and_pool(pictures: Any, layer: Any) -> Any:
 def training() -> Part:
     count, width = (8, 4) if options.quick else (256, 32)
     Tensor.manual_seed(1)
-    first, second, last = nn.Conv2d(1, width, 3), nn.Conv2d(width, 2 * width, 3), nn.Linear(2 * width * 36, 10)
-    optimiser = nn.optim.Adam(nn.state.get_parameters([first, second, last]))
+    layers: list[Any] = [nn.Conv2d(1, width, 3), nn.Conv2d(width, 2 * width, 3), nn.Linear(2 * width * 36, 10)]
+    first, second, last = layers
+    optimiser = nn.optim.Adam(nn.state.get_parameters(layers))
     pictures, labels = noise(count, 1, 30, 30), random.integers(0, 10, count, np.int32)
 
     def step(pictures: Any, labels: Any) -> Any:

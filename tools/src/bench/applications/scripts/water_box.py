@@ -52,7 +52,8 @@ def part(system: Any, context: Any, precision: str) -> Part:
 
 
 def main() -> None:
-    (system, positions), parts = water(), []
+    system, positions = water()
+    parts: list[Part] = []
     for precision in ["single", "mixed"]:
         try:
             context = context_on("OpenCL", system, positions, {"Precision": precision})
