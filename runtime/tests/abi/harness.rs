@@ -124,6 +124,11 @@ pub const DISCRETE_STREAMS: Mode =
     &[("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_QUEUES", "2"), ("CLINKER_FORCE_DISCRETE", "1")];
 pub const MEMORY_KINDS: &[Mode] = &[PLAIN, DISCRETE, DISCRETE_STREAMS, TWO_DISCRETE];
 
+/// Whether the device is cut down to a small GPU.
+pub fn is_model() -> bool {
+    std::env::var("CLINKER_MASK_DEVICE").is_ok_and(|model| !model.is_empty())
+}
+
 pub fn is_swiftshader() -> bool {
     std::env::var("VK_DRIVER_FILES").is_ok_and(|files| files.contains("swiftshader"))
 }
@@ -131,9 +136,8 @@ pub fn is_swiftshader() -> bool {
 /// Whether the whole run lacks this Vulkan feature, under `tools/test-masked` or on SwiftShader.
 pub fn is_masked(feature: &str) -> bool {
     let masks = std::env::var("CLINKER_MASK_FEATURES").unwrap_or_default();
-    let is_model = std::env::var("CLINKER_MASK_DEVICE").is_ok_and(|model| !model.is_empty());
     masks.split(',').any(|mask| mask == feature || mask == "all" || (mask, feature) == ("vulkan_1_1", "sub_groups"))
-        || ((is_model || is_swiftshader()) && ["fp64", "host_import", "sub_groups"].contains(&feature))
+        || ((is_model() || is_swiftshader()) && ["fp64", "host_import", "sub_groups"].contains(&feature))
 }
 
 const CHILD: &str = "CLINKER_TEST_CHILD";

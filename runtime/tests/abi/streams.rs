@@ -22,7 +22,7 @@ fn unrelated_memory_is_read_written_and_mapped_beside_a_long_kernel() {
         for (buffer, other) in &others {
             let (buffer, queue) = (*buffer, other.queue);
             // A model may need flushes, and then the device writes parts of cache lines.
-            let words = if std::env::var("CLINKER_MASK_DEVICE").is_ok_and(|model| !model.is_empty()) { 32 } else { 1 };
+            let words = if is_model() { 32 } else { 1 };
             let sixes = [6u32; 32].as_ptr().cast();
             ok!(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, 4 * words, sixes, 0, null(), null_mut()));
             assert_eq!(other.read::<u32>(buffer)[words - 1..][..2], [6, 5]);
@@ -104,5 +104,6 @@ fn large_transfers_beside_a_kernel_take_the_stream_that_only_copies() {
     let stream_of =
         |command, end| &log.lines().rfind(|line| line.contains(command) && line.ends_with(end)).expect(&log)[..2];
     let (write, queues) = (stream_of(" copy ", " 500000"), [stream_of(" dispatch k ", ""), stream_of(" copy ", " 4")]);
-    assert!(!queues.contains(&write) || is_masked("timelines"), "{log}");
+    let has_one_queue = is_masked("timelines") || is_model();
+    assert!(!queues.contains(&write) || has_one_queue, "{log}");
 }
