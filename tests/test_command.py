@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import HAS_DOUBLES
 
 SOURCE = """#include "factor.h"
 kernel void scale(global float *values, local int *scratch, float by) { values[get_global_id(0)] *= by * FACTOR; }
@@ -51,7 +52,7 @@ def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     texts = [
         shape.text for shape in ElementTree.fromstring(clinker("bench", "--chart", tmp_path / "bench.json").stdout)
     ]
-    assert all(texts[texts.index(row) + 2] == f"{ratios[row]:.2f}" for row in kernels)
+    assert all(texts[texts.index(row) + 2] == f"{ratio:.2f}" for row, ratio in ratios.items())
     lines = clinker("bench", "--tables", tmp_path / "bench.json").stdout.splitlines()
     cells = {line.split("`")[1]: line.split("|")[-2].strip() for line in lines if "`" in line}
     assert all(cells[row] == f"{ratio:.2f}" for row, ratio in ratios.items()) and cells["vulkan-wait"] == ""
@@ -73,22 +74,27 @@ def measured(clinker, row):
     return records
 
 
+FILTERS = "gaussian box median bilateral sobel dilate lab resize warp canny harris dft farneback"
+
+
 @pytest.mark.parametrize(
-    ("row", "part", "kernel"),
+    ("row", "parts", "kernel"),
     [
-        ("clblast", "gemm", "Xdot"),
+        ("clblast", "axpy dot gemv ger gemm-small gemm", "Xdot"),
         ("vkfft", "256", "VkFFT_main"),
-        ("pyopencl", "radix-sort", "scan_lev1"),
-        pytest.param("opencv", "resize", "medianFilter5", marks=pytest.mark.full),
-        pytest.param("openmm", "single", "computeNonbonded", marks=pytest.mark.full),
-        pytest.param("tinygrad", "training", "r_", marks=pytest.mark.full),
+        ("pyopencl", "scan copy-if radix-sort bitonic-sort sum", "scan_lev1"),
+        pytest.param("opencv", FILTERS, "medianFilter5", marks=pytest.mark.full),
+        pytest.param("openmm", "single mixed" if HAS_DOUBLES else "single", "computeNonbonded", marks=pytest.mark.full),
+        pytest.param("tinygrad", "training matmul attention", "r_", marks=pytest.mark.full),
         pytest.param("darktable", "pipeline", "rcd_", marks=pytest.mark.full),
         pytest.param("hashcat", "sha256", None, marks=pytest.mark.full),
     ],
 )
-def test_bench_measures_applications(clinker, row, part, kernel):
+def test_bench_measures_applications(clinker, row, parts, kernel):
     medians = {record["row"].removeprefix(f"{row}/"): record["median"] for record in measured(clinker, row)}
-    assert {part, "first-run", "second-run"} <= medians.keys()
+    lines = [line for line in medians if not line.startswith("kernel/")]
+    assert lines == [*parts.split(), "first-run", "second-run"]
+    assert len({medians[line] for line in lines}) == len(lines)
     assert not kernel or any(line.startswith(f"kernel/{kernel}") for line in medians)
 
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::{config, sync};
 
-/// In nanoseconds. A process that is killed loses no more than this much, and no kernel that it has waited for.
+/// In nanoseconds. A process that is killed loses no more than this much. A kernel's first launch is saved at once.
 const SAVE_INTERVAL: u64 = 1_000_000_000;
 
 #[derive(Default, Serialize)]
@@ -53,15 +53,11 @@ pub fn add_call(function: &'static str, nanoseconds: u64) {
     let mut profile = PROFILE.lock();
     profile.process.get_or_insert_with(std::process::id);
     profile.calls.entry(function).or_default().add(nanoseconds, 0);
-    drop(profile);
-    save_if_due();
+    profile.save_if_due();
 }
 
 pub fn save_if_due() {
-    let mut profile = PROFILE.lock();
-    if sync::now() >= profile.due_at {
-        profile.save();
-    }
+    PROFILE.lock().save_if_due();
 }
 
 pub extern "C" fn save() {
@@ -70,6 +66,12 @@ pub extern "C" fn save() {
 }
 
 impl Profile {
+    fn save_if_due(&mut self) {
+        if sync::now() >= self.due_at {
+            self.save();
+        }
+    }
+
     fn save(&mut self) {
         // A forked child would count its parent's work again.
         let Some(folder) = config::get().layer_folder.as_ref().filter(|_| self.process == Some(std::process::id()))

@@ -158,12 +158,12 @@ impl Context {
 }
 
 impl Executor {
-    /// A kernel from `shaders/runtime/transfer.cl`.
     /// `fill_words`, for copies that Vulkan could do as well. A program that makes few never pays for its pipeline.
     pub fn copy_kernel(&self) -> Option<&'static InternalKernel> {
         self.context.connections[self.slot].copy_kernel(|| self.transfer_kernel("fill_words"))
     }
 
+    /// A kernel from `shaders/runtime/transfer.cl`.
     pub fn transfer_kernel(&self, name: &str) -> Result<InternalKernel> {
         InternalKernel::new(
             self.context.connections[self.slot].transfer_kernels(&self.device.target)?,

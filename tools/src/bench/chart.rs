@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::first_peer;
 use super::record::Record;
-use super::row::APPLICATIONS;
 use super::samples::Kind;
 
 const WIDTH: f64 = 760.0;
@@ -15,10 +14,8 @@ const LINE: f64 = 20.0;
 /// A bar for each line, from 1 to its ratio against the first peer, on a logarithmic axis. An application has one, for its mean.
 pub fn draw(records: &[Record]) -> Result<String> {
     let peer = first_peer(records)?;
-    let is_drawn = |record: &&Record| {
-        let is_part = APPLICATIONS.iter().any(|row| row.name() == record.whole());
-        record.platform == peer.platform && !is_part && record.kind != Kind::Call
-    };
+    let is_drawn =
+        |record: &&Record| record.platform == peer.platform && !record.is_of_application() && record.kind != Kind::Call;
     let mut drawn: Vec<_> = records.iter().filter(is_drawn).collect();
     drawn.sort_by_key(|record| record.kind != Kind::Summary);
     let bars: Vec<(&str, f64)> = drawn.iter().filter_map(|record| Some((record.row.as_str(), record.ratio?))).collect();

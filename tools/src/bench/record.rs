@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Absent;
 use super::platforms::Platform;
+use super::row::APPLICATIONS;
 use super::samples::{Kind, Samples, Scale};
 
 /// One line on one platform. With no figure and no reason, the platform lacks the feature.
@@ -82,6 +83,10 @@ impl Record {
     /// The row that the line is a part of.
     pub fn whole(&self) -> &str {
         self.row.split('/').next().unwrap_or_default()
+    }
+
+    pub fn is_of_application(&self) -> bool {
+        APPLICATIONS.iter().any(|row| row.name() == self.whole())
     }
 
     pub fn text(&self) -> String {

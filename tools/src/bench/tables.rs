@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::platforms::CLINKER;
 use super::record::{Figure, Record};
-use super::row::APPLICATIONS;
 use super::samples::Kind;
 use super::{first_peer, summary};
 
@@ -13,7 +12,6 @@ const SLOW: f64 = 0.8;
 
 pub fn write(records: &[Record]) -> Result<String> {
     let peer = &first_peer(records)?.platform;
-    let is_application = |record: &Record| APPLICATIONS.iter().any(|row| row.name() == record.whole());
     let table = |title: &str, belongs: &dyn Fn(&Record) -> bool| {
         let line = |theirs: &Record| {
             let ours = records.iter().find(|ours| ours.platform == CLINKER && ours.row == theirs.row)?;
@@ -29,9 +27,9 @@ pub fn write(records: &[Record]) -> Result<String> {
     let summaries: String = of(records, peer).filter_map(summary).collect();
     let tables = [
         (!summaries.is_empty()).then(|| format!("| Summary | | Ratio |\n|---|---|--:|\n{summaries}")),
-        table("Application", &|record| is_application(record) && record.kind != Kind::Kernel),
+        table("Application", &|record| record.is_of_application() && record.kind != Kind::Kernel),
         table("Slow kernel", &|record| summary::is_long_kernel(record) && record.ratio < Some(SLOW)),
-        table("Row", &|record| !is_application(record) && !matches!(record.kind, Kind::Kernel | Kind::Summary)),
+        table("Row", &|record| !record.is_of_application() && !matches!(record.kind, Kind::Kernel | Kind::Summary)),
     ];
     Ok(Vec::from_iter(tables.into_iter().flatten()).join("\n"))
 }

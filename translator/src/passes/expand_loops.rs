@@ -72,13 +72,15 @@ impl ShortLoop {
             loops.is_header(block) && Counted::at(func, cfg, block).and_then(rounds).is_none()
         };
         let may_unroll = matches!(func.blocks[header].unroll, None | Some(Unroll::Full));
-        let (is_simple, is_around_open) = (may_unroll && body.iter().all(goes_on), body.iter().any(is_open));
+        let fits = |budget: u32| rounds * size <= budget as usize && budget > 0;
+        let is_small = fits(tuning.expanded_instructions);
+        let is_around_open = fits(tuning.unrolled_instructions / 2) && body.iter().any(is_open);
+        if !(may_unroll && (is_small || is_around_open) && body.iter().all(goes_on)) {
+            return None;
+        }
         let this = Self { before: counted.before, blocks, rounds, inward };
-        let (fits, gains) = (|budget: u32| rounds * size <= budget as usize && budget > 0, this.gains(func));
-        let is_wanted = this.is_asked_for(func) || rounds < 2 || gains.array || gains.loads;
-        let pays = is_wanted && fits(tuning.expanded_instructions)
-            || is_around_open && gains.array && fits(tuning.unrolled_instructions / 2);
-        (is_simple && pays).then_some(this)
+        let gains = this.gains(func);
+        (gains.array || is_small && (gains.loads || rounds < 2 || this.is_asked_for(func))).then_some(this)
     }
 
     fn is_asked_for(&self, func: &Function) -> bool {

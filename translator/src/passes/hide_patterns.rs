@@ -177,7 +177,7 @@ fn is_risky_result(quirks: Quirks, x: Expr) -> bool {
 }
 
 /// `x`, which the driver cannot know. A second hiding would cancel the first.
-fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
+pub(super) fn hidden<'b>(x: Expr<'b>, parameters: &mut Parameters) -> Expr<'b> {
     let zero = parameters.system(x.b, SystemValue::Zero).to(Ty::I32);
     if is_hidden(x, zero) { x } else { x.xor_word(zero) }
 }

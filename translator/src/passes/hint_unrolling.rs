@@ -68,7 +68,7 @@ pub fn run(func: &mut Function, tuning: &Tuning) {
 
 fn size_of_op(op: Op) -> Size {
     let loaded_bytes = match op {
-        Op::Read(Element { space: Space::Global, ty, lanes, .. }) => ty.bytes() as usize * usize::from(lanes),
+        Op::Read(element @ Element { space: Space::Global, .. }) => element.bytes() as usize,
         _ => 0,
     };
     Size { instructions: 1, loaded_bytes }

@@ -6,12 +6,12 @@
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
+use super::hide_patterns::hidden;
 use crate::Tuning;
-use crate::abi::SystemValue;
 use crate::analysis::counted::Counted;
 use crate::analysis::loops::Loops;
 use crate::ir::cfg::Cfg;
-use crate::ir::{Block, Builder, Element, Function, Op, Space, Ty, Value};
+use crate::ir::{Block, Builder, Element, Function, Op, Space, Value};
 use crate::parameters::Parameters;
 
 const WIDEST_LOAD: usize = 16;
@@ -68,10 +68,10 @@ pub fn run(func: &mut Function, tuning: &Tuning, parameters: &mut Parameters) {
     for Counted { before, header, index, start, .. } in found {
         let b = Builder::new(std::mem::take(func));
         b.switch_to(before);
-        let hidden = b.expr(start).xor_word(parameters.system(&b, SystemValue::Zero).to(Ty::I32)).id;
+        let first = hidden(b.expr(start), parameters).id;
         *func = b.finish();
         let entries = func.blocks[before].terminator.edges_mut().iter_mut().filter(|edge| edge.to == header);
-        entries.for_each(|edge| edge.args[index] = hidden);
+        entries.for_each(|edge| edge.args[index] = first);
         func.blocks[header].unroll = None;
     }
 }

@@ -54,7 +54,7 @@ fn local_id_by_sub_group(b: &Builder, dimension: u8, width: u32) -> Expr<'_> {
 /// That of the work-item at the position `linear` in a work-group with these sizes.
 fn local_id_at<'b>(linear: Expr<'b>, [x, y, z]: [Expr<'b>; 3], dimension: u8) -> Expr<'b> {
     match dimension {
-        // Where the sizes are constants to the driver, so a row costs no division.
+        // Where the sizes are constants to the driver, a row costs no division.
         0 => (y * z).eq(1).select(linear, linear.binary(Op::URem, x)),
         1 => linear.binary(Op::UDiv, x).binary(Op::URem, y),
         _ => linear.binary(Op::UDiv, x * y),
