@@ -70,7 +70,9 @@ def measured(clinker, row):
     """With the applications of this Python."""
     env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     records = json.loads(clinker("bench", "--quick", "--json", "-p", "clinker", row, env=env).stdout)
-    assert all(record["median"] > 0 for record in records)
+    # On SwiftShader, a profiled launch behind another may show no time.
+    untimed = ["kernel"] if "swiftshader" in os.environ.get("VK_DRIVER_FILES", "") else []
+    assert all(record["median"] > 0 for record in records if record["kind"] not in untimed)
     return records
 
 
