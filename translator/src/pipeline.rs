@@ -3,7 +3,7 @@
 use crate::abi::{Aliasing, ArgumentKind, ImageBinding, Shader};
 use crate::analysis::bounds::Dispatches;
 use crate::analysis::effects::Effects;
-use crate::analysis::steering;
+use crate::analysis::{pressure, steering};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Op};
 use crate::job::Job;
@@ -75,6 +75,9 @@ pub const PASSES: &[Pass] = passes! {
     Lowered "hint-unrolling": |k| hint_unrolling::run(&mut k.func, &k.job.target.tuning);
     Lowered "split-longs": |k| if k.split_longs() {
         simplify(&mut k.func, k.job.variables)
+    };
+    Lowered "rotate-words": |k| if k.job.target.tuning.funnel_shifts > 0 {
+        rotate_words::run(&mut k.func)
     };
     Lowered "hide-patterns": |k| hide_patterns::run(&mut k.func, k.job.target.quirks, &mut k.parameters);
     Lowered "keep-rolled": |k| if k.job.target.quirks.has(Quirk::ScatteredLoads) {
@@ -202,6 +205,7 @@ impl<'a> Kernel<'a> {
             system_values: parameters.system_values,
             local_bytes,
             private_bytes,
+            live_bytes: pressure::live_bytes(&func),
             images,
             sees_work_groups: asks_about_groups || local_bytes > 0 || takes_local,
             loops_on_memory: steering::loops_on_memory(&func),

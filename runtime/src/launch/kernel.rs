@@ -115,7 +115,7 @@ impl Kernel {
     pub fn max_group_items(&self, device: &Device) -> Result<u32> {
         // The device's own limit stands for one that the kernel was not built for.
         let Ok((executable, index)) = self.instance(device) else { return Ok(device.caps().max_group_items) };
-        executable.max_group_items(index)
+        executable.reported_group_items(index)
     }
 
     /// The local memory that a launch would take with the arguments set so far.

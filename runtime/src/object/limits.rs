@@ -6,6 +6,9 @@ use super::Executable;
 use crate::device::profile;
 use crate::error::Result;
 
+/// With addresses and the driver's own values, a work-item that holds more than this needs over 64 registers.
+const UNCROWDED_BYTES: u32 = 192;
+
 impl Executable {
     pub(super) fn refusals(&self) -> String {
         let refusal = |(index, kernel): (usize, &KernelInfo)| {
@@ -18,7 +21,20 @@ impl Executable {
         self.linked.info.kernels.iter().enumerate().filter_map(refusal).collect()
     }
 
-    /// `CL_KERNEL_WORK_GROUP_SIZE`. The kernel is translated only if the answer depends on it.
+    /// `CL_KERNEL_WORK_GROUP_SIZE`. Programs launch with it, so it leaves out sizes that would work but be slow.
+    pub fn reported_group_items(&self, kernel: usize) -> Result<u32> {
+        let (most, crowded) = (self.max_group_items(kernel)?, self.device.target.tuning.crowded_group_items);
+        let info = &self.linked.info.kernels[kernel];
+        if crowded == 0 || info.required_local_size.is_some() || info.required_sub_groups.is_some() {
+            return Ok(most);
+        }
+        // A kernel that cannot be translated says so when it is launched.
+        let held =
+            self.code(kernel, Launch::Plain).map_or(0, |code| code.shader.live_bytes + code.shader.private_bytes);
+        Ok(if held > UNCROWDED_BYTES { most.min(crowded) } else { most })
+    }
+
+    /// The most that a launch may have. The kernel is translated only if the answer depends on it.
     pub fn max_group_items(&self, kernel: usize) -> Result<u32> {
         let caps = self.device.caps();
         let is_lower =

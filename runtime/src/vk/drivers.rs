@@ -110,7 +110,7 @@ fn tuning_of(driver: DriverId) -> Tuning {
     // AMD's and NVIDIA's GPUs give a work-item up to 256 registers, and a CPU spills cheaply.
     let (many, few) = (Tuning::MANY_REGISTERS, Tuning::FEW_REGISTERS);
     match driver {
-        NVIDIA => Tuning { kernel_copy_bytes: 256 << 10, ..many },
+        NVIDIA => Tuning { kernel_copy_bytes: 256 << 10, funnel_shifts: 1, crowded_group_items: 256, ..many },
         DriverId::MESA_NVK | LAVAPIPE => many,
         DriverId::MESA_RADV | DriverId::AMD_PROPRIETARY | DriverId::AMD_OPEN_SOURCE => many,
         DriverId::MESA_PANVK => Tuning { indexed_addresses: 1, ..few },

@@ -331,6 +331,8 @@ pub struct Shader {
     pub local_bytes: u32,
     /// The private memory per work-item that could not become plain values.
     pub private_bytes: u32,
+    /// An estimate of the most bytes that those values take at once.
+    pub live_bytes: u32,
     /// The descriptors of set 0; each one's binding is its index. An image may have several, or none.
     pub images: Vec<ImageBinding>,
     /// What the kernel does through each pointer argument, and to each image.

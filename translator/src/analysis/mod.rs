@@ -9,5 +9,6 @@ pub mod effects;
 pub mod loops;
 pub mod nesting;
 pub mod origins;
+pub mod pressure;
 pub mod rounds;
 pub mod steering;

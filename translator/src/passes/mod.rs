@@ -32,6 +32,7 @@ pub mod narrow;
 pub mod overlap_loads;
 pub mod promote_slots;
 pub mod resolve_generic;
+pub mod rotate_words;
 pub mod share_calls;
 pub mod split_longs;
 pub mod split_offsets;

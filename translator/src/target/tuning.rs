@@ -31,6 +31,11 @@ pub struct Tuning {
     pub computed_ids: u32,
     /// 1 to guard a signed division by its divisor alone.
     pub free_divisors: u32,
+    /// 1 where the low word of a shifted `long` takes one instruction.
+    pub funnel_shifts: u32,
+    /// Unless 0, the work-group size that a kernel reports if it needs many registers. A work-group's share is fixed,
+    /// so in a larger one each work-item would spill.
+    pub crowded_group_items: u32,
 }
 
 impl Tuning {
@@ -59,10 +64,12 @@ impl Tuning {
         expanded_instructions: 0,
         computed_ids: 0,
         free_divisors: 0,
+        funnel_shifts: 0,
+        crowded_group_items: 0,
     };
 
     /// Each budget with the name under which users set it.
-    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 14] {
+    pub fn budgets(&mut self) -> [(&'static str, &mut u32); 16] {
         [
             ("hoisted-values", &mut self.hoisted_values),
             ("unrolled-rounds", &mut self.unrolled_rounds),
@@ -78,6 +85,8 @@ impl Tuning {
             ("expanded-instructions", &mut self.expanded_instructions),
             ("computed-ids", &mut self.computed_ids),
             ("free-divisors", &mut self.free_divisors),
+            ("funnel-shifts", &mut self.funnel_shifts),
+            ("crowded-group-items", &mut self.crowded_group_items),
         ]
     }
 }
