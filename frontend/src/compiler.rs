@@ -16,11 +16,17 @@ use crate::{Error, Features, Options, convert, includes, locate, source};
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 
 /// No LLVM pass runs. `-O1` only makes clang mark `inline` functions, which lets duplicates of them link.
-const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -x cl -emit-llvm -o - -H -sys-header-deps -nostdsysteminc \
+const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -emit-llvm -o - -H -sys-header-deps -nostdsysteminc \
     -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -funroll-loops -ffp-contract=on \
     -disable-free -disable-llvm-verifier -discard-value-names -no-enable-noundef-analysis \
-    -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -fgnu89-inline -ferror-limit 19 \
+    -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -ferror-limit 19 \
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
+
+const C_ARGUMENTS: &[&str] = &["-x", "cl", "-fgnu89-inline"];
+const CXX_ARGUMENTS: &[&str] = &["-x", "clcpp"];
+
+/// C++ for OpenCL leaves them optional, and clang does not say which object each is for.
+const DESTRUCTOR_NOTE: &str = "note: the destructors of program-scope and static objects are never run\n";
 
 const PRELUDE: &[u8] = include_bytes!("prelude.h");
 
@@ -112,8 +118,8 @@ impl Compiler {
         features: &Features,
     ) -> Result<Compiled, Error> {
         let language = options.language();
-        if !features.c_versions.contains(&language) {
-            return Err(Error::Failed(format!("error: this device does not support OpenCL C {language}\n")));
+        if !features.c_versions.contains(&language.c_version()) {
+            return Err(Error::Failed(format!("error: this device does not support {language}\n")));
         }
         let job = Job { source, headers, options, features };
         let mut refusals = Vec::new();
@@ -140,7 +146,9 @@ impl Compiler {
 
         let mut command = Command::new(&self.clang);
         command.args(FIXED_ARGUMENTS.split_whitespace()).args(dialect.clang_arguments(options, features));
-        command.args(options.is_for_linking().then_some("-femit-all-decls"));
+        let is_c = options.language().is_c();
+        command.args(if is_c { C_ARGUMENTS } else { CXX_ARGUMENTS });
+        command.args((is_c && options.is_for_linking()).then_some("-femit-all-decls"));
         let header_directory = supply_headers(&mut command, headers).map_err(cannot_run)?;
         command.args(options.clang_arguments()).args(working_folder_argument(options)).arg("-");
         let input = [PRELUDE, preamble(options, dialect).as_bytes(), &source::normalise(source)].concat();
@@ -158,7 +166,9 @@ impl Compiler {
             Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Ok(Verdict::Refused(log)),
             Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
             Ending::Exited(_) | Ending::Unknown => {
-                let words = convert::to_spirv(&String::from_utf8_lossy(&finished.output)).map_err(failure)?;
+                let module = String::from_utf8_lossy(&finished.output);
+                let words = convert::to_spirv(&module).map_err(failure)?;
+                let log = if convert::has_static_destructors(&module) { log + DESTRUCTOR_NOTE } else { log };
                 let spirv = words.into_iter().flat_map(u32::to_le_bytes).collect();
                 let texts = headers.iter().map(|header| header.source).chain([source]);
                 let depends_on = includes::inputs(texts, options, &included_files, started);

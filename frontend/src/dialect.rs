@@ -3,7 +3,7 @@
 //! Each addition takes names that a valid program may use for itself, so it is made only after clang has refused the
 //! source without it.
 
-use crate::{Features, Options, Version};
+use crate::{Features, Language, Options, Version};
 
 const C_3_0: Version = Version::new(3, 0);
 
@@ -31,7 +31,7 @@ impl Dialect {
     }
 
     pub fn clang_arguments(self, options: &Options, features: &Features) -> Vec<String> {
-        let mut arguments = features.clang_arguments(if self.newer { C_3_0 } else { options.language() });
+        let mut arguments = features.clang_arguments(if self.newer { Language::C(C_3_0) } else { options.language() });
         arguments.extend(GNU_ARGUMENTS.into_iter().filter(|_| self.gnu).map(String::from));
         arguments
     }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Language;
+
 /// A version of OpenCL or of OpenCL C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
@@ -73,9 +75,10 @@ impl Features {
     }
 
     /// The arguments that select `language` and define exactly this device's macros.
-    pub(crate) fn clang_arguments(&self, language: Version) -> Vec<String> {
+    pub(crate) fn clang_arguments(&self, language: Language) -> Vec<String> {
         // 3.1 only promotes extensions, so clang need not know it.
-        let mut arguments = vec![format!("-cl-std=CL{}", language.min(C_3_0))];
+        let known = if let Language::C(version) = language { Language::C(version.min(C_3_0)) } else { language };
+        let (mut arguments, language) = (vec![format!("-cl-std={}", known.standard())], language.c_version());
         if language > C_3_0 {
             arguments.push("-U__OPENCL_C_VERSION__".into());
             arguments.push(format!("-D__OPENCL_C_VERSION__={}", language.macro_value()));

@@ -1,4 +1,4 @@
-//! Compiles OpenCL C to Kernel SPIR-V.
+//! Compiles OpenCL C and C++ for OpenCL to Kernel SPIR-V.
 //!
 //! One clang process turns the source into unoptimised LLVM text, which this crate converts itself: LLVM's own SPIR-V
 //! back end lowers several built-ins wrongly. Every built-in stays an imported function under its mangled name.
@@ -10,6 +10,7 @@ mod convert;
 mod dialect;
 mod features;
 mod includes;
+mod language;
 mod locate;
 mod macros;
 mod options;
@@ -20,6 +21,7 @@ mod words;
 
 pub use compiler::{Compiled, Compiler, Header};
 pub use features::{Features, Version};
+pub use language::Language;
 pub use options::Options;
 
 /// Why a program could not be compiled. The text is written for a build log.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clinker_translator::MathOptions;
 
-use crate::{Error, Version, macros, tuning, words};
+use crate::{Error, Language, Version, macros, tuning, words};
 
 /// Parsed options. Two values that compare equal compile alike.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -16,7 +16,7 @@ pub struct Options {
     first_includes: Vec<String>,
     notes: String,
     for_linking: bool,
-    language: Option<Version>,
+    language: Option<Language>,
     math: MathOptions,
     uniform_work_groups: bool,
     debugging: bool,
@@ -157,14 +157,14 @@ impl Options {
         self.math
     }
 
-    /// The version of OpenCL C: `-cl-std`, or 1.2.
-    pub fn language(&self) -> Version {
-        self.language.unwrap_or(Version::new(1, 2))
+    /// `-cl-std`, or OpenCL C 1.2.
+    pub fn language(&self) -> Language {
+        self.language.unwrap_or(Language::C(Version::new(1, 2)))
     }
 
     /// Whether a kernel compiled from source needs a global size that is a multiple of its local size.
     pub fn uniform_work_groups(&self) -> bool {
-        self.uniform_work_groups || self.language().major < 2
+        self.uniform_work_groups || self.language().c_version().major < 2
     }
 
     /// Whether `-g` was given, which makes a failed `enqueue_kernel` name its cause.
@@ -223,12 +223,9 @@ fn is_option(word: &str, in_parentheses: bool) -> bool {
     words::is_option(word)
 }
 
-fn parse_language(name: &str) -> Result<Version, Error> {
-    [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0), (3, 1)]
-        .into_iter()
-        .map(|(major, minor)| Version::new(major, minor))
-        .find(|version| name.eq_ignore_ascii_case(&format!("CL{version}")))
-        .ok_or_else(|| Error::InvalidOptions(format!("`{name}` is not a version of OpenCL C")))
+fn parse_language(name: &str) -> Result<Language, Error> {
+    Language::named(name)
+        .ok_or_else(|| Error::InvalidOptions(format!("`{name}` is not a version of OpenCL C or of C++ for OpenCL")))
 }
 
 #[cfg(test)]
@@ -271,7 +268,7 @@ mod tests {
 
     #[test]
     fn foreign_options_are_rejected() {
-        let cases = "-bogus|word|-DA word|-D|-I|-D 1|-D \"A|-cl-std=CL9.9|-cl-std=|-Xclang -load|-o x|@file|-Wp,-MD,x";
+        let cases = "-bogus|word|-DA word|-D|-I|-D 1|-D \"A|-cl-std=CL9.9|-cl-std=CLC++2|-cl-std=|-Xclang -load|-o x|@file|-Wp,-MD,x";
         for text in cases.split('|').chain(["-create-library", "-include", "-ffast-math", "-cl-nv-verbose word"]) {
             assert!(matches!(Options::parse(text), Err(Error::InvalidOptions(_))), "{text}");
         }
@@ -305,7 +302,7 @@ mod tests {
         let plain = Options::parse("").unwrap();
         assert!(plain.uniform_work_groups() && !plain.math().relaxed && !plain.kernel_arg_info());
         let options = Options::parse("-cl-std=CL3.0 -cl-fast-relaxed-math -cl-kernel-arg-info").unwrap();
-        assert_eq!(options.language(), Version::new(3, 0));
+        assert_eq!(options.language(), Language::C(Version::new(3, 0)));
         assert!(!options.uniform_work_groups() && options.math().relaxed && options.kernel_arg_info());
         let link = Options::parse_link("-create-library -enable-link-options").unwrap();
         assert!(link.create_library() && link.enable_link_options());

@@ -3,7 +3,7 @@
 #define NAN __builtin_nanf("0x3fffff")
 
 // Clang crashes on its own null handles.
-#if __OPENCL_C_VERSION__ >= 200
+#if defined(__OPENCL_CPP_VERSION__) || __OPENCL_C_VERSION__ >= 200
 #undef CLK_NULL_RESERVE_ID
 #undef CLK_NULL_EVENT
 #undef CLK_NULL_QUEUE

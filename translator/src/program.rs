@@ -31,9 +31,10 @@ pub struct Program {
 impl Program {
     /// Links `modules` with each other and with the built-in functions. All faults of the program are reported here.
     pub fn link(modules: &[Module], target: &Target) -> Result<Self> {
-        let Linked { functions, kernels, variables, printf_calls, missing_calls } = read::link(modules, target)?;
+        let Linked { functions, kernels, initialiser, has_finaliser, variables, printf_calls, missing_calls } =
+            read::link(modules, target)?;
         let (kernels, entries) = kernels.into_iter().unzip();
-        let info = ProgramInfo { kernels, globals: variables.buffer.clone(), printf_calls };
+        let info = ProgramInfo { kernels, initialiser, has_finaliser, globals: variables.buffer.clone(), printf_calls };
         let (graph, forms) = (CallGraph::of(&functions)?, functions.iter().map(|_| Forms::default()).collect());
         let mut program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
         program.count_local_bytes();

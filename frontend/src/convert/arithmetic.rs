@@ -180,6 +180,7 @@ impl<'a> Converter<'a> {
             "sitofp" => Op::ConvertSToF,
             "ptrtoint" | "ptrtoaddr" => Op::ConvertPtrToU,
             "inttoptr" => Op::ConvertUToPtr,
+            "addrspacecast" if from == to => Op::Bitcast,
             "addrspacecast" if *self.out.kind(to) == Type::Pointer(StorageClass::Generic) => Op::PtrCastToGeneric,
             "addrspacecast" => Op::GenericCastToPtr,
             _ => Op::Bitcast,

@@ -3,6 +3,7 @@
 use spirv::{Decoration, Op, OpenclStd100Op};
 
 use super::cursor::Cursor;
+use super::statics::AT_EXIT;
 use super::types::Type;
 use super::{Converter, Id, Result};
 
@@ -14,13 +15,16 @@ enum Lowering {
     /// A hint that nothing later reads.
     Nothing,
     FirstArgument,
-    /// `__builtin_constant_p` of something that clang could not fold.
-    False,
+    /// `__builtin_constant_p` of something that clang could not fold, or the registration of a destructor.
+    Zero,
 }
 
 fn lowering(callee: &str) -> Option<Lowering> {
     if callee.starts_with(ENQUEUE) {
         return Some(Lowering::Enqueue);
+    }
+    if callee == AT_EXIT {
+        return Some(Lowering::Zero);
     }
     let Some(intrinsic) = callee.strip_prefix("llvm.") else { return (callee == "printf").then_some(Lowering::Printf) };
     match intrinsic.split('.').next()? {
@@ -29,7 +33,7 @@ fn lowering(callee: &str) -> Option<Lowering> {
         }
         "experimental" if intrinsic.contains("noalias") => Some(Lowering::Nothing),
         "expect" | "annotation" | "ptr" | "launder" | "strip" | "arithmetic" => Some(Lowering::FirstArgument),
-        "is" if intrinsic.starts_with("is.constant") => Some(Lowering::False),
+        "is" if intrinsic.starts_with("is.constant") => Some(Lowering::Zero),
         _ => None,
     }
 }
@@ -55,7 +59,7 @@ impl<'a> Converter<'a> {
             self.text.symbol_numbers.get(callee).is_some_and(|&number| self.text.symbols[number].body.is_some());
         match lowering(callee).filter(|_| !defined) {
             Some(Lowering::Nothing) => {}
-            Some(Lowering::False) => {
+            Some(Lowering::Zero) => {
                 let no = self.out.scalar(ty, 0);
                 self.define(Op::CopyObject, ty, result, &[no]);
             }
@@ -94,6 +98,7 @@ impl<'a> Converter<'a> {
         let parameter = self.parse_parameter(at)?;
         let value = self.parse_value(at, parameter.ty)?.id;
         Ok(match (parameter.by_value, parameter.alignment) {
+            (Some(typed), _) if self.text.is_cxx => self.temporary(Op::GenericCastToPtr, typed, &[value]),
             (Some(typed), _) => self.temporary(Op::Bitcast, typed, &[value]),
             // `memcpy` and `memset` know their alignments only from the call.
             (None, Some(alignment)) => {

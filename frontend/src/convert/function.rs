@@ -121,6 +121,9 @@ impl<'a> Converter<'a> {
         if definition.body.is_some() {
             self.out.definitions.append(&code);
             self.out.name(id, &name);
+            if self.text.constructors.contains(&definition.name) {
+                return Ok(None);
+            }
             if is_kernel {
                 return Ok(Some(Kernel { symbol: self.current_symbol, parameters: parameter_ids, attachments: at }));
             }
@@ -140,7 +143,7 @@ impl<'a> Converter<'a> {
             id = self.out.id();
             self.out.decorate(id, Decoration::FuncParamAttr, &[FunctionParameterAttribute::ByVal as u32]);
             let untyped = self.out.ty(Type::Pointer(StorageClass::Function));
-            self.body.push(Op::Bitcast, &[untyped, value], &[id]);
+            self.private_pointer(value, |this, pointer| this.define(Op::Bitcast, untyped, pointer, &[id]));
         }
         if parameter.no_alias {
             self.out.decorate(id, Decoration::FuncParamAttr, &[FunctionParameterAttribute::NoAlias as u32]);

@@ -88,7 +88,7 @@ impl<'a> Converter<'a> {
         Some(count << 16 | code)
     }
 
-    fn reachable_variables(&self, root: usize) -> Vec<Id> {
+    pub(super) fn reachable_variables(&self, root: usize) -> Vec<Id> {
         let mut seen = FxHashSet::from_iter([root]);
         let mut pending = vec![root];
         let mut variables = Vec::new();

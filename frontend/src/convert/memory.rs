@@ -22,9 +22,22 @@ impl<'a> Converter<'a> {
             data_type = self.out.ty(Type::Array(data_type, count));
         }
         let pointer = self.out.ty(Type::Pointer(StorageClass::Function));
-        self.body.variables.push(Op::UntypedVariableKHR, &[pointer, result, StorageClass::Function as u32, data_type]);
-        self.out.decorate(result, Decoration::Alignment, &[at.alignment()?.unwrap_or(1)]);
+        let id = self.private_pointer(result, |this, id| {
+            this.body.variables.push(Op::UntypedVariableKHR, &[pointer, id, StorageClass::Function as u32, data_type]);
+        });
+        self.out.decorate(id, Decoration::Alignment, &[at.alignment()?.unwrap_or(1)]);
         Ok(())
+    }
+
+    /// Has `define` make the private pointer that LLVM calls `result`, and gives the id that it was told to use.
+    pub(super) fn private_pointer(&mut self, result: Id, define: impl FnOnce(&mut Self, Id)) -> Id {
+        let id = if self.text.is_cxx { self.out.id() } else { result };
+        define(self, id);
+        if id != result {
+            let generic = self.out.ty(Type::Pointer(StorageClass::Generic));
+            self.define(Op::PtrCastToGeneric, generic, result, &[id]);
+        }
+        id
     }
 
     pub(super) fn convert_address(&mut self, at: &mut Cursor<'a>, result: Id) -> Result<()> {

@@ -15,6 +15,7 @@ mod float;
 mod function;
 mod kernel;
 mod memory;
+mod statics;
 mod text;
 mod types;
 mod value;
@@ -26,6 +27,7 @@ use spirv::LinkageType;
 use blocks::Body;
 use builder::Builder;
 use cursor::Cursor;
+pub(crate) use statics::has_static_destructors;
 use text::Text;
 
 type Id = u32;
@@ -56,7 +58,8 @@ struct Converter<'a> {
 }
 
 pub(crate) fn to_spirv(module: &str) -> Result<Vec<u32>> {
-    let text = Text::index(module)?;
+    let module = statics::lower_guards(module);
+    let text = Text::index(&module)?;
     let mut out = Builder::default();
     let symbols: Vec<Symbol> = text.symbols.iter().map(|_| Symbol { id: out.id(), uses: Vec::new() }).collect();
     let variables = text.symbols.iter().zip(&symbols).filter(|(definition, _)| !definition.is_function);
@@ -90,6 +93,7 @@ pub(crate) fn to_spirv(module: &str) -> Result<Vec<u32>> {
     for kernel in &kernels {
         converter.declare_kernel(kernel)?;
     }
+    converter.declare_initialisers();
     converter.out.finish()
 }
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Result;
 use super::cursor::Cursor;
+use super::{Result, statics};
 
 pub(super) struct Definition<'a> {
     pub name: &'a str,
@@ -19,6 +19,11 @@ pub(super) struct Text<'a> {
     pub types: FxHashMap<&'a str, Cursor<'a>>,
     pub symbols: Vec<Definition<'a>>,
     pub symbol_numbers: FxHashMap<&'a str, usize>,
+    /// The functions that construct program-scope objects, in order.
+    pub constructors: Vec<&'a str>,
+    /// To construct an object in place, clang casts a pointer of any address space to a private one. So in C++ those
+    /// are converted as generic pointers.
+    pub is_cxx: bool,
     attribute_groups: FxHashMap<&'a str, &'a str>,
     metadata: FxHashMap<&'a str, Cursor<'a>>,
 }
@@ -38,6 +43,9 @@ impl<'a> Text<'a> {
                 b'@' => {
                     let name = at.name("@")?;
                     at.expect("=")?;
+                    if name == "llvm.global_ctors" {
+                        text.constructors = statics::constructors(at)?;
+                    }
                     // Lists such as `llvm.used` speak only to LLVM's optimiser.
                     if !name.starts_with("llvm.") && at.after("section \"llvm.metadata\"").is_none() {
                         text.add(Definition { name, header: at, is_function: false, body: None });
@@ -64,6 +72,7 @@ impl<'a> Text<'a> {
         if text.metadata.is_empty() {
             return Err("clang produced no complete module".into());
         }
+        text.is_cxx = text.metadata.contains_key("opencl.cxx.version");
         text.drop_unused();
         Ok(text)
     }
@@ -71,8 +80,8 @@ impl<'a> Text<'a> {
     /// Drops what neither the module's visible definitions use nor another module can. Clang emits it for the linker.
     fn drop_unused(&mut self) {
         let is_visible = |symbol: &Definition<'_>| {
-            (symbol.body.is_some() || !symbol.is_function)
-                && !matches!(symbol.header.peek_word(), "private" | "internal")
+            let is_exported = !matches!(symbol.header.peek_word(), "private" | "internal");
+            (symbol.body.is_some() || !symbol.is_function) && (is_exported || self.constructors.contains(&symbol.name))
         };
         let mut used: Vec<bool> = self.symbols.iter().map(is_visible).collect();
         let mut unread: Vec<usize> = (0..used.len()).filter(|&number| used[number]).collect();

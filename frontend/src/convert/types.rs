@@ -104,7 +104,10 @@ impl<'a> Converter<'a> {
         let before = *at;
         Ok(match at.word() {
             "i32" => Type::Int(32),
-            "ptr" => Type::Pointer(parse_address_space(at)?),
+            "ptr" => Type::Pointer(match parse_address_space(at)? {
+                StorageClass::Function if self.text.is_cxx => StorageClass::Generic,
+                class => class,
+            }),
             "i64" => Type::Int(64),
             "float" => Type::Float(32),
             "i8" => Type::Int(8),

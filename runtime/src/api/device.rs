@@ -156,6 +156,10 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
             advertised.for_compiler.c_versions.iter().map(|&version| ("OpenCL C", version_number(version))),
         ),
         CL_DEVICE_OPENCL_C_FEATURES => info::name_versions(advertised.of_kinds(&[FeatureKind::Feature])),
+        // That of `-cl-std=CLC++`.
+        CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT if has(Name::cl_ext_cxx_for_opencl) => {
+            info::uint(make_version(1, 0, 0))
+        }
         CL_DEVICE_IL_VERSION => {
             info::string(SPIRV_MINOR_VERSIONS.map(|minor| format!("SPIR-V_1.{minor}")).collect::<Vec<_>>().join(" "))
         }

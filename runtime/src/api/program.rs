@@ -47,14 +47,7 @@ unsafe fn run(task: BuildTask, callback: ObjectCallback, data: *mut c_void) -> R
 
 fn query(program: &Program, name: cl_program_info) -> Result<info::Info> {
     let kernel_names = || -> Result<Vec<String>> {
-        Ok(program.executables()?[0]
-            .linked
-            .info
-            .kernels
-            .iter()
-            .filter(|kernel| !kernel.is_block)
-            .map(|kernel| kernel.name.clone())
-            .collect())
+        Ok(program.executables()?[0].linked.info.named_kernels().map(|(_, kernel)| kernel.name.clone()).collect())
     };
     Ok(match (name, &program.origin) {
         (CL_PROGRAM_REFERENCE_COUNT, _) => info::uint(program.header.reference_count()),
@@ -68,7 +61,11 @@ fn query(program: &Program, name: cl_program_info) -> Result<info::Info> {
         (CL_PROGRAM_BINARY_SIZES, _) => info::sizes(program.binaries().iter().map(|binary| binary.len() as u64)),
         (CL_PROGRAM_NUM_KERNELS, _) => info::size(kernel_names()?.len() as u64),
         (CL_PROGRAM_KERNEL_NAMES, _) => info::string(kernel_names()?.join(";")),
-        (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => info::boolean(false),
+        (CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT, _) => {
+            info::boolean(program.executables()?.iter().any(|built| built.linked.info.initialiser.is_some()))
+        }
+        // It asks for those that will be run.
+        (CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT, _) => info::boolean(false),
         _ => return Err(info::unknown(name)),
     })
 }

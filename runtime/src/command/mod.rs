@@ -9,6 +9,7 @@ mod fill;
 mod graphics;
 mod host_copy;
 mod image;
+mod initialiser;
 mod printf;
 mod recording;
 mod region;
@@ -81,6 +82,9 @@ impl Command {
     #[inline(always)]
     pub fn dispatch(executor: &Executor, kernel: &Kernel, range: &NdRange, life: Life) -> Result<Self> {
         let snapshot = kernel.snapshot(executor, range, life)?;
+        if snapshot.plan.globals.is_some() {
+            initialiser::run_once(executor, &snapshot.plan.executable)?;
+        }
         Ok(if range.is_empty() { Self::Marker } else { Self::Dispatch(snapshot) })
     }
 

@@ -60,7 +60,7 @@ impl Linked {
     }
 
     pub fn find_kernel(&self, name: &[u8]) -> Option<usize> {
-        self.info.kernels.iter().position(|kernel| !kernel.is_block && kernel.name.as_bytes() == name)
+        self.info.named_kernels().find(|(_, kernel)| kernel.name.as_bytes() == name).map(|(index, _)| index)
     }
 
     pub fn code(&self, kernel: usize, variant: Variant) -> Result<&Arc<Code>, Error> {

@@ -173,6 +173,8 @@ table! {
     Language(cl_khr_subgroup_shuffle_relative, SUB_GROUPS).spirv(&[], &[C::GroupNonUniformShuffleRelative]),
 
     Core(opencl_c_2_0, All(&[cl_khr_depth_images])),
+    // The language has macros of its own, and none for the extension.
+    Api(cl_ext_cxx_for_opencl, All(&[opencl_c_2_0])),
     Core(opencl_3_1, All(&[
         cl_khr_extended_bit_ops, cl_khr_integer_dot_product, cl_khr_subgroup_extended_types,
         cl_khr_subgroup_rotate, cl_khr_subgroup_shuffle, cl_khr_subgroup_shuffle_relative,

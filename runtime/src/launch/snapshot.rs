@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use clinker_translator::abi::Aliasing;
 use smallvec::SmallVec;
 
-use super::images::BoundImages;
-use super::{EnqueueContext, Plan};
+use super::images::{BoundImages, ImageNeeds};
+use super::{EnqueueContext, Life, NdRange, Plan};
+use crate::compile::Code;
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::object::Executor;
+use crate::object::{Executable, Executor};
 use crate::ranges::Span;
 
 /// A buffer that a launch uses.
@@ -44,6 +46,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// One work-item of `kernel`, which takes no arguments.
+    pub fn of_task(executor: &Executor, executable: &Arc<Executable>, kernel: usize) -> Result<Box<Self>> {
+        let range = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+        let needs_of = |code: &Code| ImageNeeds::of(executor.device, code, |_| None, |_| 0);
+        let plan = Plan::new(executor, executable, kernel, &range, &[], (Life::Kept, Aliasing::Possible), needs_of)?;
+        Ok(Self::new(Arc::new(plan), &[], 0, None))
+    }
+
     /// A launch without buffers. `arguments` is the start of the parameter block, and has that `signature`.
     #[inline]
     pub(super) fn new(

@@ -21,6 +21,8 @@ pub struct Executable {
     /// Per kernel, whether its likely pipelines have been asked for.
     pub warmed: Vec<AtomicBool>,
     pub local_sizes: Vec<Mutex<LocalSizes>>,
+    /// Set once the program's initialiser is in a stream.
+    pub constructed: Lazy<()>,
     globals: Lazy<Arc<Memory>>,
 }
 
@@ -34,6 +36,7 @@ impl Executable {
             warmed: linked.info.kernels.iter().map(|_| AtomicBool::new(false)).collect(),
             local_sizes: linked.info.kernels.iter().map(|_| Mutex::default()).collect(),
             linked,
+            constructed: Lazy::new(),
             globals: Lazy::new(),
         }
     }

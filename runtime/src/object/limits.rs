@@ -18,7 +18,9 @@ impl Executable {
                 kernel.name
             ))
         };
-        self.linked.info.kernels.iter().enumerate().filter_map(refusal).collect()
+        let finaliser =
+            self.linked.info.has_finaliser.then(|| "warning: the program's finalizers are never run\n".into());
+        self.linked.info.kernels.iter().enumerate().filter_map(refusal).chain(finaliser).collect()
     }
 
     /// `CL_KERNEL_WORK_GROUP_SIZE`. Programs launch with it, so it leaves out sizes that would work but be slow.

@@ -10,6 +10,7 @@ mod bad_input;
 mod barrier_audit;
 mod caching;
 mod command_buffers;
+mod constructors;
 mod device_queues;
 mod event_order;
 mod events;

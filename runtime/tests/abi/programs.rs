@@ -6,7 +6,7 @@ use crate::harness::*;
 
 const SQUARES: &str = "kernel void k(global uint *p) { uint i = get_global_id(0); p[i] = i * i + 1; }";
 
-fn from_binary(s: &Session, bytes: &[u8]) -> Result<cl_program, cl_int> {
+pub fn from_binary(s: &Session, bytes: &[u8]) -> Result<cl_program, cl_int> {
     let mut status = 1;
     let program =
         create!(clCreateProgramWithBinary(s.context, 1, &s.device, &bytes.len(), &mut bytes.as_ptr(), &mut status));
@@ -14,7 +14,7 @@ fn from_binary(s: &Session, bytes: &[u8]) -> Result<cl_program, cl_int> {
     program
 }
 
-fn binary_of(program: cl_program) -> Vec<u8> {
+pub fn binary_of(program: cl_program) -> Vec<u8> {
     let mut bytes = vec![0u8; get!(usize, clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES))];
     ok!(clGetProgramInfo(program, CL_PROGRAM_BINARIES, 8, [bytes.as_mut_ptr()].as_mut_ptr().cast(), null_mut()));
     bytes

@@ -67,7 +67,7 @@ pub const SUITES: &[Suite] = &[
     plain("buffers"),
     Suite { arguments: &["-internalIterations", "100"], ..plain("c11_atomics") },
     quick("cl_ext_buffer_device_address"),
-    plain("cl_ext_cxx_for_opencl"),
+    quick("cl_ext_cxx_for_opencl"),
     quick("cl_khr_command_buffer"),
     plain("cl_khr_external_memory_dma_buf"),
     plain("cl_khr_kernel_clock"),

@@ -38,11 +38,22 @@ pub const PRINTF_HEADER_BYTES: u32 = 8;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ProgramInfo {
-    /// The program's own kernels, then the blocks that they enqueue.
+    /// The program's own kernels, any initialiser, then the blocks that they enqueue.
     pub kernels: Vec<KernelInfo>,
+    /// The kernel that constructs the [`Globals`]. One work-item must run it once, before any other kernel runs.
+    pub initialiser: Option<usize>,
+    /// Whether a module has a `Finalizer`. Those are left out.
+    pub has_finaliser: bool,
     pub globals: Globals,
     /// The arguments of each `printf` call, the format first.
     pub printf_calls: Vec<Vec<PrintfArgument>>,
+}
+
+impl ProgramInfo {
+    /// The kernels that an application can launch, with their indices.
+    pub fn named_kernels(&self) -> impl Iterator<Item = (usize, &KernelInfo)> {
+        self.kernels.iter().enumerate().filter(|&(index, kernel)| !kernel.is_block && Some(index) != self.initialiser)
+    }
 }
 
 /// The program-scope variables: one buffer per program and device, 128-byte aligned.

@@ -38,6 +38,18 @@ impl Symbols<'_> {
     }
 }
 
+/// Adds one kernel that calls each of `functions` in turn, and gives its place among the kernels.
+pub fn add_initialiser(symbols: &Symbols, functions: &[Symbol]) -> Result<usize> {
+    let (b, name) = (Builder::new(Function::default()), "<initialiser>");
+    for &symbol in functions {
+        symbols.function(symbol)?.call(&b, &[]).map_err(|error| error.within(name))?;
+    }
+    b.terminate(Terminator::Return(Vec::new()));
+    let mut kernels = symbols.kernels.borrow_mut();
+    kernels.push((KernelInfo { name: name.into(), ..KernelInfo::default() }, b.finish()));
+    Ok(kernels.len() - 1)
+}
+
 /// A block has a `literal`, and takes it by value.
 pub fn read(
     symbols: &Symbols,
@@ -151,7 +163,13 @@ fn decorated_qualifiers(unit: &Unit, id: u32) -> String {
 /// Producers keep what the source said of the arguments in a string: a prefix, then one item and a comma for each.
 fn source_strings(unit: &Unit, prefix: &str) -> Vec<String> {
     let list = unit.index.strings.iter().find_map(|text| text.strip_prefix(prefix));
-    list.unwrap_or_default().split_terminator(',').map(String::from).collect()
+    // The commas between a template's arguments end no item.
+    let mut depth = 0;
+    let ends_item = |c: char| {
+        depth += i32::from("<(".contains(c)) - i32::from(">)".contains(c));
+        c == ',' && depth <= 0
+    };
+    list.unwrap_or_default().split_terminator(ends_item).map(String::from).collect()
 }
 
 fn read_attributes(unit: &Unit, id: u32, info: &mut KernelInfo) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use index_vec::IndexVec;
+use spirv::ExecutionMode;
 
 use super::declarations::Unit;
 use super::symbols::Symbols;
@@ -21,6 +22,8 @@ pub struct Linked {
     pub functions: IndexVec<FunctionId, (Function, String)>,
     /// Each kernel with its entry function, which reads the parameter block and calls it.
     pub kernels: Vec<(KernelInfo, Function)>,
+    pub initialiser: Option<usize>,
+    pub has_finaliser: bool,
     pub variables: Variables,
     pub printf_calls: Vec<Vec<PrintfArgument>>,
     /// The name of the function in each [`crate::ir::Op::Missing`].
@@ -32,8 +35,17 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
     let units = modules.iter().chain([library]).map(Unit::new).collect::<Result<Vec<_>>>()?;
     let symbols = Symbols::new(units, target)?;
     let mut names = rustc_hash::FxHashSet::default();
+    let (mut initialisers, mut has_finaliser) = (Vec::new(), false);
     for (number, unit) in symbols.units[..modules.len()].iter().enumerate() {
         for (id, name) in &unit.index.entry_points {
+            if unit.index.has_mode(*id, ExecutionMode::Initializer) {
+                initialisers.push((number, *id));
+                continue;
+            }
+            if unit.index.has_mode(*id, ExecutionMode::Finalizer) {
+                has_finaliser = true;
+                continue;
+            }
             if kernel::is_block(unit, *id)? {
                 continue;
             }
@@ -45,6 +57,8 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
         }
         unit.global_variables.iter().try_for_each(|&id| symbols.variable((number, id)).map(drop))?;
     }
+    let initialiser =
+        (!initialisers.is_empty()).then(|| kernel::add_initialiser(&symbols, &initialisers)).transpose()?;
     let functions = symbols.read_functions()?;
     while let Some((variable, constant)) = { symbols.uninitialised.borrow_mut().pop() } {
         constants::initialise(&symbols, variable, constant)?;
@@ -52,7 +66,8 @@ pub fn link(modules: &[Module], target: &Target) -> Result<Linked> {
     let mut variables = symbols.variables.into_inner();
     variables.buffer.relocations.sort_unstable();
     let (kernels, printf_calls) = (symbols.kernels.into_inner(), symbols.printf_calls.into_inner());
-    Ok(Linked { functions, kernels, variables, printf_calls, missing_calls: symbols.missing_calls.into_inner() })
+    let missing_calls = symbols.missing_calls.into_inner();
+    Ok(Linked { functions, kernels, initialiser, has_finaliser, variables, printf_calls, missing_calls })
 }
 
 impl Symbols<'_> {

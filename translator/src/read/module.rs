@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spirv::{AddressingModel, BuiltIn, Decoration, FunctionParameterAttribute, LinkageType, Op};
+use spirv::{AddressingModel, BuiltIn, Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, Op};
 
 use super::binary::{self, HEADER_WORDS, Instruction};
 use crate::MathOptions;
@@ -146,6 +146,11 @@ impl Index {
 
     pub fn decorations(&self, id: u32) -> &Decorations {
         self.decorations.get(&id).unwrap_or(&self.undecorated)
+    }
+
+    pub fn has_mode(&self, function: u32, mode: ExecutionMode) -> bool {
+        let is_it = |&at: &usize| self.instruction(at).and_then(|inst| inst.word(1)) == Ok(mode as u32);
+        self.execution_modes.get(&function).is_some_and(|modes| modes.iter().any(is_it))
     }
 
     pub fn name(&self, id: u32) -> Option<String> {
