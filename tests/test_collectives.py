@@ -1,4 +1,4 @@
-"""Work-group scans go by linear local id, whatever the group's shape and size."""
+"""Work-group functions: scans go by linear local id, whatever the group's shape and size, and blocks are copied."""
 
 import math
 
@@ -58,3 +58,22 @@ def test_longs_are_joined_whole(queue, scope, name, join, identity):
     for group in set(out[:, 3]):
         members = out[:, 3] == group
         assert out[members, :3].T.tolist() == scans(values[members], join, identity)
+
+
+@pytest.mark.parametrize("element", [1, 3, 4, 6, 16])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_blocks_are_copied_through_local_memory(queue, element, shift):
+    """Two planes of 3 lines of 4 elements come in packed, and all 6 lines go out at another pitch."""
+    source = f"""kernel void k(global uchar *from, global uchar *to, uint element) {{
+        local uint4 tile[25];
+        event_t in = async_work_group_copy_3D3D(tile, 1, from + {shift}, 12, element, 4, 3, 2, 8, 40, 4, 12, 0);
+        wait_group_events(1, &in);
+        event_t out = async_work_group_copy_2D2D(to, 4, tile, 1, {element}, 4, 6, 4, 12, 0);
+        out = async_work_group_copy_2D2D(to, 0, tile, 0, element, 0, 6, 4, 12, out);
+        wait_group_events(1, &out);
+    }}"""
+    given = np.random.default_rng(element).integers(1, 256, 80 * element + shift, np.uint8)
+    got, expected = np.zeros((2, 6, 12, element), np.uint8)
+    expected[:, 4:8] = given[shift:].reshape(2, 5, 8, element)[:, 1:4, 4:8].reshape(6, 4, element)
+    run(queue, build(queue, source), given, got, np.uint32(element), items=7, group=7)
+    assert np.array_equal(got, expected)

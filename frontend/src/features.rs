@@ -59,7 +59,8 @@ impl Features {
                  khr_local_int32_extended_atomics khr_int64_base_atomics khr_int64_extended_atomics ext_float_atomics
                  khr_extended_bit_ops khr_integer_dot_product khr_expect_assume khr_subgroups khr_subgroup_ballot
                  khr_subgroup_extended_types khr_subgroup_non_uniform_vote khr_subgroup_non_uniform_arithmetic
-                 khr_subgroup_shuffle khr_subgroup_shuffle_relative khr_subgroup_clustered_reduce khr_subgroup_rotate",
+                 khr_subgroup_shuffle khr_subgroup_shuffle_relative khr_subgroup_clustered_reduce khr_subgroup_rotate
+                 khr_extended_async_copies khr_kernel_clock",
             ),
             c_features: names(
                 "__opencl_c_",
@@ -68,7 +69,8 @@ impl Features {
                  atomic_order_seq_cst atomic_scope_device atomic_scope_all_devices integer_dot_product_input_4x8bit
                  integer_dot_product_input_4x8bit_packed ext_fp32_global_atomic_add ext_fp32_local_atomic_add
                  ext_fp32_global_atomic_min_max ext_fp32_local_atomic_min_max ext_fp64_global_atomic_add
-                 ext_fp64_local_atomic_add ext_fp64_global_atomic_min_max ext_fp64_local_atomic_min_max",
+                 ext_fp64_local_atomic_add ext_fp64_global_atomic_min_max ext_fp64_local_atomic_min_max
+                 kernel_clock_scope_device kernel_clock_scope_work_group kernel_clock_scope_sub_group",
             ),
             images: true,
         }
@@ -105,9 +107,9 @@ impl Features {
         let features = if language >= C_3_0 { &self.c_features[..] } else { &[] };
         arguments.extend(self.extensions.iter().chain(features).map(|name| format!("-D{name}=1")));
         if language < C_3_0 {
-            // The feature macros of this extension guard its built-ins in every language version.
-            let dot_products = self.c_features.iter().filter(|name| name.contains("integer_dot_product"));
-            arguments.extend(dot_products.map(|name| format!("-D{name}=1")));
+            // The feature macros of these extensions guard their built-ins in every language version.
+            let is_guard = |name: &&String| name.contains("integer_dot_product") || name.contains("kernel_clock");
+            arguments.extend(self.c_features.iter().filter(is_guard).map(|name| format!("-D{name}=1")));
         }
         arguments
     }

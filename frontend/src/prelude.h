@@ -18,3 +18,16 @@ queue_t __clinker_null_queue(void);
 #define CLK_NULL_QUEUE (__clinker_null_queue())
 #endif
 #endif
+
+// Clang does not declare these.
+#ifdef cl_khr_extended_async_copies
+#define __CLINKER_COPIES(__to, __from) \
+    event_t __attribute__((overloadable)) async_work_group_copy_2D2D( \
+        __to void *, size_t, const __from void *, size_t, size_t, size_t, size_t, size_t, size_t, event_t); \
+    event_t __attribute__((overloadable)) async_work_group_copy_3D3D( \
+        __to void *, size_t, const __from void *, size_t, size_t, size_t, size_t, size_t, size_t, size_t, size_t, \
+        size_t, event_t);
+__CLINKER_COPIES(__local, __global)
+__CLINKER_COPIES(__global, __local)
+#undef __CLINKER_COPIES
+#endif

@@ -120,6 +120,7 @@ fn desktop_target() -> Target {
     target.features.storage16 = true;
     target.features.local_views = true;
     target.features.narrow_local_views = true;
+    target.features.device_clock = true;
     target.features.half = Some(controls);
     target.features.single = controls;
     target.features.double = Some(controls);

@@ -189,6 +189,11 @@ fn language(device: &Device, name: cl_device_info) -> Option<info::Info> {
         )),
         CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
         | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => info::array(&[CL_FALSE; 6]),
+        CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => info::ulong(
+            bits_if(Name::__opencl_c_kernel_clock_scope_device, CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR)
+                | bits_if(Name::__opencl_c_kernel_clock_scope_work_group, CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR)
+                | bits_if(Name::__opencl_c_kernel_clock_scope_sub_group, CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR),
+        ),
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             info::size(bits_if(Name::__opencl_c_program_scope_global_variables, MAX_VARIABLE_BYTES))
         }

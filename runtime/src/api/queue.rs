@@ -7,6 +7,7 @@ use crate::command::Command;
 use crate::device::Device;
 use crate::object::{Context, DeviceQueue};
 use crate::queue::{Event, Queue, Submission};
+use crate::stream::Priority;
 
 /// The last three parameters of an enqueue: the wait list's length, the list, and where the event goes.
 pub(super) struct Events(pub cl_uint, pub *const cl_event, pub *mut cl_event);
@@ -68,6 +69,15 @@ fn check_properties(bits: cl_command_queue_properties, also: cl_command_queue_pr
     Ok(())
 }
 
+fn priority(hint: cl_queue_properties) -> Result<Priority> {
+    match hint.try_into() {
+        Ok(CL_QUEUE_PRIORITY_HIGH_KHR) => Ok(Priority::High),
+        Ok(CL_QUEUE_PRIORITY_MED_KHR) => Ok(Priority::Medium),
+        Ok(CL_QUEUE_PRIORITY_LOW_KHR) => Ok(Priority::Low),
+        _ => Err(error!(CL_INVALID_VALUE, "unknown priority")),
+    }
+}
+
 fn query_host_queue(queue: &Queue, name: cl_command_queue_info) -> Result<info::Info> {
     Ok(match name {
         CL_QUEUE_REFERENCE_COUNT => info::uint(queue.header.reference_count()),
@@ -112,16 +122,18 @@ entry_points!(
     ) -> Created {
         let (context, device) = (trusted!(handle::shared::<Context>(context))?, trusted!(handle::borrow(device))?);
         let executor = context.executor(device)?;
-        let list =
-            trusted!(lists::properties(list, &[CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into()], CL_INVALID_VALUE))?;
+        let names = [CL_QUEUE_PROPERTIES.into(), CL_QUEUE_SIZE.into(), CL_QUEUE_PRIORITY_KHR];
+        let list = trusted!(lists::properties(list, &names, CL_INVALID_VALUE))?;
+        let priority = lists::property(&list, CL_QUEUE_PRIORITY_KHR).map(priority).transpose()?;
         let bits = lists::property(&list, CL_QUEUE_PROPERTIES.into()).unwrap_or(0);
         let bytes = lists::property(&list, CL_QUEUE_SIZE.into());
         check_properties(bits, ON_DEVICE)?;
         if bits & CL_QUEUE_ON_DEVICE != 0 {
+            ensure!(priority.is_none(), CL_INVALID_QUEUE_PROPERTIES, "a queue on a device has no priority");
             DeviceQueue::new(&executor, bits, bytes, list).map(handle::publish)
         } else {
             ensure!(bytes.is_none(), CL_INVALID_VALUE, "a host queue has no size");
-            Queue::new(&context, device, bits, list).map(handle::publish)
+            Queue::new(&context, device, bits, priority.unwrap_or(Priority::Medium), list).map(handle::publish)
         }
     }
 
@@ -129,7 +141,7 @@ entry_points!(
         let (context, device) = (trusted!(handle::shared::<Context>(context))?, trusted!(handle::borrow(device))?);
         context.slot_of(device)?;
         check_properties(bits, 0)?;
-        Queue::new(&context, device, bits, Vec::new()).map(handle::publish)
+        Queue::new(&context, device, bits, Priority::Medium, Vec::new()).map(handle::publish)
     }
 
     fn clSetCommandQueueProperty(

@@ -97,6 +97,7 @@ table! {
     Api(cl_khr_gl_sharing, Nothing),
     Api(cl_khr_il_program, Nothing),
     Api(cl_khr_pci_bus_info, Device(|_, caps| caps.pci_address.is_some())),
+    Api(cl_khr_priority_hints, Nothing),
     Api(cl_khr_semaphore, Nothing),
     Api(cl_khr_spirv_linkonce_odr, Nothing).spirv(&[c"SPV_KHR_linkonce_odr"], &[]),
     Api(cl_khr_spirv_no_integer_wrap_decoration, Nothing)
@@ -117,6 +118,7 @@ table! {
     Language(cl_khr_fp64, Device(|target, _| target.features.double.is_some())).spirv(&[], &[C::Float64]),
     Feature(__opencl_c_fp64, All(&[cl_khr_fp64])),
     Language(cl_khr_expect_assume, Nothing).spirv(&[c"SPV_KHR_expect_assume"], &[C::ExpectAssumeKHR]),
+    Language(cl_khr_extended_async_copies, Nothing),
     Language(cl_khr_extended_bit_ops, Nothing).spirv(&[c"SPV_KHR_bit_instructions"], &[C::BitInstructions]),
     Language(cl_khr_integer_dot_product, Nothing).version(make_version(2, 0, 0))
         .spirv(&[c"SPV_KHR_integer_dot_product"], &[C::DotProduct]),
@@ -124,6 +126,11 @@ table! {
         .spirv(&[], &[C::DotProductInput4x8Bit]),
     Feature(__opencl_c_integer_dot_product_input_4x8bit_packed, DOT_PRODUCT)
         .spirv(&[], &[C::DotProductInput4x8BitPacked]),
+    Language(cl_khr_kernel_clock, Device(|target, _| target.features.sub_group_clock || target.features.device_clock))
+        .spirv(&[c"SPV_KHR_shader_clock"], &[C::ShaderClockKHR]),
+    Feature(__opencl_c_kernel_clock_scope_sub_group, All(&[cl_khr_kernel_clock])),
+    Feature(__opencl_c_kernel_clock_scope_device, Device(|target, _| target.features.device_clock)),
+    Feature(__opencl_c_kernel_clock_scope_work_group, All(&[__opencl_c_kernel_clock_scope_device])),
 
     Language(cl_khr_global_int32_base_atomics, Nothing),
     Language(cl_khr_global_int32_extended_atomics, Nothing),

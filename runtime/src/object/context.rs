@@ -12,7 +12,7 @@ use crate::error::{ClError, Result, ensure, error};
 use crate::header::{Header, Tag};
 use crate::memory::Graphics;
 use crate::memory::Pointers;
-use crate::stream::{Lease, Stream, Streams};
+use crate::stream::{Lease, Priority, Stream, Streams};
 use crate::sync::Lazy;
 use crate::sys::cl_context_properties;
 
@@ -103,19 +103,28 @@ impl Context {
     }
 
     /// For a new queue, which keeps the lease.
-    pub fn executor_for_queue(self: &Arc<Self>, device: &'static Device) -> Result<(Executor, Arc<Lease>)> {
+    pub fn executor_for_queue(
+        self: &Arc<Self>,
+        device: &'static Device,
+        priority: Priority,
+    ) -> Result<(Executor, Arc<Lease>)> {
         let slot = self.slot_of(device)?;
         let mut lease = self.home(slot)?.clone();
-        if Arc::strong_count(&lease) > 2 {
+        if Arc::strong_count(&lease) > 2 || priority != Priority::Medium {
             self.has_several_queues.store(true, Relaxed);
-            lease = Arc::new(lease.0.all.lease(device.queues())?);
+            lease = Arc::new(lease.0.all.lease(device.queues(), priority)?);
         }
         Ok((Executor { context: self.clone(), device, stream: lease.0, slot }, lease))
     }
 
     fn home(&self, slot: usize) -> Result<&Arc<Lease>> {
-        self.homes[slot]
-            .get_or_make(|| Ok(Arc::new(self.connections[slot].streams()?.lease(self.devices[slot].queues())?)))
+        let lease = || {
+            self.connections[slot]
+                .streams()?
+                .lease(self.devices[slot].queues(), Priority::Medium)
+                .map_err(ClError::from)
+        };
+        self.homes[slot].get_or_make(|| lease().map(Arc::new))
     }
 
     /// With several queues, the one that will need the work may not be the one that is busy.

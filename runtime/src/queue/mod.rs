@@ -26,7 +26,7 @@ use crate::device::Device;
 use crate::error::{ClError, Result, ensure};
 use crate::header::{Header, Tag};
 use crate::object::{Context, Executor};
-use crate::stream::{Lease, QueueKey, Stream};
+use crate::stream::{Lease, Priority, QueueKey, Stream};
 use crate::sync::{Wait, Worker};
 use crate::sys::*;
 
@@ -91,9 +91,10 @@ impl Queue {
         context: &Arc<Context>,
         device: &'static Device,
         properties: cl_command_queue_properties,
+        priority: Priority,
         list: Vec<cl_queue_properties>,
     ) -> Result<Arc<Self>> {
-        let (executor, lease) = context.executor_for_queue(device)?;
+        let (executor, lease) = context.executor_for_queue(device, priority)?;
         let (header, properties) = (Header::new(Tag::Queue), AtomicU64::new(properties));
         let (ticket, visible_ticket, awaited_ticket, held, unreported) = Default::default();
         let block_worker = Worker::new("clinker-blocks");

@@ -36,12 +36,20 @@ pub struct Streams {
     pub(super) wakefulness: Wakefulness,
 }
 
+/// It decides only who shares a stream. Vulkan's own priorities are fixed when the device opens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Priority {
+    High,
+    Medium,
+    Low,
+}
+
 /// Counts its holder among the users of a stream.
-pub struct Lease(pub &'static Stream);
+pub struct Lease(pub &'static Stream, Priority);
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.0.leases.fetch_sub(1, AcqRel);
+        self.0.leases[self.1 as usize].fetch_sub(1, AcqRel);
         self.0.all.leases.fetch_sub(1, AcqRel);
     }
 }
@@ -82,17 +90,20 @@ impl Streams {
         self.members[index].get().expect("a stream that has batches is open")
     }
 
-    /// The stream among `indices` that has the fewest users.
-    pub fn lease(&'static self, indices: Range<usize>) -> vk::Result<Lease> {
+    /// The stream among `indices` that has the fewest users of high priority, and then the fewest in all. Users of low
+    /// priority keep together, which leaves the other streams free.
+    pub fn lease(&'static self, indices: Range<usize>, priority: Priority) -> vk::Result<Lease> {
         let load = |&index: &usize| {
-            self.members[index].get().map_or((0, false), |one| (one.leases.load(Acquire), !one.is_idle()))
+            let stream = self.members[index].get();
+            let [high, medium, low] = stream.map_or([0; 3], |one| one.leases.each_ref().map(|n| n.load(Acquire)));
+            (high, priority == Priority::Low && low == 0, medium + low, stream.is_some_and(|one| !one.is_idle()))
         };
         let stream = self.stream(indices.min_by_key(load).expect("a device has a stream"))?;
-        stream.leases.fetch_add(1, AcqRel);
+        stream.leases[priority as usize].fetch_add(1, AcqRel);
         if self.leases.fetch_add(1, AcqRel) > 0 {
             self.in_use().for_each(|other| other.flush(other.last_ticket()));
         }
-        Ok(Lease(stream))
+        Ok(Lease(stream, priority))
     }
 
     /// For work that belongs to no queue, and must not wait behind one's.

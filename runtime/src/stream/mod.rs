@@ -34,7 +34,7 @@ use batch::Batch;
 pub use batch::{Observer, Recorder};
 pub use bulk::{Direction, Transfer};
 pub use deferral::{Joiner, QueueKey};
-pub use device::{Lease, Streams};
+pub use device::{Lease, Priority, Streams};
 use gather::Gathering;
 use hazards::Hazards;
 pub use hazards::{Stage, Use};
@@ -62,7 +62,8 @@ pub struct Stream {
     /// Its place among them.
     index: usize,
     queue: &'static vk::Queue,
-    leases: AtomicU32,
+    /// By priority.
+    leases: [AtomicU32; 3],
     /// The device runs 2 to this power times as many work-items at once as a small GPU.
     size_shift: u32,
     /// The newest ticket that a command has, that was submitted, that has retired, that `watcher` waits for,
@@ -128,7 +129,7 @@ impl Stream {
             all,
             index,
             queue,
-            leases: AtomicU32::new(0),
+            leases: Default::default(),
             size_shift: (all.gpu.caps.compute_units / SMALL_GPU_UNITS).max(1).ilog2(),
             recorded: AtomicU64::new(0),
             submitted: AtomicU64::new(0),

@@ -105,6 +105,7 @@ type FloatAtomics = vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>;
 type Controls = vk::PhysicalDeviceShaderFloatControls2FeaturesKHR<'static>;
 type Reconvergence = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>;
 type Sizes = vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>;
+type Clocks = vk::PhysicalDeviceShaderClockFeaturesKHR<'static>;
 type Placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT<'static>;
 
 macro_rules! table {
@@ -215,6 +216,12 @@ table! {
         .since(1)
         .extensions(&[khr::shader_maximal_reconvergence::NAME])
         .flags(&[|s| &mut s.get::<Reconvergence>().shader_maximal_reconvergence]),
+    SubGroupClock: masked_as("shader_clocks")
+        .extensions(&[khr::shader_clock::NAME])
+        .flags(&[|s| &mut s.get::<Clocks>().shader_subgroup_clock]),
+    DeviceClock: masked_as("shader_clocks")
+        .extensions(&[khr::shader_clock::NAME])
+        .flags(&[|s| &mut s.get::<Clocks>().shader_device_clock]),
 
     ExtendedImageFormats: OPTIONAL.flags(&[|s| &mut s.core.shader_storage_image_extended_formats]),
     ReadsWithoutFormat: masked_as("reads_without_format").flags(&[|s| &mut s.core.shader_storage_image_read_without_format]),

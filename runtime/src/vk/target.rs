@@ -85,6 +85,8 @@ impl Properties {
         can.float32_atomic_add = has(Feature::Float32AtomicAdd);
         can.vulkan_memory_model = has(Feature::MemoryModel);
         can.maximal_reconvergence = has(Feature::MaximalReconvergence);
+        can.sub_group_clock = has(Feature::SubGroupClock);
+        can.device_clock = has(Feature::DeviceClock);
         can.sub_group_size =
             (has(Feature::SubGroupTypes) && self.has_sub_group_operations()).then_some(self.sub_groups.subgroup_size);
         let mut quirks = self.driver().quirks();

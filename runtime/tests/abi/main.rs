@@ -9,6 +9,7 @@ mod background;
 mod bad_input;
 mod barrier_audit;
 mod caching;
+mod clocks;
 mod command_buffers;
 mod constructors;
 mod device_queues;

@@ -107,3 +107,31 @@ fn large_transfers_beside_a_kernel_take_the_stream_that_only_copies() {
     let has_one_queue = is_masked("timelines") || is_model();
     assert!(!queues.contains(&write) || has_one_queue, "{log}");
 }
+
+fn queue_with(s: &Session, bits: cl_command_queue_properties, priority: u32) -> Result<cl_command_queue, cl_int> {
+    let list = [CL_QUEUE_PROPERTIES.into(), bits, CL_QUEUE_PRIORITY_KHR, priority.into(), 0];
+    create!(clCreateCommandQueueWithProperties(s.context, s.device, list.as_ptr()))
+}
+
+#[test]
+fn priorities_decide_which_queues_share_a_stream() {
+    let [high, medium, low] = [CL_QUEUE_PRIORITY_HIGH_KHR, CL_QUEUE_PRIORITY_MED_KHR, CL_QUEUE_PRIORITY_LOW_KHR];
+    if is_child() {
+        return run_child(|| {
+            let s = Session::new();
+            let on_device = CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+            assert_eq!(queue_with(&s, 0, high | low), Err(CL_INVALID_VALUE));
+            assert_eq!(queue_with(&s, on_device, low), Err(CL_INVALID_QUEUE_PROPERTIES));
+            let program = s.source("kernel void k(global uint *p) { *p = 7; }");
+            assert_eq!(build(program, ""), CL_SUCCESS);
+            for priority in [high, low, low, medium, medium, medium, medium] {
+                let queue = queue_with(&s, 0, priority).unwrap();
+                assert_eq!(Session { devices: s.devices.clone(), queue, ..s }.results(program, 1), [7]);
+            }
+        });
+    }
+    let log = logged(&[("CLINKER_DUPLICATE_QUEUES", "1"), ("CLINKER_QUEUES", "4")]);
+    let streams: Vec<_> = log.lines().filter(|line| line.contains(" dispatch k ")).map(|line| &line[..2]).collect();
+    let has_one_queue = is_masked("timelines") || is_model();
+    assert!((!streams[1..].contains(&streams[0]) || has_one_queue) && streams[1] == streams[2], "{log}");
+}

@@ -4,7 +4,9 @@
 
 pub mod any_width;
 pub mod atomic;
+mod block_copy;
 mod c_library;
+pub mod clock;
 mod common;
 pub mod convert;
 pub mod demangle;
@@ -174,6 +176,8 @@ impl<'b> Context<'b> {
             atomic::expand,
             sub_group::expand,
             work_group::expand,
+            block_copy::expand,
+            clock::expand,
             pointers::expand,
             printf::expand,
             image::expand,

@@ -224,6 +224,9 @@ pub enum Op {
     Atomic(Atomic),
     Barrier(Barrier),
 
+    /// The two words of the sub-group's or the device's clock, the low one first.
+    Clock(Scope),
+
     /// The image's handle, the sampler's if it samples, three coordinates, and the colour if it writes.
     Image(ImageOp, Colour),
     /// The `i32` that describes the image with this handle.
@@ -265,7 +268,7 @@ impl Op {
                 mutability == Mutability::Volatile
             }
             Self::Store(_) | Self::Copy(..) | Self::Fill(_) | Self::Write(_) | Self::Atomic(_) => true,
-            Self::Barrier(_) | Self::Call(_) | Self::Missing(_) | Self::Set(_) => true,
+            Self::Barrier(_) | Self::Clock(_) | Self::Call(_) | Self::Missing(_) | Self::Set(_) => true,
             Self::Image(op, _) | Self::Texel(op, ..) => op == ImageOp::Write,
             _ => false,
         }

@@ -51,6 +51,7 @@ pub fn attributes(op: &mut Op) -> Vec<&mut dyn Attribute> {
         Op::Read(e) | Op::Write(e) => vec![&mut e.space, &mut e.slot, &mut e.ty, &mut e.lanes, &mut e.mutability],
         Op::Atomic(atomic) => vec![&mut atomic.op, &mut atomic.space, &mut atomic.scope],
         Op::Barrier(barrier) => vec![&mut barrier.execution, &mut barrier.memory, &mut barrier.global],
+        Op::Clock(scope) => vec![scope],
         Op::Image(op, colour) => vec![op, colour],
         Op::ImageValue(which) => vec![which],
         Op::Texel(op, colour, descriptor) => vec![op, colour, descriptor],

@@ -75,6 +75,7 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
         (Op::Image(op, colour), [Ty::I64, rest @ ..]) => op != ImageOp::Sample && texel_fits(op, colour, ty, rest),
         (Op::ImageValue(_), [Ty::I64]) => ty == Ty::I32,
         (Op::Texel(op, colour, _), _) => texel_fits(op, colour, ty, args),
+        (Op::Clock(_), []) => ty == Ty::Tuple,
         (Op::Elect, []) => ty == Ty::Bool,
         (Op::Ballot, [Ty::Bool]) => ty == Ty::Tuple,
         (Op::BroadcastFirst | Op::Reduce(..), &[value]) | (Op::Shuffle, &[value, Ty::I32]) => {

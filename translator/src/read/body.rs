@@ -218,6 +218,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Self::composite,
             Self::call,
             Self::atomic,
+            Self::clock,
             Self::group,
             Self::image,
             Self::queue,

@@ -1,4 +1,4 @@
-//! Barriers, atomics and group instructions, as the built-in functions that they are other spellings of.
+//! Barriers, atomics, clocks and group instructions, as the built-in functions that they are other spellings of.
 
 use spirv::{GroupOperation, MemorySemantics, Op};
 
@@ -53,6 +53,14 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         self.cx.check_meeting(execution)?;
         self.cx.barrier(Barrier { execution, memory, global });
         Ok(Some(()))
+    }
+
+    pub fn clock(&mut self, inst: Instruction) -> Outcome<'b> {
+        if inst.op != Op::ReadClockKHR {
+            return Ok(None);
+        }
+        let (scope, call) = (self.scope(inst.word(2)?)?, self.gather("OpReadClockKHR", inst.word(0)?, &[])?);
+        crate::builtins::clock::read(self.cx, scope, &call).map(Some)
     }
 
     pub fn atomic(&mut self, inst: Instruction) -> Outcome<'b> {

@@ -56,6 +56,10 @@ pub struct Features {
     pub vulkan_memory_model: bool,
     /// `shaderMaximalReconvergence`.
     pub maximal_reconvergence: bool,
+    /// `shaderSubgroupClock`.
+    pub sub_group_clock: bool,
+    /// `shaderDeviceClock`.
+    pub device_clock: bool,
     /// The size of a sub-group in compute pipelines, if they have the basic, ballot, arithmetic, shuffle and
     /// clustered operations and `shaderSubgroupExtendedTypes`.
     pub sub_group_size: Option<u32>,

@@ -1,4 +1,4 @@
-//! Atomics, barriers and sub-group operations.
+//! Atomics, barriers, clocks and sub-group operations.
 
 use spirv::{Capability, GroupOperation, MemorySemantics, Op as Spv};
 
@@ -16,6 +16,7 @@ impl Writer<'_> {
                 self.barrier(barrier);
                 return Some(0);
             }
+            Op::Clock(scope) => return Some(self.clock(scope)),
             Op::Elect => (Spv::GroupNonUniformElect, Capability::GroupNonUniform, Vec::new()),
             Op::Ballot => (Spv::GroupNonUniformBallot, Capability::GroupNonUniformBallot, args.to_vec()),
             Op::BroadcastFirst => {
@@ -54,6 +55,16 @@ impl Writer<'_> {
             Scope::WorkGroup => spirv::Scope::Workgroup,
             Scope::Device => spirv::Scope::Device,
         } as u32)
+    }
+
+    /// A sub-group's clock needs no sub-group operations.
+    fn clock(&mut self, scope: Scope) -> u32 {
+        let module = &mut self.module;
+        module.extension("SPV_KHR_shader_clock");
+        module.require(Capability::ShaderClockKHR);
+        let scope = if scope == Scope::SubGroup { spirv::Scope::Subgroup } else { spirv::Scope::Device };
+        let (words, scope) = (module.vector(Ty::I32, 2), module.u32(scope as u32));
+        module.compute(Spv::ReadClockKHR, words, &[scope])
     }
 
     fn barrier(&mut self, barrier: Barrier) {
