@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 #[cfg(windows)]
 use super::d3d10::*;
+use super::image_requirements::*;
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
     buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, gl::*, image::*, image_transfer::*,
@@ -139,6 +140,7 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!(clGetSemaphoreHandleForTypeKHR),
     named!(clEnqueueAcquireExternalMemObjectsKHR),
     named!(clEnqueueReleaseExternalMemObjectsKHR),
+    named!(clGetImageRequirementsInfoEXT),
     named!(clSetKernelArgDevicePointerEXT),
     named!(clGetGLContextInfoKHR),
     named!(clCreateFromGLBuffer),

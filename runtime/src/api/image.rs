@@ -5,11 +5,23 @@ use clinker_translator::abi::ImageShape;
 use super::external;
 use super::prelude::*;
 use crate::ffi::properties::Properties;
-use crate::memory::image::{Format, Geometry, Request, shape_of};
+use crate::memory::image::{Format, Geometry, Pitches, Request, shape_of};
 use crate::memory::{Image, MemoryObject, check_flags};
 use crate::object::Context;
 use crate::os::HostSpan;
 use crate::vk::ImageCapabilities;
+
+pub(super) fn geometry(given: &cl_image_desc, texel_bytes: u64) -> Result<Geometry> {
+    let shape = shape_of(given.image_type).ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "unknown image type"))?;
+    let plain = given.num_mip_levels == 0 && given.num_samples == 0;
+    ensure!(plain, CL_INVALID_IMAGE_DESCRIPTOR, "mipmaps and multisampling are not supported");
+    let size = [given.image_width, given.image_height, given.image_depth].map(|side| side as u64);
+    Geometry::new(shape, size, given.image_array_size as u64, texel_bytes)
+}
+
+pub(super) fn pitches(given: &cl_image_desc) -> Pitches {
+    [given.image_row_pitch as u64, given.image_slice_pitch as u64]
+}
 
 /// # Safety
 /// The arguments are those of `clCreateImageWithProperties`.
@@ -40,15 +52,10 @@ unsafe fn create(
     let format = format.ok_or_else(|| error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the format is null"))?;
     let format = Format::new(format.image_channel_order, format.image_channel_data_type)?;
     let given = description.ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "the descriptor is null"))?;
-    let shape = shape_of(given.image_type).ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "unknown image type"))?;
-    let plain = given.num_mip_levels == 0 && given.num_samples == 0;
-    ensure!(plain, CL_INVALID_IMAGE_DESCRIPTOR, "mipmaps and multisampling are not supported");
     // SAFETY: by this function's contract.
     let parent = (!given.buffer.is_null()).then(|| unsafe { handle::memory_object(given.buffer) }).transpose();
     let parent = parent.map_err(|error| error.with_code(CL_INVALID_IMAGE_DESCRIPTOR))?;
-    let size = [given.image_width, given.image_height, given.image_depth].map(|side| side as u64);
-    let geometry = Geometry::new(shape, size, given.image_array_size as u64, format.texel.bytes())?;
-    let pitches = [given.image_row_pitch as u64, given.image_slice_pitch as u64];
+    let (geometry, pitches) = (geometry(given, format.texel.bytes())?, pitches(given));
     // SAFETY: the application's memory is as large as the image that it describes.
     let host = (!host.is_null()).then_some(|len| unsafe { HostSpan::new(host, len as usize) });
     Image::new(context, Request { properties, flags, format, geometry, pitches, parent, import }, host)

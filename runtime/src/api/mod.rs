@@ -86,6 +86,7 @@ mod gl;
 mod graphics;
 mod icd;
 mod image;
+mod image_requirements;
 mod image_transfer;
 mod kernel;
 mod launch;

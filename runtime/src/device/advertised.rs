@@ -164,6 +164,8 @@ table! {
     Language(cl_khr_3d_image_writes, IMAGES),
     Language(cl_khr_depth_images, Device(|_, caps| profile::has_depth_images(caps))),
     Api(cl_khr_image2d_from_buffer, IMAGES),
+    Api(cl_ext_image_from_buffer, IMAGES),
+    Api(cl_ext_image_requirements_info, IMAGES).version(make_version(0, 5, 0)),
 
     // `cl_khr_subgroups` is left out: it also promises independent forward progress, and Vulkan does not.
     Feature(__opencl_c_subgroups, Device(|target, _| target.features.sub_group_size.is_some()))

@@ -24,7 +24,7 @@ pub struct BoundImages {
 }
 
 pub struct BoundImage {
-    /// For a 2D image over a buffer: the texture that the kernel uses, and the bytes that it stands for.
+    /// For an image over a buffer that is no texel buffer: the texture that the kernel uses, and the bytes that it stands for.
     pub mirror: Option<(Arc<Texture>, Arc<Memory>, Layout)>,
     pub image: Arc<Image>,
     pub addresses: Span,

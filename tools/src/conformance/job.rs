@@ -19,6 +19,7 @@ pub struct Job<'a> {
     pub name: String,
     pub program: &'a Program,
     pub arguments: Vec<String>,
+    pub sign_of_work: Option<&'static str>,
 }
 
 pub struct Setting<'a> {
@@ -53,9 +54,8 @@ impl Job<'_> {
             Some(status) if !status.success() => (Outcome::Fail, status.to_string()),
             Some(_) => {
                 let log_says = |sign| fs::read(&log_path).is_ok_and(|log| String::from_utf8_lossy(&log).contains(sign));
-                let worked = || {
-                    suite.sign_of_work.is_none_or(log_says) && !suite.signs_of_skipping.iter().copied().any(log_says)
-                };
+                let worked =
+                    || self.sign_of_work.is_none_or(log_says) && !suite.signs_of_skipping.iter().copied().any(log_says);
                 match read_verdict(&verdict_file) {
                     Some(Outcome::Pass) if !worked() => (Outcome::Skip, String::new()),
                     Some(outcome) => (outcome, String::new()),

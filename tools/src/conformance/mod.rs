@@ -167,6 +167,7 @@ fn select_jobs<'a>(programs: &'a [Program], arguments: &Arguments) -> Result<Vec
                 name: format!("{}/{}", program.suite.name, part.name),
                 program,
                 arguments: part.arguments,
+                sign_of_work: program.suite.sign_of_work.filter(|_| !part.reports_skipping),
             });
         }
     }

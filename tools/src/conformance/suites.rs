@@ -23,9 +23,12 @@ pub struct Suite {
 }
 
 /// What one process runs.
+#[derive(Default)]
 pub struct Part {
     pub name: String,
     pub arguments: Vec<String>,
+    /// Whether it says itself when it is skipped, so that the suite's sign of work is not asked of it.
+    pub reports_skipping: bool,
 }
 
 const fn suite(name: &'static str, program: &'static str) -> Suite {
@@ -112,7 +115,7 @@ pub const SUITES: &[Suite] = &[
 ];
 
 fn whole(test: &str) -> Vec<Part> {
-    vec![Part { name: test.into(), arguments: vec![test.into()] }]
+    vec![Part { name: test.into(), arguments: vec![test.into()], ..Part::default() }]
 }
 
 /// One part for each mode, which is a name and the arguments that it adds.
@@ -120,6 +123,7 @@ fn in_modes(test: &str, modes: &[(&str, &[&str])]) -> Vec<Part> {
     let part = |(mode, added): &(&str, &[&str])| Part {
         name: format!("{test}.{mode}"),
         arguments: [test].iter().chain(*added).map(|&argument| argument.into()).collect(),
+        ..Part::default()
     };
     modes.iter().map(part).collect()
 }
@@ -143,13 +147,14 @@ fn by_channel_type(part: Part, types: &[&str]) -> Vec<Part> {
     let of_type = |name: &&str| Part {
         name: format!("{}.{}", part.name, name.to_lowercase()),
         arguments: [&part.arguments[..], &[format!("CL_{name}")]].concat(),
+        ..Part::default()
     };
     types.iter().map(of_type).collect()
 }
 
 fn image_accesses(test: &str) -> Vec<Part> {
     if !test.starts_with(|first: char| first.is_ascii_digit()) {
-        return whole(test);
+        return whole(test).into_iter().map(|part| Part { reports_skipping: true, ..part }).collect();
     }
     let modes: [(&str, &[&str]); 5] = [
         ("write", &["write"]),
@@ -173,7 +178,11 @@ fn type_pairs(_: &str) -> Vec<Part> {
     let pair = |to: &str, from: &str| {
         let saturations: &[&str] = if FLOATS.contains(&to) { &[""] } else { &["", "_sat"] };
         let roundings = |sat| ["", "_rte", "_rtp", "_rtn", "_rtz"].map(|round| format!("{to}{sat}{round}_{from}"));
-        Part { name: format!("{to}_{from}"), arguments: saturations.iter().flat_map(roundings).collect() }
+        Part {
+            name: format!("{to}_{from}"),
+            arguments: saturations.iter().flat_map(roundings).collect(),
+            ..Part::default()
+        }
     };
     types().flat_map(|to| types().map(move |from| pair(to, from))).collect()
 }

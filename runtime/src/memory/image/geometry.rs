@@ -75,13 +75,18 @@ impl Geometry {
         self.depth() > 0 || self.layers() > 0
     }
 
-    pub fn fits(&self, device: &ImageCapabilities) -> bool {
-        let most = match self.shape {
+    /// The largest size of an image of `shape`, along the axes that it has.
+    pub fn limits(shape: ImageShape, device: &ImageCapabilities) -> [u32; 3] {
+        match shape {
             ImageShape::Buffer => [device.max_buffer_texels; 3],
             ImageShape::LineArray => [device.max_side, device.max_layers, 1],
             ImageShape::Volume => [device.max_volume_side; 3],
             _ => [device.max_side, device.max_side, device.max_layers],
-        };
+        }
+    }
+
+    pub fn fits(&self, device: &ImageCapabilities) -> bool {
+        let most = Self::limits(self.shape, device);
         (0..3).all(|axis| self.size[axis] <= most[axis])
     }
 
@@ -108,6 +113,30 @@ impl Geometry {
         }
         let addressable = slice.saturating_mul(slices) <= isize::MAX as u64;
         addressable.then_some([row, slice]).ok_or_else(|| ClError::new(code, "a pitch is impossibly large"))
+    }
+
+    /// Completes the pitches that an image is created with.
+    pub(super) fn own_pitches(&self, given: Pitches) -> Result<Pitches> {
+        let [row, slice] = self.pitches(self.size, given, CL_INVALID_IMAGE_DESCRIPTOR)?;
+        let whole = row.is_multiple_of(self.texel_bytes) && slice.is_multiple_of(row);
+        ensure!(whole, CL_INVALID_IMAGE_DESCRIPTOR, "a pitch is not made of whole texels or rows");
+        Ok([row, slice])
+    }
+
+    /// The same for an image over a buffer, whose pitches Vulkan's copies must take.
+    pub fn buffer_pitches(&self, given @ [row, slice]: Pitches) -> Result<Pitches> {
+        if self.shape == ImageShape::Buffer {
+            return self.pitches(self.size, [0; 2], CL_INVALID_IMAGE_SIZE);
+        }
+        let suits = |pitch: u64| pitch.is_multiple_of(self.texel_bytes) && pitch < 1 << 31;
+        let whole = suits(row) && (suits(slice) || !self.has_slices());
+        ensure!(whole, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "a pitch is misaligned or past 2 GiB");
+        self.own_pitches(given)
+    }
+
+    /// The bytes that the image takes with these complete pitches.
+    pub fn len(&self, [_, slice]: Pitches) -> u64 {
+        slice * u64::from(self.depth().max(self.layers()).max(1))
     }
 
     /// Where `block` lies in memory that has these complete pitches.

@@ -1,8 +1,8 @@
 //! Images.
 //!
 //! An image's texels live in a texture, unless it was made from a buffer. Then the buffer holds them, and commands work
-//! on its bytes. Kernels reach a 1D one as a texel buffer, and a 2D one through a texture that mirrors the buffer
-//! during each launch.
+//! on its bytes. Kernels reach a 1D image buffer as a texel buffer, and any other through a texture that mirrors the
+//! buffer during each launch.
 
 mod geometry;
 mod textures;
@@ -83,29 +83,18 @@ impl Request {
         let Self { geometry, pitches, .. } = self;
         let unused = pitches[0] == 0 && (pitches[1] == 0 || !geometry.has_slices());
         ensure!(has_memory || unused, CL_INVALID_IMAGE_DESCRIPTOR, "there are pitches, but no memory that has them");
-        let [row, slice] = geometry.pitches(geometry.size, *pitches, CL_INVALID_IMAGE_DESCRIPTOR)?;
-        let whole = row.is_multiple_of(geometry.texel_bytes) && slice.is_multiple_of(row);
-        ensure!(whole, CL_INVALID_IMAGE_DESCRIPTOR, "a pitch is not made of whole texels or rows");
-        Ok([row, slice])
+        geometry.own_pitches(*pitches)
     }
 
     fn pitches_in_buffer(&self, buffer: &Buffer) -> Result<Pitches> {
-        let Geometry { shape, size, texel_bytes } = self.geometry;
-        let pitches @ [row, _] = match shape {
-            ImageShape::Buffer => self.geometry.pitches(size, [0; 2], CL_INVALID_IMAGE_SIZE)?,
-            ImageShape::Plane => {
-                let whole = self.pitches[0].is_multiple_of(texel_bytes) && self.pitches[0] < 1 << 31;
-                ensure!(whole, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the row pitch is misaligned or past 2 GiB");
-                self.complete_pitches(true)?
-            }
-            _ => return Err(error!(CL_INVALID_IMAGE_DESCRIPTOR, "an image of this type cannot be made from a buffer")),
-        };
+        let Geometry { shape, texel_bytes, .. } = self.geometry;
+        let pitches = self.geometry.buffer_pitches(self.pitches)?;
         // A buffer over shared virtual memory can start at any byte, and a sub-buffer need suit only one device.
         let alignment =
             |device: &Device| if shape == ImageShape::Buffer { device.caps().buffer_alignment() } else { texel_bytes };
         let aligned = buffer.context.devices.iter().all(|device| buffer.origin.is_multiple_of(alignment(device)));
         ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's start is misaligned");
-        ensure!(row * u64::from(size[1]) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
+        ensure!(self.geometry.len(pitches) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
         Ok(pitches)
     }
 
@@ -230,7 +219,7 @@ impl Image {
 
     /// `CL_MEM_SIZE`.
     pub fn len(&self) -> u64 {
-        self.pitches[1] * u64::from(self.geometry.depth().max(self.geometry.layers()).max(1))
+        self.geometry.len(self.pitches)
     }
 
     /// `CL_IMAGE_SLICE_PITCH`.
