@@ -13,10 +13,9 @@ use crate::vk::ImageCapabilities;
 
 pub(super) fn geometry(given: &cl_image_desc, texel_bytes: u64) -> Result<Geometry> {
     let shape = shape_of(given.image_type).ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "unknown image type"))?;
-    let plain = given.num_mip_levels == 0 && given.num_samples == 0;
-    ensure!(plain, CL_INVALID_IMAGE_DESCRIPTOR, "mipmaps and multisampling are not supported");
+    ensure!(given.num_samples == 0, CL_INVALID_IMAGE_DESCRIPTOR, "multisampling is not supported");
     let size = [given.image_width, given.image_height, given.image_depth].map(|side| side as u64);
-    Geometry::new(shape, size, given.image_array_size as u64, texel_bytes)
+    Geometry::new(shape, size, given.image_array_size as u64, texel_bytes)?.with_levels(given.num_mip_levels)
 }
 
 pub(super) fn pitches(given: &cl_image_desc) -> Pitches {
@@ -210,13 +209,14 @@ entry_points!(
             CL_IMAGE_FORMAT => info::array(&[image.format.order, image.format.channel_type]),
             CL_IMAGE_ELEMENT_SIZE => info::size(image.geometry.texel_bytes),
             CL_IMAGE_ROW_PITCH => info::size(image.pitches[0]),
-            CL_IMAGE_SLICE_PITCH => info::size(image.slice_pitch()),
+            CL_IMAGE_SLICE_PITCH => info::size(image.reported_pitches(0)[1]),
             CL_IMAGE_WIDTH => info::size(image.geometry.size[0].into()),
             CL_IMAGE_HEIGHT => info::size(image.geometry.height().into()),
             CL_IMAGE_DEPTH => info::size(image.geometry.depth().into()),
             CL_IMAGE_ARRAY_SIZE => info::size(image.geometry.layers().into()),
             CL_IMAGE_BUFFER => info::object(image.buffer.as_deref()),
-            CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES => info::uint(0),
+            CL_IMAGE_NUM_MIP_LEVELS => info::uint(image.geometry.given_levels),
+            CL_IMAGE_NUM_SAMPLES => info::uint(0),
             #[cfg(windows)]
             cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR => {
                 super::d3d10::query(&MemoryObject::Image((*image).clone()), name)?

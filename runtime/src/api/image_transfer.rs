@@ -6,11 +6,22 @@ use super::prelude::*;
 use super::queue::{Events, enqueue};
 use super::transfer::{host_copy, map_direction};
 use crate::command::{Area, Command};
+use crate::memory::image::Origin;
 use crate::memory::{Image, Mapping, MemoryObject};
 use crate::object::Executor;
 use crate::queue::Queue;
 use crate::stream::{Direction, Layout};
 use crate::vk::TexelBox;
+
+/// # Safety
+/// `given` is null or has three numbers, and a fourth if that is where `image` takes its level.
+pub(super) unsafe fn origin_in(image: &Image, given: *const usize) -> Result<Origin> {
+    // SAFETY: by this function's contract.
+    unsafe {
+        let [x, y, z] = lists::triple(given)?;
+        Ok([x, y, z, if image.geometry.level_axis() == Some(3) { *given.add(3) as u64 } else { 0 }])
+    }
+}
 
 /// # Safety
 /// The arguments are those of `clEnqueueReadImage` or `clEnqueueWriteImage`.
@@ -23,8 +34,9 @@ unsafe fn read_or_write(
     host: *const c_void,
 ) -> Result<Command> {
     // SAFETY: by this function's contract.
-    let (image, origin, extent) =
-        unsafe { (handle::shared::<Image>(image)?, lists::triple(origin), lists::triple(extent)) };
+    let image = unsafe { handle::shared::<Image>(image) }?;
+    // SAFETY: by this function's contract.
+    let (origin, extent) = unsafe { (origin_in(&image, origin), lists::triple(extent)) };
     image.check_executor(executor)?;
     let block = image.geometry.block(origin?, extent?)?;
     let layout = image.geometry.host_layout(block.extent, pitches.map(|pitch| pitch as u64))?;
@@ -121,11 +133,13 @@ entry_points!(
     ) -> Status {
         let (queue, source, target) = (
             trusted!(handle::shared::<Queue>(queue))?,
-            trusted!(handle::shared(source))?,
-            trusted!(handle::shared(target))?,
+            trusted!(handle::shared::<Image>(source))?,
+            trusted!(handle::shared::<Image>(target))?,
         );
-        let (from, to) =
-            ((&*source, trusted!(lists::triple(source_origin))?), (&*target, trusted!(lists::triple(target_origin))?));
+        let (from, to) = (
+            (&*source, trusted!(origin_in(&source, source_origin))?),
+            (&*target, trusted!(origin_in(&target, target_origin))?),
+        );
         let command = Command::copy_image(&queue.executor, from, to, trusted!(lists::triple(extent))?)?;
         trusted!(enqueue(&queue, CL_COMMAND_COPY_IMAGE, command, Blocking::No, Events(waits, wait_list, event)))
     }
@@ -143,10 +157,10 @@ entry_points!(
     ) -> Status {
         let (queue, image, buffer) = (
             trusted!(handle::shared::<Queue>(queue))?,
-            trusted!(handle::shared(image))?,
+            trusted!(handle::shared::<Image>(image))?,
             trusted!(handle::owned(buffer))?,
         );
-        let (from, to) = ((&*image, trusted!(lists::triple(origin))?), (buffer, offset as u64));
+        let (from, to) = ((&*image, trusted!(origin_in(&image, origin))?), (buffer, offset as u64));
         let command = Command::copy_image_and_buffer(
             &queue.executor,
             Direction::ToHost,
@@ -177,9 +191,9 @@ entry_points!(
         let (queue, buffer, image) = (
             trusted!(handle::shared::<Queue>(queue))?,
             trusted!(handle::owned(buffer))?,
-            trusted!(handle::shared(image))?,
+            trusted!(handle::shared::<Image>(image))?,
         );
-        let (from, to) = ((buffer, offset as u64), (&*image, trusted!(lists::triple(origin))?));
+        let (from, to) = ((buffer, offset as u64), (&*image, trusted!(origin_in(&image, origin))?));
         let command = Command::copy_image_and_buffer(
             &queue.executor,
             Direction::ToDevice,
@@ -212,7 +226,7 @@ entry_points!(
             &queue.executor,
             &image,
             colour,
-            trusted!(lists::triple(origin))?,
+            trusted!(origin_in(&image, origin))?,
             trusted!(lists::triple(extent))?,
         )?;
         trusted!(enqueue(&queue, CL_COMMAND_FILL_IMAGE, command, Blocking::No, Events(waits, wait_list, event)))
@@ -233,7 +247,7 @@ entry_points!(
     ) -> Created {
         let (queue, image) = (trusted!(handle::shared::<Queue>(queue))?, trusted!(handle::shared::<Image>(image))?);
         image.check_executor(&queue.executor)?;
-        let part = image.geometry.block(trusted!(lists::triple(origin))?, trusted!(lists::triple(extent))?)?;
+        let part = image.geometry.block(trusted!(origin_in(&image, origin))?, trusted!(lists::triple(extent))?)?;
         let answerable = !row_pitch.is_null() && (!slice_pitch.is_null() || !image.geometry.has_slices());
         ensure!(answerable, CL_INVALID_VALUE, "the pointer for a pitch is null");
         let direction = map_direction(flags, image.flags)?;
@@ -242,8 +256,9 @@ entry_points!(
         let command = map_end(&queue.executor, direction, &image, mapping)?;
         trusted!(enqueue(&queue, CL_COMMAND_MAP_IMAGE, command, blocking.into(), Events(waits, wait_list, event)))?;
         image.mappings.add(&queue.executor, mapping);
-        trusted!(lists::store(row_pitch, image.pitches[0] as usize));
-        trusted!(lists::store(slice_pitch, image.slice_pitch() as usize));
+        let [row, slice] = image.reported_pitches(part.level);
+        trusted!(lists::store(row_pitch, row as usize));
+        trusted!(lists::store(slice_pitch, slice as usize));
         Ok(mapping.host.pointer())
     }
 );

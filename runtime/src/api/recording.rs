@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::image_transfer::fill_colour;
+use super::image_transfer::{fill_colour, origin_in};
 use super::launch::nd_range;
 use super::prelude::*;
 use super::svm::bytes;
@@ -220,7 +220,7 @@ entry_points!(
     ) -> Status {
         trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (source, target) = (handle::shared::<Image>(source)?, handle::shared::<Image>(target)?);
-            let (from, to) = (lists::triple(source_origin)?, lists::triple(target_origin)?);
+            let (from, to) = (origin_in(&source, source_origin)?, origin_in(&target, target_origin)?);
             Command::copy_image(executor, (&source, from), (&target, to), lists::triple(extent)?)
         }))
     }
@@ -241,7 +241,7 @@ entry_points!(
     ) -> Status {
         trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (bytes, image) = ((handle::owned(source)?, offset as u64), handle::shared::<Image>(target)?);
-            let (origin, extent) = (lists::triple(origin)?, lists::triple(extent)?);
+            let (origin, extent) = (origin_in(&image, origin)?, lists::triple(extent)?);
             Command::copy_image_and_buffer(executor, Direction::ToDevice, (&image, origin), bytes, extent)
         }))
     }
@@ -262,7 +262,7 @@ entry_points!(
     ) -> Status {
         trusted!(record(Target(buffer, queue, properties), Links(waits, wait_list, point, mutable), |executor| {
             let (image, bytes) = (handle::shared::<Image>(source)?, (handle::owned(target)?, offset as u64));
-            let (origin, extent) = (lists::triple(origin)?, lists::triple(extent)?);
+            let (origin, extent) = (origin_in(&image, origin)?, lists::triple(extent)?);
             Command::copy_image_and_buffer(executor, Direction::ToHost, (&image, origin), bytes, extent)
         }))
     }
@@ -286,7 +286,7 @@ entry_points!(
                 executor,
                 &image,
                 fill_colour(&image, colour)?,
-                lists::triple(origin)?,
+                origin_in(&image, origin)?,
                 lists::triple(extent)?,
             )
         }))

@@ -1,7 +1,7 @@
 //! Samplers.
 
 use super::prelude::*;
-use crate::object::Sampler;
+use crate::object::{Mipmapping, Sampler};
 
 entry_points!(
     fn clCreateSampler(
@@ -11,7 +11,7 @@ entry_points!(
         filter: cl_filter_mode,
     ) -> Created {
         let modes = [(normalised != CL_FALSE).into(), addressing.into(), filter.into()];
-        Sampler::new(trusted!(handle::owned(context))?, modes, Vec::new()).map(handle::publish)
+        Sampler::new(trusted!(handle::owned(context))?, modes, Mipmapping::DEFAULT, Vec::new()).map(handle::publish)
     }
 
     fn clCreateSamplerWithProperties(context: cl_context, list: *const cl_sampler_properties) -> Created {
@@ -21,9 +21,20 @@ entry_points!(
             (CL_SAMPLER_ADDRESSING_MODE, CL_ADDRESS_CLAMP),
             (CL_SAMPLER_FILTER_MODE, CL_FILTER_NEAREST),
         ];
-        let list = trusted!(lists::properties(list, &defaults.map(|row| row.0.into()), CL_INVALID_VALUE))?;
+        let of_levels = [CL_SAMPLER_MIP_FILTER_MODE, CL_SAMPLER_LOD_MIN, CL_SAMPLER_LOD_MAX].map(u64::from);
+        let list = trusted!(lists::properties(
+            list,
+            &[defaults.map(|row| row.0.into()), of_levels].concat(),
+            CL_INVALID_VALUE
+        ))?;
         let modes = defaults.map(|(name, default)| lists::property(&list, name.into()).unwrap_or(default.into()));
-        Sampler::new(context, modes, list).map(handle::publish)
+        let ([filter, bounds @ ..], usual) = (of_levels.map(|name| lists::property(&list, name)), Mipmapping::DEFAULT);
+        let mipmapping = Mipmapping {
+            filter: filter.map_or(usual.filter, |mode| mode.try_into().unwrap_or(0)),
+            // A property holds the bits of its `cl_float`.
+            bounds: [0, 1].map(|end| bounds[end].map_or(usual.bounds[end], |bits| f32::from_bits(bits as u32))),
+        };
+        Sampler::new(context, modes, mipmapping, list).map(handle::publish)
     }
 
     fn clRetainSampler(sampler: cl_sampler) -> Status {
@@ -48,6 +59,9 @@ entry_points!(
             CL_SAMPLER_NORMALIZED_COORDS => info::boolean(sampler.normalised),
             CL_SAMPLER_ADDRESSING_MODE => info::uint(sampler.addressing),
             CL_SAMPLER_FILTER_MODE => info::uint(sampler.filter),
+            CL_SAMPLER_MIP_FILTER_MODE => info::uint(sampler.mipmapping.filter),
+            CL_SAMPLER_LOD_MIN => info::uint(sampler.mipmapping.bounds[0].to_bits()),
+            CL_SAMPLER_LOD_MAX => info::uint(sampler.mipmapping.bounds[1].to_bits()),
             CL_SAMPLER_PROPERTIES => info::array(&sampler.properties),
             _ => return Err(info::unknown(name)),
         };

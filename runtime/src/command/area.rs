@@ -51,7 +51,7 @@ impl Area {
             Self::Bytes(region) => region.make_resident(executor, access, wait),
             Self::Texels { image, .. } if access == Access::Read => image.make_resident(executor, Intent::Read, wait),
             Self::Texels { image, block, .. } => {
-                let all = *block == image.geometry.whole();
+                let all = *block == image.geometry.whole() && image.geometry.levels() == 1;
                 image.make_resident(executor, if all { Intent::Overwrite } else { Intent::Modify }, wait)
             }
         }

@@ -7,6 +7,7 @@ use clinker_translator::abi::ImageShape;
 use super::region::DeviceCopy;
 use super::{Area, Command, Region};
 use crate::error::{Result, ensure};
+use crate::memory::image::Origin;
 use crate::memory::{Buffer, Image};
 use crate::object::Executor;
 use crate::stream::{Direction, Layout, Place, Recorder, Stage, Use};
@@ -15,14 +16,14 @@ use crate::vk::{Memory, Placement, TexelBox, TexelCopy};
 /// A fill copies from a tile of about this many bytes, or of one row if that is longer.
 const TILE_BYTES: u64 = 256 << 10;
 
-/// An origin or a region, as the application gives it.
+/// A region, as the application gives it.
 type Triple = [u64; 3];
 
 impl Command {
     pub fn copy_image(
         executor: &Executor,
-        from: (&Arc<Image>, Triple),
-        to: (&Arc<Image>, Triple),
+        from: (&Arc<Image>, Origin),
+        to: (&Arc<Image>, Origin),
         extent: Triple,
     ) -> Result<Self> {
         from.0.check_executor(executor).and(to.0.check_executor(executor))?;
@@ -37,7 +38,7 @@ impl Command {
     pub fn copy_image_and_buffer(
         executor: &Executor,
         direction: Direction,
-        (image, origin): (&Arc<Image>, Triple),
+        (image, origin): (&Arc<Image>, Origin),
         (buffer, offset): (Arc<Buffer>, u64),
         extent: Triple,
     ) -> Result<Self> {
@@ -58,7 +59,7 @@ impl Command {
         executor: &Executor,
         image: &Arc<Image>,
         colour: [u32; 4],
-        origin: Triple,
+        origin: Origin,
         extent: Triple,
     ) -> Result<Self> {
         image.check_executor(executor)?;

@@ -163,6 +163,8 @@ table! {
     Feature(__opencl_c_3d_image_writes, IMAGES),
     Language(cl_khr_3d_image_writes, IMAGES),
     Language(cl_khr_depth_images, Device(|_, caps| profile::has_depth_images(caps))),
+    Language(cl_khr_mipmap_image, IMAGES),
+    Language(cl_khr_mipmap_image_writes, Device(|_, caps| profile::has_mipmap_writes(caps))).spirv(&[], &[C::ImageMipmap]),
     Api(cl_khr_image2d_from_buffer, IMAGES),
     Api(cl_ext_image_from_buffer, IMAGES),
     Api(cl_ext_image_requirements_info, IMAGES).version(make_version(0, 5, 0)),

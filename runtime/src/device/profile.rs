@@ -1,6 +1,6 @@
 //! Which of OpenCL's profiles a device's limits allow, and what it offers of images.
 
-use clinker_translator::abi::ImageShape;
+use clinker_translator::abi::{ImageShape, STORED_LEVELS};
 
 use super::image_format::Format;
 use crate::sys::*;
@@ -31,6 +31,15 @@ pub fn has_images(caps: &Capabilities) -> bool {
 
 pub fn has_depth_images(caps: &Capabilities) -> bool {
     has_images(caps) && writes_all(caps, |format| format.order == CL_DEPTH)
+}
+
+/// A kernel may need a descriptor for every level of each of the images that the embedded profile lets it write.
+pub fn has_mipmap_writes(caps: &Capabilities) -> bool {
+    let suffices = |images: &ImageCapabilities| {
+        images.max_stored >= 8 * u32::from(STORED_LEVELS)
+            && images.max_side.max(images.max_volume_side) >> STORED_LEVELS == 0
+    };
+    has_images(caps) && caps.images.as_ref().is_some_and(suffices)
 }
 
 /// Each may have a sampler of its own.

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::{ImageBinding, ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue, sampler};
+use clinker_translator::abi::{
+    ImageBinding, ImageShape, ImageUsage, ImageValue, Levels, SamplerSource, SystemValue, sampler,
+};
 use smallvec::SmallVec;
 
 use crate::compile::{Code, Formats};
@@ -53,7 +55,7 @@ impl ImageNeeds {
         let Some(can) = device.images().filter(|_| !bindings.is_empty()) else { return Self::default() };
         let filters_in_shader = bindings.iter().any(|binding| {
             sampler_bits(binding.usage, &sampler_of).is_some_and(|bits| bits & sampler::FILTER_LINEAR != 0)
-                && image_of(binding.argument).is_some_and(|image| !is_filtered_well(device, &image))
+                && image_of(binding.argument).is_some_and(|image| !is_filtered_well(device, &image, binding.levels))
         });
         // Any format serves for an image that binding will refuse.
         let format_of = |binding: &ImageBinding| {
@@ -91,9 +93,9 @@ impl BoundImages {
             let can = executor.device.images().map(|device| image.format.abilities(device, image.geometry.shape));
             let usable = binding.usage != ImageUsage::Stored || can.is_some_and(|can| can.write);
             ensure!(usable, CL_IMAGE_FORMAT_NOT_SUPPORTED, "kernels cannot write an image's format");
-            let sampling =
-                sampler_bits(binding.usage, &sampler_of).map(|bits| sampling(bits, image, filters_in_shader));
-            bindings.push((image.view(executor)?, sampling));
+            let sampling = sampler_bits(binding.usage, &sampler_of)
+                .map(|bits| sampling(bits, image, binding.levels, filters_in_shader));
+            bindings.push((image.view(executor, binding.levels)?, sampling));
         }
         let layout = code.descriptor_layout(executor.stream.gpu)?;
         let descriptors = layout.map(|layout| Descriptors::new(layout, &bindings)).transpose()?;
@@ -130,6 +132,7 @@ fn describe(image: &Image, value: ImageValue) -> u32 {
         ImageValue::Height => geometry.height().max(1),
         ImageValue::Depth => geometry.depth().max(1),
         ImageValue::Layers => geometry.layers().max(1),
+        ImageValue::Levels => geometry.levels(),
         ImageValue::ChannelOrder => format.order,
         ImageValue::ChannelType => format.channel_type,
         ImageValue::ChannelBits => 8 * format.texel.encoding.lane_bytes(),
@@ -147,12 +150,12 @@ fn sampler_bits(usage: ImageUsage, sampler_of: impl Fn(u32) -> u32) -> Option<u3
     }
 }
 
-fn has_unnormalised_samplers(image: &Image) -> bool {
-    matches!(image.geometry.shape, ImageShape::Line | ImageShape::Plane)
+fn has_unnormalised_samplers(image: &Image, levels: Levels) -> bool {
+    levels != Levels::All && matches!(image.geometry.shape, ImageShape::Line | ImageShape::Plane)
 }
 
 /// Whether the device's linear filtering of `image` keeps within a step of its format.
-fn is_filtered_well(device: &Device, image: &Image) -> bool {
+fn is_filtered_well(device: &Device, image: &Image, levels: Levels) -> bool {
     let in_software = device.target.quirks.has(clinker_translator::Quirk::CoarseFiltering);
     let precise = match image.format.texel.encoding {
         // Weights of 8 bits are too coarse for twice the range, or for the fine steps of dark sRGB.
@@ -160,7 +163,7 @@ fn is_filtered_well(device: &Device, image: &Image) -> bool {
         // Software samplers blend bytes as bytes.
         Encoding::Unorm8 => !in_software,
         // Nor do they round weights, so a rescaled coordinate misses the middle of its texel.
-        _ if in_software => has_unnormalised_samplers(image),
+        _ if in_software => has_unnormalised_samplers(image, levels),
         // Hardware rounds the weight of each of eight corners, and the errors add up.
         _ => image.geometry.shape != ImageShape::Volume,
     };
@@ -168,10 +171,11 @@ fn is_filtered_well(device: &Device, image: &Image) -> bool {
 }
 
 /// The Vulkan sampler for OpenCL's `bits` on `image`. What OpenCL leaves undefined becomes something that Vulkan allows.
-fn sampling(bits: u32, image: &Image, filters_in_shader: bool) -> Sampling {
+fn sampling(bits: u32, image: &Image, levels: Levels, filters_in_shader: bool) -> Sampling {
     let (normalised, integer) = (bits & sampler::NORMALIZED != 0, image.format.texel.encoding.is_integer());
     Sampling {
-        normalised: normalised || !has_unnormalised_samplers(image),
+        normalised: normalised || !has_unnormalised_samplers(image, levels),
+        has_levels: levels == Levels::All,
         linear: bits & sampler::FILTER_LINEAR != 0 && !integer && !filters_in_shader,
         addressing: match bits & sampler::ADDRESS_MASK {
             sampler::ADDRESS_CLAMP => Addressing::Border { opaque: image.format.has_opaque_border(), integer },

@@ -141,7 +141,7 @@ impl MemoryObject {
             Contents::Bytes(len) => buffer(exported, len).map(Self::Buffer),
             Contents::Texels { shape, size, format } => {
                 let format = Format::new(format.0, format.1)?;
-                let geometry = Geometry { shape, size, texel_bytes: format.texel.bytes() };
+                let geometry = Geometry { shape, size, texel_bytes: format.texel.bytes(), given_levels: 0 };
                 let parent = if shape == ImageShape::Buffer {
                     Some(Self::Buffer(buffer(exported, u64::from(size[0]) * geometry.texel_bytes)?))
                 } else {

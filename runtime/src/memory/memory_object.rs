@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use clinker_translator::abi::Levels;
+
 use super::{Buffer, Image, Intent};
 use crate::device::Device;
 use crate::error::{ClError, Result, ensure, error};
@@ -117,7 +119,9 @@ impl MemoryObject {
             Self::Buffer(buffer) => {
                 buffer.check_context(executor).and_then(|()| buffer.storage.memory(executor)).map(drop)
             }
-            Self::Image(image) => image.check_executor(executor).and_then(|()| image.view(executor)).map(drop),
+            Self::Image(image) => {
+                image.check_executor(executor).and_then(|()| image.view(executor, Levels::One(0))).map(drop)
+            }
         }
     }
 

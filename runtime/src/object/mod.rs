@@ -13,4 +13,4 @@ pub use context::{Context, Executor, Notify};
 pub use device_queue::{DeviceQueue, QueueSet};
 pub use executable::Executable;
 pub use program::{Origin, Program};
-pub use sampler::Sampler;
+pub use sampler::{Mipmapping, Sampler};

@@ -24,6 +24,8 @@ pub enum Addressing {
 pub struct Sampling {
     pub normalised: bool,
     pub linear: bool,
+    /// Whether it reaches past the first level. It is then `normalised`.
+    pub has_levels: bool,
     pub addressing: Addressing,
 }
 
@@ -47,7 +49,9 @@ impl Gpu {
                 (Mode::CLAMP_TO_BORDER, colours[usize::from(opaque)][usize::from(integer)])
             }
         };
-        assert!(sampling.normalised || matches!(mode, Mode::CLAMP_TO_EDGE | Mode::CLAMP_TO_BORDER));
+        assert!(
+            sampling.normalised || !sampling.has_levels && matches!(mode, Mode::CLAMP_TO_EDGE | Mode::CLAMP_TO_BORDER)
+        );
         let filter = if sampling.linear { vk::Filter::LINEAR } else { vk::Filter::NEAREST };
         let info = vk::SamplerCreateInfo::default()
             .mag_filter(filter)
@@ -56,6 +60,7 @@ impl Gpu {
             .address_mode_v(mode)
             .address_mode_w(mode)
             .border_color(border)
+            .max_lod(if sampling.has_levels { vk::LOD_CLAMP_NONE } else { 0.0 })
             .unnormalized_coordinates(!sampling.normalised);
         // SAFETY: the defaults and the check above meet Vulkan's rules for unnormalised samplers.
         let sampler = unsafe { self.device.create_sampler(&info, None) }?;

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::texture::ALL_LAYERS;
+use super::texture::EVERYTHING;
 use super::{Encoder, Memory, Stages, Texture};
 
 /// Which way memory changes hands with another API or program.
@@ -37,7 +37,7 @@ impl Encoder {
             .src_queue_family_index(from)
             .dst_queue_family_index(to)
             .image(texture.image)
-            .subresource_range(ALL_LAYERS);
+            .subresource_range(EVERYTHING);
         self.hand_over(&[], &[barrier]);
     }
 

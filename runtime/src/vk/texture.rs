@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ash::vk;
-use clinker_translator::abi::ImageShape;
+use clinker_translator::abi::{ImageShape, Levels};
 
 use super::memory::{self, Backing, Tenant};
 use super::{Encoding, Error, Feature, Gpu, Memory, Result, TexelFormat};
@@ -16,16 +16,24 @@ use crate::ranges::Span;
 pub struct TexelBox {
     pub origin: [u32; 3],
     pub extent: [u32; 3],
+    /// Of a mipmap.
+    pub level: u32,
 }
 
 impl TexelBox {
+    /// All of one level of an image of `size`.
+    pub fn of_level(shape: ImageShape, size: [u32; 3], level: u32) -> Self {
+        let side = |axis| if layer_axis(shape) == Some(axis) { size[axis] } else { (size[axis] >> level).max(1) };
+        Self { origin: [0; 3], extent: std::array::from_fn(side), level }
+    }
+
     pub fn texels(self) -> u64 {
         self.extent.into_iter().map(u64::from).product()
     }
 
     pub fn overlaps(self, other: Self) -> bool {
         let before = |a: Self, b: Self, axis: usize| a.origin[axis] + a.extent[axis] <= b.origin[axis];
-        !(0..3).any(|axis| before(self, other, axis) || before(other, self, axis))
+        self.level == other.level && !(0..3).any(|axis| before(self, other, axis) || before(other, self, axis))
     }
 
     /// The few boxes that make up the texels at `positions`, which count row by row. Each comes with its first position.
@@ -40,7 +48,7 @@ impl TexelBox {
                 () => [width, height, left / width / height],
             };
             let origin = std::array::from_fn(|axis| self.origin[axis] + inside[axis] as u32);
-            let part = Self { origin, extent: extent.map(|side| side as u32) };
+            let part = Self { origin, extent: extent.map(|side| side as u32), ..self };
             positions.start += part.texels();
             Some((at, part))
         })
@@ -55,14 +63,15 @@ pub struct Texture {
     pub shape: ImageShape,
     pub format: TexelFormat,
     pub size: [u32; 3],
+    pub levels: u32,
     address: u64,
     backing: Backing,
 }
 
-pub(super) const ALL_LAYERS: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
+pub(super) const EVERYTHING: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
     aspect_mask: vk::ImageAspectFlags::COLOR,
     base_mip_level: 0,
-    level_count: 1,
+    level_count: vk::REMAINING_MIP_LEVELS,
     base_array_layer: 0,
     layer_count: vk::REMAINING_ARRAY_LAYERS,
 };
@@ -78,18 +87,22 @@ fn types(shape: ImageShape) -> (vk::ImageType, vk::ImageViewType) {
     }
 }
 
+fn layer_axis(shape: ImageShape) -> Option<usize> {
+    match shape {
+        ImageShape::LineArray => Some(1),
+        ImageShape::PlaneArray => Some(2),
+        _ => None,
+    }
+}
+
 /// A block as Vulkan names it.
 fn locate(shape: ImageShape, block: TexelBox) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
-    let TexelBox { mut origin, mut extent } = block;
-    let mut take = |axis: usize| (std::mem::take(&mut origin[axis]), std::mem::replace(&mut extent[axis], 1));
-    let (base_array_layer, layer_count) = match shape {
-        ImageShape::LineArray => take(1),
-        ImageShape::PlaneArray => take(2),
-        _ => (0, 1),
-    };
+    let TexelBox { mut origin, mut extent, level } = block;
+    let take = |axis: usize| (std::mem::take(&mut origin[axis]), std::mem::replace(&mut extent[axis], 1));
+    let (base_array_layer, layer_count) = layer_axis(shape).map_or((0, 1), take);
     let ([x, y, z], [width, height, depth]) = (origin.map(|at| at as i32), extent);
     let aspect_mask = vk::ImageAspectFlags::COLOR;
-    let layers = vk::ImageSubresourceLayers { aspect_mask, mip_level: 0, base_array_layer, layer_count };
+    let layers = vk::ImageSubresourceLayers { aspect_mask, mip_level: level, base_array_layer, layer_count };
     (layers, vk::Offset3D { x, y, z }, vk::Extent3D { width, height, depth })
 }
 
@@ -104,20 +117,21 @@ impl Texture {
         shape: ImageShape,
         format: TexelFormat,
         size: [u32; 3],
+        levels: u32,
         descriptor: Option<i32>,
     ) -> Result<Self> {
         use vk::ImageUsageFlags as Usage;
         /// Far from the addresses that devices use.
         static NEXT_ADDRESS: AtomicU64 = AtomicU64::new(1 << 62);
 
-        let (format, whole) = (format.linear(), TexelBox { origin: [0; 3], extent: size });
+        let (format, whole) = (format.linear(), TexelBox::of_level(shape, size, 0));
         let (layers, _, extent) = locate(shape, whole);
         let storage = if is_storable(gpu, format) { Usage::STORAGE } else { Usage::empty() };
         let mut info = vk::ImageCreateInfo::default()
             .image_type(types(shape).0)
             .format(format.raw())
             .extent(extent)
-            .mip_levels(1)
+            .mip_levels(levels)
             .array_layers(layers.layer_count)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(Usage::SAMPLED | Usage::TRANSFER_SRC | Usage::TRANSFER_DST | storage);
@@ -137,13 +151,14 @@ impl Texture {
         let (limits, len) = (gpu.image_limits(&info)?, whole.texels() * format.bytes());
         let most = limits.max_extent;
         let fits = extent.width <= most.width && extent.height <= most.height && extent.depth <= most.depth;
-        if !fits || layers.layer_count > limits.max_array_layers || len > limits.max_resource_size {
+        let fits = fits && layers.layer_count <= limits.max_array_layers && levels <= limits.max_mip_levels;
+        if !fits || len > limits.max_resource_size {
             return Err(Error::OutOfDeviceMemory);
         }
         // SAFETY: the device has just agreed to these parameters.
         let image = unsafe { gpu.device.create_image(&info, None) }?;
         let address = NEXT_ADDRESS.fetch_add(len, Relaxed);
-        let mut this = Self { gpu, image, shape, format, size, address, backing: Backing::None };
+        let mut this = Self { gpu, image, shape, format, size, levels, address, backing: Backing::None };
         this.backing = match descriptor {
             Some(descriptor) => {
                 memory::import_descriptor(gpu, descriptor, vk::MemoryDedicatedAllocateInfo::default().image(image))?
@@ -162,13 +177,20 @@ impl Texture {
         Ok(this)
     }
 
+    /// The first level.
     pub fn whole(&self) -> TexelBox {
-        TexelBox { origin: [0; 3], extent: self.size }
+        TexelBox { origin: [0; 3], extent: self.size, level: 0 }
+    }
+
+    fn level(&self, level: u32) -> TexelBox {
+        assert!(level < self.levels);
+        TexelBox::of_level(self.shape, self.size, level)
     }
 
     /// Textures have no device addresses. These stand in for them, from the block's first texel to its last, so that
-    /// hazards on textures are found like those on buffers.
-    pub fn addresses(&self, TexelBox { origin, extent }: TexelBox) -> Span {
+    /// hazards on textures are found like those on buffers. A block in a smaller level counts as all of the texture.
+    pub fn addresses(&self, block: TexelBox) -> Span {
+        let TexelBox { origin, extent, .. } = if block.level == 0 { block } else { self.whole() };
         let [width, height, _] = self.size.map(u64::from);
         let address = |[x, y, z]: [u32; 3]| {
             self.address + ((u64::from(z) * height + u64::from(y)) * width + u64::from(x)) * self.format.bytes()
@@ -178,7 +200,7 @@ impl Texture {
 
     /// Whether the block is made of whole layers, which is all that Vulkan can clear.
     pub fn is_whole_layers(&self, block: TexelBox) -> bool {
-        self.locate(block).2 == self.locate(self.whole()).2
+        self.locate(block).2 == self.locate(self.level(block.level)).2
     }
 
     /// Vulkan copies between planes and volumes, but lines only to lines.
@@ -188,8 +210,8 @@ impl Texture {
     }
 
     pub(super) fn locate(&self, block: TexelBox) -> (vk::ImageSubresourceLayers, vk::Offset3D, vk::Extent3D) {
-        let inside =
-            |axis: usize| (1..=self.size[axis].saturating_sub(block.origin[axis])).contains(&block.extent[axis]);
+        let size = self.level(block.level).extent;
+        let inside = |axis: usize| (1..=size[axis].saturating_sub(block.origin[axis])).contains(&block.extent[axis]);
         assert!((0..3).all(inside), "a block lies inside its texture");
         locate(self.shape, block)
     }
@@ -222,11 +244,15 @@ impl View {
     }
 
     /// `format` is the texture's or its sRGB twin. `swizzle` is as [`clinker_translator::abi::ImageValue::ReadSwizzle`],
-    /// and applies to all but storage accesses.
-    pub fn of_texture(texture: &Arc<Texture>, format: TexelFormat, swizzle: [u8; 4]) -> Result<Self> {
+    /// and applies to all but storage accesses. The texture has the `levels`.
+    pub fn of_texture(texture: &Arc<Texture>, format: TexelFormat, swizzle: [u8; 4], levels: Levels) -> Result<Self> {
         use vk::ComponentSwizzle as Lane;
         assert_eq!(format.linear(), texture.format);
         let gpu = texture.gpu;
+        let range = match levels {
+            Levels::One(level) => EVERYTHING.base_mip_level(texture.level(level.into()).level).level_count(1),
+            Levels::All => EVERYTHING,
+        };
         let create = |usage, swizzle: [u8; 4]| {
             let lanes = [Lane::R, Lane::G, Lane::B, Lane::A, Lane::ZERO, Lane::ONE];
             let pick =
@@ -237,14 +263,14 @@ impl View {
                 .view_type(types(texture.shape).1)
                 .format(format.raw())
                 .components(vk::ComponentMapping { r: pick(0), g: pick(1), b: pick(2), a: pick(3) })
-                .subresource_range(ALL_LAYERS)
+                .subresource_range(range)
                 .push_next(&mut usage);
             // SAFETY: the image is bound, and was created for this format and usage.
             unsafe { gpu.device.create_image_view(&info, None) }
         };
         let mut this = Self::empty(gpu, texture.clone());
         this.sampled = create(vk::ImageUsageFlags::SAMPLED, swizzle)?;
-        if is_storable(gpu, format) {
+        if is_storable(gpu, format) && levels != Levels::All {
             this.stored = create(vk::ImageUsageFlags::STORAGE, [0, 1, 2, 3])?;
         }
         Ok(this)
@@ -285,8 +311,8 @@ mod tests {
 
     #[test]
     fn parts_cover_their_positions_in_order() {
-        let block = TexelBox { origin: [7, 5, 3], extent: [3, 4, 5] };
-        let texels_of = |TexelBox { origin: [x, y, z], extent: [width, height, depth] }| {
+        let block = TexelBox { origin: [7, 5, 3], extent: [3, 4, 5], level: 0 };
+        let texels_of = |TexelBox { origin: [x, y, z], extent: [width, height, depth], .. }| {
             (0..width * height * depth)
                 .map(move |at| [x + at % width, y + at / width % height, z + at / width / height])
         };

@@ -4,7 +4,7 @@ use ash::vk;
 use clinker_translator::abi::ImageShape;
 use smallvec::SmallVec;
 
-use super::texture::ALL_LAYERS;
+use super::texture::EVERYTHING;
 use super::{Descriptors, Encoder, Memory, Stages, TexelBox, Texture};
 
 const GENERAL: vk::ImageLayout = vk::ImageLayout::GENERAL;
@@ -36,7 +36,7 @@ impl Encoder {
             .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
             .image(texture.image)
-            .subresource_range(ALL_LAYERS);
+            .subresource_range(EVERYTHING);
         let before = vk::PipelineStageFlags::TOP_OF_PIPE;
         // SAFETY: the command buffer is recording, and the image is bound.
         unsafe {
@@ -113,7 +113,8 @@ impl Encoder {
         assert!(texture.is_whole_layers(block));
         let (layers, written) = (texture.locate(block).0, texture.addresses(block));
         self.queue.note(format_args!("fill {:x} {:x}", written.start, written.end - written.start));
-        let range = ALL_LAYERS.base_array_layer(layers.base_array_layer).layer_count(layers.layer_count);
+        let range = EVERYTHING.base_array_layer(layers.base_array_layer).layer_count(layers.layer_count);
+        let range = range.base_mip_level(block.level).level_count(1);
         let colour = vk::ClearColorValue { uint32: lanes };
         // SAFETY: the command buffer is recording, and the layers are the image's.
         unsafe { self.gpu.device.cmd_clear_color_image(self.commands, texture.image, GENERAL, &colour, &[range]) }

@@ -160,7 +160,7 @@ fn select_jobs<'a>(programs: &'a [Program], arguments: &Arguments) -> Result<Vec
     for program in programs.iter().filter(|program| program.suite.quick || !arguments.quick) {
         for mut part in program.parts()? {
             part.arguments.extend(program.suite.arguments.iter().map(|&mode| mode.into()));
-            if arguments.large_images {
+            if arguments.large_images || part.needs_large_images {
                 part.arguments.retain(|argument| argument != SMALL_IMAGES);
             }
             jobs.push(Job {

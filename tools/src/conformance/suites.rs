@@ -29,6 +29,8 @@ pub struct Part {
     pub arguments: Vec<String>,
     /// Whether it says itself when it is skipped, so that the suite's sign of work is not asked of it.
     pub reports_skipping: bool,
+    /// Whether [`SMALL_IMAGES`] must be left out.
+    pub needs_large_images: bool,
 }
 
 const fn suite(name: &'static str, program: &'static str) -> Suite {
@@ -89,12 +91,12 @@ pub const SUITES: &[Suite] = &[
     quick("geometrics"),
     Suite { signs_of_skipping: &["Test not run because", "extension not present"], ..plain("gl") },
     plain("half"),
-    images("images_copy", "cl_copy_images"),
+    Suite { parts: also_mipmapped, ..images("images_copy", "cl_copy_images") },
     images("images_fill", "cl_fill_images"),
     images("images_info", "cl_get_info"),
     images("images_kernel_methods", "kernel_image_methods"),
     Suite { parts: image_accesses, sign_of_work: Some("[CL_"), ..images("images_kernel_read_write", "image_streams") },
-    images("images_read_write", "cl_read_write_images"),
+    Suite { parts: also_mipmapped, ..images("images_read_write", "cl_read_write_images") },
     Suite { parts: samplerless_reads, sign_of_work: Some("[CL_"), ..images("images_samplerless", "samplerless_reads") },
     Suite { parts: quick_operators, ..plain("integer_ops") },
     Suite { arguments: &["-[1024]"], ..suite("math_brute_force", "bruteforce") },
@@ -164,7 +166,21 @@ fn image_accesses(test: &str) -> Vec<Part> {
         ("read_linear", &["read", "float", "CL_FILTER_LINEAR"]),
     ];
     let parts = in_modes(test, &modes).into_iter().zip([&[], SIGNED, UNSIGNED, REAL, REAL]);
-    parts.flat_map(|(part, types)| by_channel_type(part, types)).collect()
+    let of_levels: [(&str, &[&str]); 2] =
+        [("write_mipmaps", &["write", MIPMAPS]), ("read_mipmaps", &["read", "CL_FILTER_NEAREST", MIPMAPS])];
+    parts.flat_map(|(part, types)| by_channel_type(part, types)).chain(mipmapped(test, &of_levels)).collect()
+}
+
+const MIPMAPS: &str = "test_mipmaps";
+
+/// The programs would ask for more levels than their small images have.
+fn mipmapped(test: &str, modes: &[(&str, &[&str])]) -> impl Iterator<Item = Part> + use<> {
+    let parts = if test.contains("buffer") { Vec::new() } else { in_modes(test, modes) };
+    parts.into_iter().map(|part| Part { needs_large_images: true, ..part })
+}
+
+fn also_mipmapped(test: &str) -> Vec<Part> {
+    whole(test).into_iter().chain(mipmapped(test, &[("mipmaps", &[MIPMAPS])])).collect()
 }
 
 fn samplerless_reads(test: &str) -> Vec<Part> {

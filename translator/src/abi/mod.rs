@@ -149,6 +149,15 @@ pub mod sampler {
     pub const ADDRESS_MIRRORED_REPEAT: u32 = 8;
     pub const FILTER_NEAREST: u32 = 0x10;
     pub const FILTER_LINEAR: u32 = 0x20;
+
+    // Only the host's samplers have the rest.
+    /// Whether the two nearest levels are blended.
+    pub const LEVELS_LINEAR: u32 = 0x40;
+    /// Where the least and the greatest level of detail lie. The second is inverted, so that zeros bound nothing.
+    pub const DETAIL_SHIFTS: [u32; 2] = [8, 20];
+    /// Each counts [`DETAIL_STEPS`] to a level.
+    pub const DETAIL_MASK: u32 = 0xfff;
+    pub const DETAIL_STEPS: f32 = 128.0;
 }
 
 /// The type of an image, and of its Vulkan view. A depth image is one with a single channel.
@@ -174,7 +183,20 @@ pub struct ImageBinding {
     /// The index of the image argument.
     pub argument: u32,
     pub usage: ImageUsage,
+    pub levels: Levels,
 }
+
+/// The mipmap levels that a descriptor's view has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Levels {
+    /// Only [`ImageUsage::Stored`] names any but the first. If the image lacks the level, any other serves.
+    One(u8),
+    /// A sampler must then be normalised, reach all levels, and take the nearest.
+    All,
+}
+
+/// A storage image has one level, so a write to a level that is not a constant takes this many descriptors.
+pub const STORED_LEVELS: u8 = 16;
 
 /// The kind of a descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -220,6 +242,8 @@ pub enum ImageValue {
     Height,
     Depth,
     Layers,
+    /// 1 for an image without mipmaps.
+    Levels,
     /// The `cl_channel_order`.
     ChannelOrder,
     /// The `cl_channel_type`.

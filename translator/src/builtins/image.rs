@@ -14,13 +14,19 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         _ => None,
     };
     if let Some(colour) = call.name.strip_prefix("read_image").and_then(colour) {
-        let [handles @ .., position] = &call.args[..] else { invalid!("`{}` needs more arguments", call.name) };
-        let handles: Vec<Expr> = handles.iter().map(|handle| handle.lane(0)).collect();
-        return Ok(Some(read(read_op(&handles, call.lanes)?, &handles, position, colour, call.ty, call.lanes)));
+        let Some((handles, [position, detail @ ..])) = call.args.split_at_checked(call.args.len().clamp(2, 3) - 1)
+        else {
+            invalid!("`{}` needs more arguments", call.name)
+        };
+        let (handles, place): (Vec<Expr>, _) =
+            (handles.iter().map(|handle| handle.lane(0)).collect(), place(position, detail));
+        return Ok(Some(read(read_op(&handles, call.lanes)?, &handles, &place, colour, call.ty, call.lanes)));
     }
     if let Some(colour) = call.name.strip_prefix("write_image").and_then(colour) {
-        let [image, position, value] = &call.args[..] else { unsupported!("writes to a level of an image") };
-        write(b, image.lane(0), position, value, colour);
+        let [image, position, level @ .., value] = &call.args[..] else {
+            invalid!("`{}` needs more arguments", call.name)
+        };
+        write(b, image.lane(0), &place(position, level), value, colour);
         return Ok(Some(Vec::new()));
     }
     let values: &[ImageValue] = match call.name {
@@ -29,6 +35,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
         "get_image_height" => &[ImageValue::Height],
         "get_image_depth" => &[ImageValue::Depth],
         "get_image_array_size" => &[ImageValue::Layers],
+        "get_image_num_mip_levels" => &[ImageValue::Levels],
         "get_image_channel_order" => &[ImageValue::ChannelOrder],
         "get_image_channel_data_type" => &[ImageValue::ChannelType],
         "get_image_dim" => &[ImageValue::Width, ImageValue::Height, ImageValue::Depth],
@@ -43,8 +50,13 @@ pub fn query<'b>(image: Expr<'b>, values: &[ImageValue], ty: Ty, lanes: usize) -
     (0..lanes).map(|lane| values.get(lane).map_or(image.b.u32(0), value).to(ty)).collect()
 }
 
-fn coordinates<'b>(position: &Argument<'b>) -> [Expr<'b>; 3] {
-    [0, 1, 2].map(|axis| position.lane(axis))
+/// The operands of [`Op::Image`] that say where. `detail` is nothing, a level, or two gradients.
+pub fn place<'b>(position: &Argument<'b>, detail: &[Argument<'b>]) -> Vec<Expr<'b>> {
+    let axes = |vector: &Argument<'b>| [0, 1, 2].map(|axis| vector.lane(axis));
+    match detail {
+        [level] => [&axes(position)[..], &[level.lane(0)]].concat(),
+        gradients => [position].into_iter().chain(gradients).flat_map(axes).collect(),
+    }
 }
 
 /// `handles` are the image's and, if there is one, the sampler's.
@@ -60,18 +72,18 @@ pub fn read_op(handles: &[Expr], lanes: usize) -> Result<ImageOp> {
 pub fn read<'b>(
     op: ImageOp,
     handles: &[Expr<'b>],
-    position: &Argument<'b>,
+    place: &[Expr<'b>],
     colour: Colour,
     ty: Ty,
     lanes: usize,
 ) -> Vec<Expr<'b>> {
-    let texel = handles[0].b.emit(Op::Image(op, colour), Ty::Tuple, &[handles, &coordinates(position)].concat());
+    let texel = handles[0].b.emit(Op::Image(op, colour), Ty::Tuple, &[handles, place].concat());
     let lanes = (0..lanes as u32).map(|lane| texel.extract(lane, colour.ty()));
     lanes.map(|lane| if ty == Ty::F16 { lane.cast(Op::FConvert, ty) } else { lane }).collect()
 }
 
-pub fn write<'b>(b: &'b Builder, image: Expr<'b>, position: &Argument<'b>, value: &Argument<'b>, colour: Colour) {
+pub fn write<'b>(b: &'b Builder, image: Expr<'b>, place: &[Expr<'b>], value: &Argument<'b>, colour: Colour) {
     let widened = |lane: Expr<'b>| if lane.ty() == Ty::F16 { lane.cast(Op::FConvert, Ty::F32) } else { lane };
     let value = [0, 1, 2, 3].map(|lane| widened(value.lane(lane)));
-    b.emit(Op::Image(ImageOp::Write, colour), Ty::Void, &[&[image][..], &coordinates(position), &value].concat());
+    b.emit(Op::Image(ImageOp::Write, colour), Ty::Void, &[&[image][..], place, &value].concat());
 }

@@ -227,11 +227,13 @@ pub enum Op {
     /// The two words of the sub-group's or the device's clock, the low one first.
     Clock(Scope),
 
-    /// The image's handle, the sampler's if it samples, three coordinates, and the colour if it writes.
+    /// The image's handle, the sampler's if it samples, three coordinates, any level, and the colour if it writes.
+    /// A sampled read may have three lanes of each of two gradients in place of a level.
     Image(ImageOp, Colour),
     /// The `i32` that describes the image with this handle.
     ImageValue(ImageValue),
-    /// An image operation as Vulkan has it, on the descriptor with this index: coordinates, then any colour.
+    /// An image operation as Vulkan has it, on the descriptor with this index: coordinates, the level if the descriptor
+    /// has several, then any colour.
     Texel(ImageOp, Colour, u32),
 
     // Over the sub-group's active work-items.

@@ -69,8 +69,9 @@ pub fn fits(op: Op, ty: Ty, args: &[Ty]) -> bool {
             (op, _) => op != AtomicOp::Load && values == [ty] && matches!(ty, Ty::I32 | Ty::I64),
         },
         (Op::Barrier(_) | Op::Missing(_), []) => ty == Ty::Void,
-        (Op::Image(ImageOp::Sample, _), [Ty::I64, Ty::I64, position @ ..]) => {
-            (position == [Ty::F32; 3] || position == [Ty::I32; 3]) && ty == Ty::Tuple
+        (Op::Image(ImageOp::Sample, _), &[Ty::I64, Ty::I64, x, y, z, ref detail @ ..]) => {
+            let has_detail = matches!(detail.len(), 0 | 1 | 6) && detail.iter().all(|&lane| lane == Ty::F32);
+            ([x, y, z] == [Ty::F32; 3] || [x, y, z] == [Ty::I32; 3]) && has_detail && ty == Ty::Tuple
         }
         (Op::Image(op, colour), [Ty::I64, rest @ ..]) => op != ImageOp::Sample && texel_fits(op, colour, ty, rest),
         (Op::ImageValue(_), [Ty::I64]) => ty == Ty::I32,
@@ -92,7 +93,7 @@ fn texel_fits(op: ImageOp, colour: Colour, ty: Ty, args: &[Ty]) -> bool {
     let (position, values) = args.split_at(args.len().saturating_sub(lanes));
     let coordinate = if op == ImageOp::Sample { Ty::F32 } else { Ty::I32 };
     ty == result
-        && (1..=3).contains(&position.len())
+        && (1..=4).contains(&position.len())
         && position.iter().all(|&given| given == coordinate)
         && values.iter().all(|&given| given == colour.ty())
 }

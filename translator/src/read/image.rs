@@ -6,7 +6,7 @@ use super::binary::Instruction;
 use super::body::{Outcome, Reader};
 use super::types::Kind;
 use crate::abi::{ImageShape, ImageValue, sampler};
-use crate::builtins::image::{query, read, read_op, write};
+use crate::builtins::image::{place, query, read, read_op, write};
 use crate::error::{Result, invalid};
 use crate::ir::{Colour, Expr, Ty};
 
@@ -46,11 +46,20 @@ fn with_colour<'b>(
 }
 
 impl<'a: 'b, 'b> Reader<'a, 'b> {
+    /// From the coordinate's id and the image operands. Producers spell an access without a level as one at level 0.
+    fn place(&mut self, position: u32, operands: &[u32]) -> Result<Vec<Expr<'b>>> {
+        let has = |operand: ImageOperands| operands.first().is_some_and(|&mask| mask & operand.bits() != 0);
+        let count = if has(ImageOperands::LOD) { 1 } else { 2 * usize::from(has(ImageOperands::GRAD)) };
+        let detail = operands.iter().skip(1).take(count).map(|&id| self.argument(id)).collect::<Result<Vec<_>>>()?;
+        let is_first = matches!(&detail[..], [level] if level.lane(0).constant() == Some(0));
+        Ok(place(&self.argument(position)?, if is_first { &[] } else { &detail }))
+    }
+
     pub fn image_write(&mut self, inst: Instruction) -> Result<()> {
         let image = self.scalar(inst.word(0)?)?;
-        let (position, value) = (self.argument(inst.word(1)?)?, self.argument(inst.word(2)?)?);
+        let (place, value) = (self.place(inst.word(1)?, inst.rest(3))?, self.argument(inst.word(2)?)?);
         with_colour(image, value.lane(0).ty(), inst.rest(3), |colour| {
-            write(self.b, image, &position, &value, colour);
+            write(self.b, image, &place, &value, colour);
             Vec::new()
         });
         Ok(())
@@ -67,13 +76,14 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::Image => return Ok(Some(vec![self.argument(inst.word(2)?)?.lane(0)])),
             Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod => {
                 let (ty, lanes) = result()?;
-                let (handles, position) = (self.value(inst.word(2)?)?, self.argument(inst.word(3)?)?);
+                let (handles, place) = (self.value(inst.word(2)?)?, self.place(inst.word(3)?, inst.rest(4))?);
                 let op = read_op(&handles, lanes)?;
-                let access = |colour| read(op, &handles, &position, colour, ty, lanes);
+                let access = |colour| read(op, &handles, &place, colour, ty, lanes);
                 return Ok(Some(with_colour(handles[0], ty, inst.rest(4), access)));
             }
             Op::ImageQueryOrder => (&[ChannelOrder], FIRST_CHANNEL_ORDER),
             Op::ImageQueryFormat => (&[ChannelType], FIRST_CHANNEL_TYPE),
+            Op::ImageQueryLevels => (&[Levels], 0),
             Op::ImageQuerySize | Op::ImageQuerySizeLod => (&[], 0),
             _ => return Ok(None),
         };
@@ -85,6 +95,12 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Kind::Image { shape: ImageShape::PlaneArray, .. } => &[Width, Height, Layers],
             _ => &[Width, Height, Depth],
         };
-        Ok(Some(query(image, values, ty, lanes).into_iter().map(|value| value - first).collect()))
+        let level = (inst.op == Op::ImageQuerySizeLod).then(|| self.scalar(inst.word(3)?)).transpose()?;
+        let level = level.filter(|level| level.constant() != Some(0));
+        let at_level = |(lane, value): (usize, Expr<'b>)| match (level, values.get(lane)) {
+            (Some(level), Some(Width | Height | Depth)) => (value >> (level.to(ty) & 31)).max(1, false),
+            _ => value - first,
+        };
+        Ok(Some(query(image, values, ty, lanes).into_iter().enumerate().map(at_level).collect()))
     }
 }

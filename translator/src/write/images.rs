@@ -3,7 +3,7 @@
 use spirv::{Capability, Decoration, Dim, ImageFormat, ImageOperands, Op as Spv, StorageClass};
 
 use super::Writer;
-use crate::abi::{ArgumentKind, ImageShape, ImageUsage, Shader};
+use crate::abi::{ArgumentKind, ImageShape, ImageUsage, Levels, Shader};
 use crate::ir::{Colour, ImageOp, Inst, Op, Ty};
 use crate::job::Job;
 
@@ -11,6 +11,7 @@ use crate::job::Job;
 struct Descriptor {
     shape: ImageShape,
     usage: ImageUsage,
+    levels: Levels,
     /// Whether the kernel both reads and writes the image, so that work-items may see each other's writes.
     shared: bool,
     /// The variable and the type of its contents, once it has been used.
@@ -28,7 +29,13 @@ impl Images {
                 _ => ImageShape::default(),
             };
             let access = shader.argument_access[index];
-            Descriptor { shape, usage: binding.usage, shared: access.reads && access.writes, declared: None }
+            Descriptor {
+                shape,
+                usage: binding.usage,
+                levels: binding.levels,
+                shared: access.reads && access.writes,
+                declared: None,
+            }
         });
         Self(descriptors.collect())
     }
@@ -45,6 +52,7 @@ impl Writer<'_> {
         let descriptor = self.images.0[index as usize];
         let (variable, contents) = descriptor.declared.unwrap_or_else(|| self.declare(index, colour, op));
         let (position, lanes) = args.split_at(args.len() - if op == ImageOp::Write { 4 } else { 0 });
+        let (position, level) = position.split_at(position.len() - usize::from(descriptor.levels == Levels::All));
         let position = self.gather(self.func[inst.args[0]].ty, position);
         let (channel, plain) = (self.channel_type(colour), self.module.vector(colour.ty(), 4));
         let stored = self.module.shared_type(Spv::TypeVector, &[channel, 4]);
@@ -56,12 +64,15 @@ impl Writer<'_> {
         let module = &mut self.module;
         let instruction = match (op, descriptor.usage) {
             (ImageOp::Sample, _) => {
-                operands.extend([ImageOperands::LOD.bits(), module.constant(Ty::F32, 0)]);
+                operands.extend([
+                    ImageOperands::LOD.bits(),
+                    level.first().copied().unwrap_or_else(|| module.constant(Ty::F32, 0)),
+                ]);
                 Spv::ImageSampleExplicitLod
             }
             (_, ImageUsage::Fetched) if descriptor.shape == ImageShape::Buffer => Spv::ImageFetch,
             (_, ImageUsage::Fetched) => {
-                operands.extend([ImageOperands::LOD.bits(), module.u32(0)]);
+                operands.extend([ImageOperands::LOD.bits(), level.first().copied().unwrap_or_else(|| module.u32(0))]);
                 Spv::ImageFetch
             }
             (ImageOp::Read, _) => {

@@ -23,12 +23,17 @@ pub fn shape_of(kind: cl_mem_object_type) -> Option<ImageShape> {
 /// The row pitch and the slice pitch, in bytes. As the application gives them, zero means no gap.
 pub type Pitches = [u64; 2];
 
+/// As the application gives it. The last is 0 unless it is the [`Geometry::level_axis`].
+pub type Origin = [u64; 4];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
     pub shape: ImageShape,
     /// In the coordinates of commands: the layers of an array lie along the first axis that its shape leaves free.
     pub size: [u32; 3],
     pub texel_bytes: u64,
+    /// As the application gave it: 0 means 1.
+    pub given_levels: u32,
 }
 
 impl Geometry {
@@ -43,7 +48,18 @@ impl Geometry {
         };
         ensure!(!size.contains(&0), CL_INVALID_IMAGE_SIZE, "a size is zero");
         // No device takes the largest value.
-        Ok(Self { shape, size: size.map(|side| side.min(u32::MAX.into()) as u32), texel_bytes })
+        Ok(Self { shape, size: size.map(|side| side.min(u32::MAX.into()) as u32), texel_bytes, given_levels: 0 })
+    }
+
+    pub fn with_levels(self, given_levels: u32) -> Result<Self> {
+        let longest = self.size[0].max(self.height()).max(self.depth());
+        let most = if self.shape == ImageShape::Buffer { 1 } else { longest.ilog2() + 1 };
+        ensure!(given_levels <= most, CL_INVALID_IMAGE_DESCRIPTOR, "an image of this size and type has fewer levels");
+        Ok(Self { given_levels, ..self })
+    }
+
+    pub fn levels(&self) -> u32 {
+        self.given_levels.max(1)
     }
 
     pub fn kind(&self) -> cl_mem_object_type {
@@ -90,16 +106,32 @@ impl Geometry {
         (0..3).all(|axis| self.size[axis] <= most[axis])
     }
 
+    /// The first level.
     pub fn whole(&self) -> TexelBox {
-        TexelBox { origin: [0; 3], extent: self.size }
+        TexelBox { origin: [0; 3], extent: self.size, level: 0 }
+    }
+
+    pub fn each_level(&self) -> impl Iterator<Item = TexelBox> {
+        (0..self.levels()).map(|level| TexelBox::of_level(self.shape, self.size, level))
+    }
+
+    /// Where an origin names the level, if there are several: after the coordinates.
+    pub fn level_axis(&self) -> Option<usize> {
+        (self.levels() > 1).then(|| 1 + usize::from(self.height() > 0) + usize::from(self.has_slices()))
     }
 
     /// The texels that a command names.
-    pub fn block(&self, origin: [u64; 3], extent: [u64; 3]) -> Result<TexelBox> {
-        let inside =
-            |axis: usize| (1..=u64::from(self.size[axis]).saturating_sub(origin[axis])).contains(&extent[axis]);
+    pub fn block(&self, mut origin: Origin, extent: [u64; 3]) -> Result<TexelBox> {
+        let level = self.level_axis().map_or(0, |axis| std::mem::take(&mut origin[axis]));
+        ensure!(level < self.levels().into(), CL_INVALID_MIP_LEVEL, "the image has no such level");
+        let TexelBox { extent: size, level, .. } = TexelBox::of_level(self.shape, self.size, level as u32);
+        let inside = |axis: usize| (1..=u64::from(size[axis]).saturating_sub(origin[axis])).contains(&extent[axis]);
         ensure!((0..3).all(inside), CL_INVALID_VALUE, "the region is empty or leaves the image");
-        Ok(TexelBox { origin: origin.map(|at| at as u32), extent: extent.map(|side| side as u32) })
+        Ok(TexelBox {
+            origin: std::array::from_fn(|axis| origin[axis] as u32),
+            extent: extent.map(|side| side as u32),
+            level,
+        })
     }
 
     /// Completes the pitches of memory that holds `extent` texels. Bad ones get the error `code`.
@@ -134,13 +166,24 @@ impl Geometry {
         self.own_pitches(given)
     }
 
-    /// The bytes that the image takes with these complete pitches.
+    /// The bytes that the image takes with these complete pitches. Smaller levels follow the first without gaps.
     pub fn len(&self, [_, slice]: Pitches) -> u64 {
-        slice * u64::from(self.depth().max(self.layers()).max(1))
+        let smaller = self.each_level().skip(1).map(|level| level.texels().saturating_mul(self.texel_bytes));
+        smaller.fold(slice * u64::from(self.depth().max(self.layers()).max(1)), u64::saturating_add)
+    }
+
+    /// Where `level` starts among those bytes, and its pitches.
+    pub(super) fn place_of(&self, level: u32, first: Pitches) -> (u64, Pitches) {
+        if level == 0 {
+            return (0, first);
+        }
+        let [width, rows, _] = TexelBox::of_level(self.shape, self.size, level).extent.map(u64::from);
+        let (row, rows) = (width * self.texel_bytes, if self.shape == ImageShape::LineArray { 1 } else { rows });
+        (Self { given_levels: level, ..*self }.len(first), [row, row * rows])
     }
 
     /// Where `block` lies in memory that has these complete pitches.
-    pub fn layout(&self, TexelBox { origin, extent }: TexelBox, [row, slice_pitch]: Pitches) -> Layout {
+    pub fn layout(&self, TexelBox { origin, extent, .. }: TexelBox, [row, slice_pitch]: Pitches) -> Layout {
         let row_pitch = if self.shape == ImageShape::LineArray { slice_pitch } else { row };
         let ([x, y, z], [width, rows, slices]) = (origin.map(u64::from), extent.map(u64::from));
         let offset = z * slice_pitch + y * row_pitch + x * self.texel_bytes;
@@ -152,6 +195,6 @@ impl Geometry {
         if given[1] != 0 && !self.has_slices() {
             return Err(error!(CL_INVALID_VALUE, "the image has no slices, so the slice pitch must be zero"));
         }
-        Ok(self.layout(TexelBox { origin: [0; 3], extent }, self.pitches(extent, given, CL_INVALID_VALUE)?))
+        Ok(self.layout(TexelBox { origin: [0; 3], extent, level: 0 }, self.pitches(extent, given, CL_INVALID_VALUE)?))
     }
 }

@@ -9,10 +9,10 @@ mod textures;
 
 use std::sync::{Arc, OnceLock};
 
-use clinker_translator::abi::ImageShape;
+use clinker_translator::abi::{ImageShape, Levels};
 
 pub use crate::device::image_format::Format;
-pub use geometry::{Geometry, Pitches, shape_of};
+pub use geometry::{Geometry, Origin, Pitches, shape_of};
 use textures::Textures;
 
 use super::mappings::Mappings;
@@ -44,7 +44,7 @@ pub struct Image {
     pub pitches: Pitches,
     /// The memory given with `CL_MEM_USE_HOST_PTR`.
     pub host: Option<HostSpan>,
-    /// By the device's slot in the context.
+    /// For each device of the context in turn: one for each level, and if there are several, one for all.
     views: Box<[Lazy<View>]>,
     pub textures: Arc<Textures>,
     shadow: Shadow,
@@ -77,6 +77,10 @@ fn check_device(device: &Device, format: &Format, geometry: &Geometry, flags: cl
     Ok(())
 }
 
+fn view_count(geometry: &Geometry) -> usize {
+    geometry.levels() as usize + usize::from(geometry.levels() > 1)
+}
+
 impl Request {
     /// Checks the pitches, and completes them.
     fn complete_pitches(&self, has_memory: bool) -> Result<Pitches> {
@@ -101,6 +105,7 @@ impl Request {
     fn check_view_of(&self, image: &Image) -> Result<()> {
         let same = self.geometry.shape == ImageShape::Plane
             && (self.geometry.shape, self.geometry.size) == (image.geometry.shape, image.geometry.size)
+            && self.geometry.levels() == image.geometry.levels()
             && (self.pitches[0] == 0 || self.pitches[0] == image.pitches[0]);
         ensure!(same, CL_INVALID_IMAGE_DESCRIPTOR, "an image made from another is 2D, and of the same size");
         ensure!(
@@ -138,6 +143,12 @@ impl Image {
             None => request.flags,
         };
         memory_object::check_host_pointer(request.flags, host.is_some())?;
+        let is_alone = host.is_none() && !matches!(request.parent, Some(MemoryObject::Buffer(_)));
+        ensure!(
+            is_alone || geometry.levels() == 1,
+            CL_INVALID_IMAGE_DESCRIPTOR,
+            "a mipmap takes no host pointer or buffer"
+        );
         let capable = context.devices.iter().filter(|device| device.images().is_some());
         let verdicts = capable.map(|&device| check_device(device, &format, &geometry, flags).map(|()| device));
         let home =
@@ -185,7 +196,7 @@ impl Image {
             geometry,
             pitches,
             host: host.filter(|_| flags & CL_MEM_USE_HOST_PTR != 0).or(shared_host),
-            views: context.devices.iter().map(|_| Lazy::new()).collect(),
+            views: (0..context.devices.len() * view_count(&geometry)).map(|_| Lazy::new()).collect(),
             textures,
             shadow: Shadow::new(),
             mappings: Mappings::new(),
@@ -214,7 +225,9 @@ impl Image {
 
     /// Where `block` lies in the buffer, in the application's memory and in maps.
     pub fn layout(&self, block: TexelBox) -> Layout {
-        self.geometry.layout(block, self.pitches)
+        let (start, pitches) = self.geometry.place_of(block.level, self.pitches);
+        let layout = self.geometry.layout(block, pitches);
+        Layout { offset: start + layout.offset, ..layout }
     }
 
     /// `CL_MEM_SIZE`.
@@ -222,22 +235,29 @@ impl Image {
         self.geometry.len(self.pitches)
     }
 
-    /// `CL_IMAGE_SLICE_PITCH`.
-    pub fn slice_pitch(&self) -> u64 {
-        if self.geometry.has_slices() { self.pitches[1] } else { 0 }
+    /// As the application is told them.
+    pub fn reported_pitches(&self, level: u32) -> Pitches {
+        let (_, [row, slice]) = self.geometry.place_of(level, self.pitches);
+        [row, if self.geometry.has_slices() { slice } else { 0 }]
     }
 
     /// How kernels on the executor's device see the image, which has passed [`Self::check_executor`].
     #[inline]
-    pub fn view(&self, executor: &Executor) -> Result<&View> {
-        self.views[executor.slot].get_or_make(|| {
+    pub fn view(&self, executor: &Executor, levels: Levels) -> Result<&View> {
+        let (count, last) = (view_count(&self.geometry), self.geometry.levels() as u8 - 1);
+        let (index, levels) = match levels {
+            Levels::All if last > 0 => (count - 1, levels),
+            Levels::All => (0, Levels::One(0)),
+            Levels::One(level) => (level.min(last).into(), Levels::One(level.min(last))),
+        };
+        self.views[executor.slot * count + index].get_or_make(|| {
             let Format { texel, read_swizzle, .. } = self.format;
             Ok(match self.buffer.as_ref().filter(|_| self.geometry.shape == ImageShape::Buffer) {
                 Some(buffer) => {
                     let offsets = buffer.origin..buffer.origin + self.len();
                     View::of_bytes(executor.stream.gpu, buffer.storage.memory(executor)?, offsets, texel)?
                 }
-                None => View::of_texture(self.textures.texture(executor)?, texel, read_swizzle)?,
+                None => View::of_texture(self.textures.texture(executor)?, texel, read_swizzle, levels)?,
             })
         })
     }

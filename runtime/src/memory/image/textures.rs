@@ -13,7 +13,7 @@ use crate::os::HostBlock;
 use crate::stream::{Direction, Layout, Place, Transfer};
 use crate::sync::Lazy;
 use crate::sync::Wait;
-use crate::vk::{TexelFormat, Texture};
+use crate::vk::{TexelBox, TexelFormat, Texture};
 
 pub struct Textures {
     geometry: Geometry,
@@ -35,9 +35,10 @@ impl Textures {
     #[inline]
     pub fn texture(&self, executor: &Executor) -> Result<&Arc<Texture>> {
         self.copies[executor.slot].get_or_make(|| {
-            let Geometry { shape, size, .. } = self.geometry;
-            let texture =
-                Arc::new(executor.stream.all.allocate(|gpu| Texture::new(gpu, shape, self.format, size, None))?);
+            let (Geometry { shape, size, .. }, levels) = (self.geometry, self.geometry.levels());
+            let texture = Arc::new(
+                executor.stream.all.allocate(|gpu| Texture::new(gpu, shape, self.format, size, levels, None))?,
+            );
             executor.stream.adopt(&texture)?;
             Ok(texture)
         })
@@ -46,15 +47,19 @@ impl Textures {
     pub(super) fn note_release(&self, context: &Context) {
         for (slot, copy) in self.copies.iter().enumerate() {
             if let Some((texture, stream)) = copy.get().zip(context.streams_in_use(slot)) {
-                stream.note_release(texture, self.geometry.whole().texels() * self.format.bytes());
+                stream.note_release(
+                    texture,
+                    self.geometry.each_level().map(TexelBox::texels).sum::<u64>() * self.format.bytes(),
+                );
             }
         }
     }
 
     /// The texture keeps its contents and the layout that its exporter gave it.
     pub(super) fn import(&self, Import { executor, descriptor }: &Import) -> Result<()> {
-        let Geometry { shape, size, .. } = self.geometry;
-        let import = || Texture::new(executor.stream.gpu, shape, self.format, size, Some(*descriptor)).map(Arc::new);
+        let (Geometry { shape, size, .. }, levels) = (self.geometry, self.geometry.levels());
+        let import =
+            || Texture::new(executor.stream.gpu, shape, self.format, size, levels, Some(*descriptor)).map(Arc::new);
         self.copies[executor.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 
@@ -86,10 +91,11 @@ impl Textures {
             ),
             (executor.stream, Direction::ToDevice, self.texture(executor)?),
         ];
-        let (whole, texel) = (self.geometry.whole(), self.format.bytes());
-        let step = whole.texels().min(MIGRATION_STEP / texel);
+        let texel = self.format.bytes();
+        let step = self.geometry.whole().texels().min(MIGRATION_STEP / texel);
         let relay = HostBlock::new(step * texel)?;
-        for start in (0..whole.texels()).step_by(step as usize) {
+        let steps = |whole: TexelBox| (0..whole.texels()).step_by(step as usize).map(move |start| (whole, start));
+        for (whole, start) in self.geometry.each_level().flat_map(steps) {
             for (_, part) in whole.parts(start..whole.texels().min(start + step)) {
                 let (host, host_layout) = (relay.span(), Layout::linear(0, part.texels() * texel));
                 for (stream, direction, texture) in ends {

@@ -18,7 +18,7 @@ fn bad_images_are_not_created() {
             ..description(kind, [4, 3, 2])
         };
         let over = |buffer, shape| cl_image_desc { buffer, ..shape };
-        let (copy, none) = (CL_MEM_COPY_HOST_PTR, null_mut());
+        let (copy, none, mipmap) = (CL_MEM_COPY_HOST_PTR, null_mut(), cl_image_desc { num_mip_levels: 2, ..plane });
         let cases = [
             (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY, WORDS, plane, none, CL_INVALID_VALUE),
             (copy, WORDS, plane, none, CL_INVALID_HOST_PTR),
@@ -30,7 +30,11 @@ fn bad_images_are_not_created() {
             (CL_MEM_WRITE_ONLY, [CL_sRGBA, CL_UNORM_INT8], plane, none, CL_IMAGE_FORMAT_NOT_SUPPORTED),
             (0, [CL_DEPTH, CL_FLOAT], description(VOLUME, [2; 3]), none, CL_IMAGE_FORMAT_NOT_SUPPORTED),
             (0, WORDS, description(CL_MEM_OBJECT_BUFFER, SIZE), none, CL_INVALID_IMAGE_DESCRIPTOR),
-            (0, WORDS, cl_image_desc { num_mip_levels: 2, ..plane }, none, CL_INVALID_IMAGE_DESCRIPTOR),
+            (0, WORDS, cl_image_desc { num_samples: 2, ..plane }, none, CL_INVALID_IMAGE_DESCRIPTOR),
+            (0, WORDS, cl_image_desc { num_mip_levels: 4, ..plane }, none, CL_INVALID_IMAGE_DESCRIPTOR),
+            (copy, WORDS, mipmap, host, CL_INVALID_IMAGE_DESCRIPTOR),
+            (0, WORDS, over(buffer, mipmap), none, CL_INVALID_IMAGE_DESCRIPTOR),
+            (0, WORDS, over(image, mipmap), none, CL_INVALID_IMAGE_DESCRIPTOR),
             (0, WORDS, description(PLANE, [4, 0, 1]), none, CL_INVALID_IMAGE_SIZE),
             (0, WORDS, description(PLANE, [widest + 1, 1, 1]), none, CL_INVALID_IMAGE_SIZE),
             (0, WORDS, description(VOLUME, [usize::MAX; 3]), none, CL_INVALID_IMAGE_SIZE),

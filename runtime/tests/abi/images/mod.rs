@@ -5,6 +5,7 @@ mod commands;
 mod formats;
 mod from_buffers;
 mod launches;
+mod mipmaps;
 mod sampling;
 
 use bytemuck::Pod;

@@ -2,17 +2,22 @@
 //! Requires: no calls, and private memory promoted.
 //! Ensures:  no `Image` or `ImageValue`.
 
+mod levels;
 mod sampling;
 mod texels;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::abi::{Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, ImageValue, SamplerSource, SystemValue};
+use crate::abi::{
+    Access, ArgumentKind, ImageBinding, ImageShape, ImageUsage, ImageValue, Levels, SamplerSource, SystemValue,
+};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::cfg::{Incoming, reverse_postorder};
 use crate::ir::{ARGUMENT_HANDLE, Builder, Colour, Expr, Function, ImageOp, Inst, Op, Ty, Value};
 use crate::job::Job;
 use crate::parameters::{self, Parameters};
+
+const EXTENTS: [ImageValue; 3] = [ImageValue::Width, ImageValue::Height, ImageValue::Depth];
 
 /// An image argument.
 #[derive(Clone, Copy)]
@@ -151,10 +156,16 @@ impl Binder<'_> {
                         parameters::read(b, self.job.kernel.arguments[index as usize].offset, Ty::I32)
                     }
                 };
-                let descriptor = self.descriptor(image, ImageUsage::Sampled(source), colour);
-                let extents = [ImageValue::Width, ImageValue::Height, ImageValue::Depth];
-                let sampler = sampling::Sampler { bits, descriptor, colour, shape: image.shape };
-                sampler.sample(operands, &mut |axis| self.value(b, image, extents[axis]))
+                let (position, detail) = operands.split_at(3);
+                let levels = if detail.is_empty() { Levels::One(0) } else { Levels::All };
+                let descriptor = self.descriptor(image, ImageUsage::Sampled(source), levels, colour);
+                let sampler = sampling::Sampler { bits, descriptor, colour, shape: image.shape, level: None };
+                if detail.is_empty() {
+                    return sampler.sample(position, &mut |axis| self.value(b, image, EXTENTS[axis]));
+                }
+                let sizes: Vec<_> =
+                    EXTENTS[..axes(image.shape).0].iter().map(|&axis| self.value(b, image, axis)).collect();
+                levels::sample(sampler, position, detail, &sizes, self.value(b, image, ImageValue::Levels))
             }
             (Op::Image(ImageOp::Write, colour), _) => {
                 self.write(image, colour, operands);
@@ -170,8 +181,8 @@ impl Binder<'_> {
     }
 
     /// A descriptor's type in the shader includes its colour.
-    fn descriptor(&mut self, image: Image, usage: ImageUsage, colour: Colour) -> u32 {
-        let wanted = (ImageBinding { argument: image.argument, usage }, colour);
+    fn descriptor(&mut self, image: Image, usage: ImageUsage, levels: Levels, colour: Colour) -> u32 {
+        let wanted = (ImageBinding { argument: image.argument, usage, levels }, colour);
         let index = self.descriptors.iter().position(|&known| known == wanted).unwrap_or_else(|| {
             self.descriptors.push(wanted);
             self.descriptors.len() - 1

@@ -5,12 +5,15 @@ use super::{axes, fetch};
 use crate::abi::{ImageShape, sampler};
 use crate::ir::{Colour, Expr, ImageOp, Input, Op, Ty};
 
+#[derive(Clone, Copy)]
 pub struct Sampler<'b> {
     /// For a literal sampler this is a constant, and all but one way through the code folds away.
     pub bits: Expr<'b>,
     pub descriptor: u32,
     pub colour: Colour,
     pub shape: ImageShape,
+    /// A whole number, if the descriptor has all levels.
+    pub level: Option<Expr<'b>>,
 }
 
 /// Gives the image's size along an axis. Only what is asked for takes room in the parameter block.
@@ -25,7 +28,7 @@ impl<'b> Sampler<'b> {
         // Whole coordinates are defined only for a sampler that is nearest and not normalised.
         let flag = |bit: u32| if whole { b.constant(Ty::Bool, 0) } else { (self.bits & bit).ne(0) };
         let (normalized, linear) = (flag(sampler::NORMALIZED), flag(sampler::FILTER_LINEAR));
-        let always_scaled = !matches!(self.shape, ImageShape::Line | ImageShape::Plane);
+        let always_scaled = self.level.is_some() || !matches!(self.shape, ImageShape::Line | ImageShape::Plane);
         let sizes: Vec<Expr> = match always_scaled || normalized.constant() != Some(0) {
             true => (0..spatial).map(|axis| float(extent(axis))).collect(),
             false => vec![b.float(Ty::F32, 1.0); spatial],
@@ -37,7 +40,7 @@ impl<'b> Sampler<'b> {
                 true => scaled(&texels),
                 false => b.choose(normalized, || scaled(&texels), || texels.clone()),
             };
-            position.extend(layer);
+            position.extend(layer.into_iter().chain(self.level));
             fetch(ImageOp::Sample, self.colour, self.descriptor, &position)
         };
         let given = &position[..spatial];
