@@ -33,7 +33,7 @@ entry_points!(
         host: *mut c_void,
     ) -> Created {
         let context = trusted!(handle::shared::<Context>(context))?;
-        let names = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, external::DESCRIPTOR];
+        let names = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, external::HANDLES[0], external::HANDLES[1]];
         let properties = trusted!(Properties::read(properties, &names, &[external::DEVICES]))?;
         let mut buffer = match trusted!(external::import(&context, &properties, flags, host))? {
             Some(import) => Buffer::import(&import, flags, size as u64)?,

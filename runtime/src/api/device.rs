@@ -229,7 +229,6 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
 
 /// Command buffers, semaphores, and memory that others share.
 fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
-    let caps = device.caps();
     Some(match name {
         CL_DEVICE_SVM_CAPABILITIES => info::ulong(device.svm.capabilities()),
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info::ulong(
@@ -242,12 +241,12 @@ fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info::ulong(super::recording::UPDATABLE_FIELDS),
         CL_DEVICE_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            info::array(caps.shares_semaphores.then_some(CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR).as_slice())
+            info::array(&super::semaphore::handles(device))
         }
-        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => {
-            info::array(caps.imports_memory.then_some(CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR).as_slice())
-        }
-        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => info::array::<u32>(&[]),
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => info::array(&super::external::handles(device)),
+        CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => info::array(
+            device.advertised.has(Name::cl_khr_external_memory_dma_buf).then_some(super::external::DMA_BUF).as_slice(),
+        ),
         _ => return None,
     })
 }

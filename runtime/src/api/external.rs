@@ -6,14 +6,22 @@ use super::prelude::*;
 use super::queue::{Events, enqueue, refuse_failed};
 use crate::command::{Area, Command, External};
 use crate::device::Device;
+use crate::device::advertised::Name;
 use crate::ffi::properties::Properties;
 use crate::memory::Import;
 use crate::object::Context;
 use crate::queue::Queue;
-use crate::vk::Handover;
+use crate::vk::{Handover, MemoryFile};
 
-pub(super) const DESCRIPTOR: u32 = CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR;
+pub(super) const DMA_BUF: u32 = CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR;
+pub(super) const HANDLES: [u32; 2] = [DMA_BUF, CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR];
 pub(super) const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
+
+/// Those of [`HANDLES`] that the device imports.
+pub(super) fn handles(device: &Device) -> Vec<u32> {
+    let names = [Name::cl_khr_external_memory_dma_buf, Name::cl_khr_external_memory_opaque_fd];
+    HANDLES.into_iter().zip(names).filter(|&(_, name)| device.advertised.has(name)).map(|(kind, _)| kind).collect()
+}
 
 /// The import that the properties of a new memory object ask for, if any.
 ///
@@ -25,10 +33,12 @@ pub(super) unsafe fn import(
     flags: cl_mem_flags,
     host: *const c_void,
 ) -> Result<Option<Import>> {
-    let Some(descriptor) = properties.value(DESCRIPTOR) else {
+    let mut given = HANDLES.into_iter().filter_map(|kind| Some((kind, properties.value(kind)? as i32)));
+    let Some((kind, descriptor)) = given.next() else {
         ensure!(properties.list(DEVICES).is_none(), CL_INVALID_PROPERTY, "devices are named, but nothing is imported");
         return Ok(None);
     };
+    ensure!(given.next().is_none(), CL_INVALID_PROPERTY, "there are several handles");
     let uses_host = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
     ensure!(!uses_host, CL_INVALID_VALUE, "imported memory takes no host-pointer flag");
     ensure!(host.is_null(), CL_INVALID_HOST_PTR, "imported memory takes no host pointer");
@@ -38,8 +48,11 @@ pub(super) unsafe fn import(
         (Some(&[device]), _) => unsafe { handle::borrow::<Device>(device as *mut c_void) }?,
         _ => return Err(error!(CL_INVALID_DEVICE, "a descriptor belongs to one device, which must be named")),
     };
-    ensure!(device.caps().imports_memory, CL_INVALID_DEVICE, "the device cannot import memory");
-    Ok(Some(Import { executor: context.executor(device)?, descriptor: descriptor as i32 }))
+    ensure!(handles(device).contains(&kind), CL_INVALID_DEVICE, "the device cannot import this type of handle");
+    Ok(Some(Import {
+        executor: context.executor(device)?,
+        file: MemoryFile { descriptor, is_dma_buf: kind == DMA_BUF },
+    }))
 }
 
 /// # Safety

@@ -138,6 +138,7 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!(clEnqueueWaitSemaphoresKHR),
     named!(clGetSemaphoreInfoKHR),
     named!(clGetSemaphoreHandleForTypeKHR),
+    named!(clReImportSemaphoreSyncFdKHR),
     named!(clEnqueueAcquireExternalMemObjectsKHR),
     named!(clEnqueueReleaseExternalMemObjectsKHR),
     named!(clGetImageRequirementsInfoEXT),

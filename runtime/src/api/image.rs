@@ -37,7 +37,7 @@ unsafe fn create(
         let context = handle::owned::<Context>(context)?;
         (
             context,
-            Properties::read(properties, &[external::DESCRIPTOR], &[external::DEVICES]),
+            Properties::read(properties, &external::HANDLES, &[external::DEVICES]),
             format.as_ref(),
             description.as_ref(),
         )
@@ -109,7 +109,7 @@ pub(super) fn query_memory(image: &Image, name: cl_mem_info) -> Result<info::Inf
         CL_MEM_CONTEXT => info::object(Some(&*image.context)),
         CL_MEM_ASSOCIATED_MEMOBJECT => match &image.parent {
             Some(MemoryObject::Image(parent)) => info::object(Some(&**parent)),
-            _ => info::object(image.buffer.as_deref()),
+            _ => info::object(image.given_buffer()),
         },
         CL_MEM_OFFSET => info::size(0),
         CL_MEM_USES_SVM_POINTER => info::boolean(image.buffer.as_ref().is_some_and(|buffer| buffer.uses_svm)),
@@ -214,7 +214,7 @@ entry_points!(
             CL_IMAGE_HEIGHT => info::size(image.geometry.height().into()),
             CL_IMAGE_DEPTH => info::size(image.geometry.depth().into()),
             CL_IMAGE_ARRAY_SIZE => info::size(image.geometry.layers().into()),
-            CL_IMAGE_BUFFER => info::object(image.buffer.as_deref()),
+            CL_IMAGE_BUFFER => info::object(image.given_buffer()),
             CL_IMAGE_NUM_MIP_LEVELS => info::uint(image.geometry.given_levels),
             CL_IMAGE_NUM_SAMPLES => info::uint(0),
             #[cfg(windows)]

@@ -75,7 +75,7 @@ entry_points!(
     ) -> Status {
         let context = trusted!(handle::borrow::<Context>(context))?;
         context.check_image_support()?;
-        trusted!(Properties::read(properties, &[external::DESCRIPTOR], &[external::DEVICES]))?;
+        trusted!(Properties::read(properties, &external::HANDLES, &[external::DEVICES]))?;
         check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         let format = trusted!(format.as_ref())
             .map(|given| Format::new(given.image_channel_order, given.image_channel_data_type));

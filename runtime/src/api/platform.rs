@@ -4,8 +4,7 @@ use clinker_frontend::Version;
 
 use super::icd;
 use super::prelude::*;
-use crate::device::Platform;
-use crate::vk::Capabilities;
+use crate::device::{Device, Platform};
 
 pub(super) const NAME: &str = "Clinker";
 
@@ -27,8 +26,9 @@ pub(super) unsafe fn or_default(platform: cl_platform_id) -> Result<&'static Pla
 }
 
 fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
-    let if_all = |has: fn(&Capabilities) -> bool, kind: u32| {
-        info::array(platform.devices().iter().all(|device| has(device.caps())).then_some(kind).as_slice())
+    let of_all = |handles: fn(&Device) -> Vec<u32>| {
+        let common = |ours: Vec<u32>, theirs: Vec<u32>| ours.into_iter().filter(|kind| theirs.contains(kind)).collect();
+        info::array(&platform.devices().iter().map(handles).reduce(common).unwrap_or_default())
     };
     Ok(match name {
         // Whatever its devices have. Applications skip a platform with the embedded profile.
@@ -42,11 +42,9 @@ fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
         CL_PLATFORM_ICD_SUFFIX_KHR => info::string("CLINKER"),
         CL_PLATFORM_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
         CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            if_all(|caps| caps.shares_semaphores, CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR)
+            of_all(super::semaphore::handles)
         }
-        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => {
-            if_all(|caps| caps.imports_memory, CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR)
-        }
+        CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => of_all(super::external::handles),
         _ => return Err(info::unknown(name)),
     })
 }

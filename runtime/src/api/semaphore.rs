@@ -9,16 +9,24 @@ use crate::command::{Command, External};
 use crate::device::Device;
 use crate::ffi::properties::Properties;
 use crate::object::Context;
+use crate::os::SyncFile;
 use crate::queue::{Event, Queue, Semaphore};
 use crate::vk::SharedSemaphore;
 
 const TYPE: u32 = CL_SEMAPHORE_TYPE_KHR;
 const DEVICES: u32 = CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR;
 const EXPORTS: u32 = CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR as u32;
-const DESCRIPTOR: u32 = CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR;
+const OPAQUE: u32 = CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR;
+const SYNC_FILE: u32 = CL_SEMAPHORE_HANDLE_SYNC_FD_KHR;
+
+/// The types of handle that the device imports and exports.
+pub(super) fn handles(device: &Device) -> Vec<u32> {
+    let all = [(OPAQUE, device.caps().shares_semaphores), (SYNC_FILE, device.caps().has_sync_files)];
+    all.into_iter().filter(|&(_, has)| has).map(|(kind, _)| kind).collect()
+}
 
 /// # Safety
-/// The devices in `properties` are as for [`handle::borrow`].
+/// The devices in `properties` are as for [`handle::borrow`], and a descriptor there is given away.
 unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<Semaphore>> {
     let kind = properties.value(TYPE).ok_or_else(|| error!(CL_INVALID_VALUE, "the semaphore's type is not given"))?;
     ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR), CL_INVALID_PROPERTY, "the semaphore's type is unknown");
@@ -30,18 +38,30 @@ unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<S
         (Some(_), _) => return Err(error!(CL_INVALID_DEVICE, "a semaphore has one device")),
     };
     let executor = context.executor(device)?;
-    let (exports, imported) = (properties.list(EXPORTS).unwrap_or_default(), properties.value(DESCRIPTOR));
-    let (exportable, shares) = (!exports.is_empty(), device.caps().shares_semaphores);
-    ensure!(!exportable || imported.is_none(), CL_INVALID_OPERATION, "an imported semaphore cannot be exported");
+    let (exports, handles) = (properties.list(EXPORTS).unwrap_or_default(), handles(device));
+    let imports: Vec<_> =
+        [OPAQUE, SYNC_FILE].into_iter().filter_map(|kind| Some((kind, properties.value(kind)? as i32))).collect();
+    ensure!(exports.is_empty() || imports.is_empty(), CL_INVALID_OPERATION, "an imported semaphore cannot be exported");
     ensure!(exports.len() <= 1, CL_INVALID_VALUE, "a semaphore has one type of handle");
-    let known = exports.iter().all(|&kind| shares && kind == u64::from(DESCRIPTOR));
-    ensure!(known, CL_INVALID_PROPERTY, "the device cannot export this type of handle");
-    ensure!(shares || imported.is_none(), CL_INVALID_DEVICE, "the device cannot import semaphores");
-    let shared = (exportable || imported.is_some())
-        .then(|| SharedSemaphore::new(executor.stream.gpu, imported.map(|descriptor| descriptor as i32)))
+    ensure!(imports.len() <= 1, CL_INVALID_PROPERTY, "there are several handles");
+    let exported_as = handles.iter().copied().find(|&kind| exports.contains(&kind.into()));
+    ensure!(
+        exports.is_empty() || exported_as.is_some(),
+        CL_INVALID_PROPERTY,
+        "the device cannot export this type of handle"
+    );
+    let known = imports.iter().all(|(kind, _)| handles.contains(kind));
+    ensure!(known, CL_INVALID_DEVICE, "the device cannot import this type of handle");
+    let opaque = properties.value(OPAQUE).map(|descriptor| descriptor as i32);
+    let shared = (exported_as == Some(OPAQUE) || opaque.is_some())
+        .then(|| SharedSemaphore::new(executor.stream.gpu, opaque))
         .transpose()
         .map_err(|why| error!(CL_INVALID_PROPERTY, format!("the driver refuses the semaphore: {why}")))?;
-    Ok(Semaphore::new(executor, properties.into_words(), shared, exportable))
+    // SAFETY: by this function's contract.
+    let file = properties.value(SYNC_FILE).map(|descriptor| unsafe { SyncFile::adopt(descriptor as i32) });
+    let file =
+        file.map(|file| file.ok_or_else(|| error!(CL_INVALID_PROPERTY, "the descriptor is not open"))).transpose()?;
+    Ok(Semaphore::new(executor, properties.into_words(), shared, exported_as, file))
 }
 
 /// Checks a signal or a wait, and gives its semaphores and its command.
@@ -68,7 +88,7 @@ unsafe fn prepare<'a>(
 entry_points!(
     fn clCreateSemaphoreWithPropertiesKHR(context: cl_context, list: *const cl_properties) -> Created {
         let context = trusted!(handle::shared::<Context>(context))?;
-        trusted!(create(&context, Properties::read(list, &[TYPE, DESCRIPTOR], &[DEVICES, EXPORTS])?))
+        trusted!(create(&context, Properties::read(list, &[TYPE, OPAQUE, SYNC_FILE], &[DEVICES, EXPORTS])?))
             .map(handle::publish)
     }
 
@@ -127,10 +147,10 @@ entry_points!(
             CL_SEMAPHORE_REFERENCE_COUNT_KHR => info::uint(semaphore.header.reference_count()),
             CL_SEMAPHORE_PROPERTIES_KHR => info::array(&semaphore.properties),
             CL_SEMAPHORE_PAYLOAD_KHR => info::ulong(semaphore.is_signalled().into()),
-            CL_SEMAPHORE_EXPORTABLE_KHR => info::boolean(semaphore.exportable),
+            CL_SEMAPHORE_EXPORTABLE_KHR => info::boolean(semaphore.exported_as.is_some()),
             TYPE => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
             DEVICES => info::object(Some(semaphore.executor.device)),
-            EXPORTS => info::array(semaphore.exportable.then_some(DESCRIPTOR).as_slice()),
+            EXPORTS => info::array(semaphore.exported_as.as_slice()),
             _ => return Err(info::unknown(name)),
         };
         trusted!(answer.write(capacity, value, size))
@@ -147,10 +167,22 @@ entry_points!(
         let (semaphore, device) =
             (trusted!(handle::borrow::<Semaphore>(semaphore))?, trusted!(handle::borrow::<Device>(device))?);
         ensure!(device == semaphore.executor.device, CL_INVALID_DEVICE, "the semaphore is of another device");
-        let shared = semaphore.shared.as_ref().filter(|_| semaphore.exportable && kind == DESCRIPTOR);
-        let shared = shared.ok_or_else(|| error!(CL_INVALID_VALUE, "the semaphore was not made for this export"))?;
+        ensure!(semaphore.exported_as == Some(kind), CL_INVALID_VALUE, "the semaphore was not made for this export");
         // Each export opens a descriptor, so there is none that the application would not receive.
         let received = !value.is_null() && capacity >= size_of::<i32>();
-        trusted!(info::int(if received { shared.export()? } else { -1 }).write(capacity, value, size))
+        trusted!(info::int(if received { semaphore.export()? } else { -1 }).write(capacity, value, size))
+    }
+
+    fn clReImportSemaphoreSyncFdKHR(
+        semaphore: cl_semaphore_khr,
+        list: *const cl_properties,
+        descriptor: i32,
+    ) -> Status {
+        let semaphore = trusted!(handle::borrow::<Semaphore>(semaphore))?;
+        ensure!(semaphore.takes_sync_files, CL_INVALID_SEMAPHORE_KHR, "the semaphore was not made from a sync file");
+        trusted!(lists::properties(list, &[], CL_INVALID_VALUE))?;
+        let file = trusted!(SyncFile::adopt(descriptor));
+        semaphore.import_again(file.ok_or_else(|| error!(CL_INVALID_VALUE, "the descriptor is not open"))?);
+        Ok(())
     }
 );

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::memory::{Intent, MemoryObject};
 use crate::object::Executor;
-use crate::stream::{Place, Recorder, Stage, Use};
+use crate::stream::{Place, Recorder, Stage, Stream, Use};
 use crate::sync::Wait;
 use crate::vk::{Handover, SharedSemaphore};
 
@@ -19,6 +19,18 @@ pub enum SemaphoreOperation {
 pub enum External {
     Semaphores { all: Vec<Arc<SharedSemaphore>>, operation: SemaphoreOperation },
     Memory { objects: Vec<MemoryObject>, areas: Vec<super::Area>, handover: Handover },
+}
+
+/// A sync file that is signalled once the stream's commands so far have run. The device can export those.
+pub fn sync_file_after(stream: &'static Stream) -> Result<i32> {
+    let semaphore = Arc::new(SharedSemaphore::for_sync_file(stream.gpu)?);
+    let mut recorder = stream.record()?;
+    recorder.prepare(Stage::Transfer, &[], 0).signal(&semaphore);
+    recorder.keep(semaphore.clone());
+    stream.watch(recorder.end());
+    // Only a signal that has been submitted can be exported.
+    ensure!(!stream.all.is_lost(), CL_OUT_OF_RESOURCES, "the device is lost");
+    Ok(semaphore.export()?)
 }
 
 impl External {

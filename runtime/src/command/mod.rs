@@ -18,7 +18,7 @@ mod shared;
 use std::sync::Arc;
 
 pub use area::Area;
-pub use external::{External, SemaphoreOperation};
+pub use external::{External, SemaphoreOperation, sync_file_after};
 use fill::Fill;
 use host_copy::{HostCopy, Purpose};
 use image::{ImageCopy, ImageFill};

@@ -90,10 +90,14 @@ table! {
     Api(cl_khr_d3d10_sharing, Nothing),
     Api(cl_khr_device_uuid, Nothing),
     Api(cl_khr_extended_versioning, Nothing),
-    Api(cl_khr_external_memory, Device(|_, caps| caps.imports_memory)).version(make_version(1, 0, 1)),
-    Api(cl_khr_external_memory_opaque_fd, All(&[cl_khr_external_memory])),
-    Api(cl_khr_external_semaphore, Device(|_, caps| caps.shares_semaphores)).version(make_version(1, 0, 1)),
-    Api(cl_khr_external_semaphore_opaque_fd, All(&[cl_khr_external_semaphore])),
+    Api(cl_khr_external_memory, Device(|_, caps| caps.imports_memory || caps.imports_dma_bufs))
+        .version(make_version(1, 0, 1)),
+    Api(cl_khr_external_memory_dma_buf, Device(|_, caps| caps.imports_dma_bufs)),
+    Api(cl_khr_external_memory_opaque_fd, Device(|_, caps| caps.imports_memory)),
+    Api(cl_khr_external_semaphore, Device(|_, caps| caps.shares_semaphores || caps.has_sync_files))
+        .version(make_version(1, 0, 1)),
+    Api(cl_khr_external_semaphore_opaque_fd, Device(|_, caps| caps.shares_semaphores)),
+    Api(cl_khr_external_semaphore_sync_fd, Device(|_, caps| caps.has_sync_files)),
     Api(cl_khr_gl_sharing, Nothing),
     Api(cl_khr_il_program, Nothing),
     Api(cl_khr_pci_bus_info, Device(|_, caps| caps.pci_address.is_some())),

@@ -86,10 +86,10 @@ impl Shadow {
     }
 }
 
-/// Memory that another program has exported as an opaque file descriptor.
+/// Memory that another program has exported as a file descriptor.
 pub struct Import {
     pub executor: Executor,
-    pub descriptor: i32,
+    pub file: crate::vk::MemoryFile,
 }
 
 impl Import {

@@ -65,8 +65,8 @@ impl Storage {
         Self { len, copies, stale: None, shadow: Shadow::new(), is_lent: AtomicBool::new(false), _block: block }
     }
 
-    pub(super) fn import(&self, Import { executor, descriptor }: &Import) -> Result<()> {
-        let import = || Memory::import_descriptor(executor.stream.gpu, *descriptor, self.len).map(Arc::new);
+    pub(super) fn import(&self, Import { executor, file }: &Import) -> Result<()> {
+        let import = || Memory::import_descriptor(executor.stream.gpu, *file, self.len).map(Arc::new);
         self.copies[executor.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 

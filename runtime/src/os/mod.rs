@@ -7,8 +7,19 @@ mod protection;
 pub mod reservation;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
+mod sync_file;
 
 pub use host::{HostBlock, HostSpan, OutOfMemory};
+pub use sync_file::SyncFile;
+
+/// The size of a dma-buf, which only its end tells. `None` if the descriptor is not open, or has no end.
+pub fn file_len(descriptor: i32) -> Option<u64> {
+    cfg_select! {
+        // SAFETY: any number may be given, and a dma-buf's position means nothing.
+        unix => unsafe { libc::lseek(descriptor, 0, libc::SEEK_END) }.try_into().ok(),
+        _ => Some(descriptor).and(None),
+    }
+}
 
 #[cfg(unix)]
 pub fn effective_user() -> u32 {

@@ -276,13 +276,16 @@ impl Event {
         self.status()
     }
 
-    /// Returns the final status.
-    pub fn wait(&self) -> cl_int {
+    /// Returns as [`Self::in_flight`] does once the command is no longer held.
+    pub(super) fn wait_until_issued(&self) -> Option<(&'static Stream, u64)> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.ticket.is_none() && self.status() > CL_COMPLETE);
-        let pending = self.pending(&state);
-        drop(state);
-        match pending.map(|(stream, ticket)| stream.wait(ticket)) {
+        self.pending(&state)
+    }
+
+    /// Returns the final status.
+    pub fn wait(&self) -> cl_int {
+        match self.wait_until_issued().map(|(stream, ticket)| stream.wait(ticket)) {
             Some(Err(error)) if self.status() > CL_COMPLETE => ClError::from(error).code,
             _ => self.status(),
         }

@@ -50,6 +50,8 @@ pub struct Capabilities {
     /// Through opaque file descriptors.
     pub imports_memory: bool,
     pub shares_semaphores: bool,
+    pub imports_dma_bufs: bool,
+    pub has_sync_files: bool,
     pub local_memory_bytes: u32,
     pub max_group_items: u32,
     /// The same, for a kernel that has a barrier.
@@ -160,6 +162,8 @@ impl Capabilities {
                 .then_some(properties.placed.min_placed_memory_map_alignment),
             imports_memory: features.has(Feature::MemoryDescriptors),
             shares_semaphores: features.has(Feature::SemaphoreDescriptors),
+            imports_dma_bufs: features.has(Feature::DmaBufs),
+            has_sync_files: features.has(Feature::SyncFiles),
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
             max_group_items,
             max_barrier_items: match target.quirks.has(Quirk::LargeBarrierGroups) {

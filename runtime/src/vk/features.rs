@@ -242,6 +242,22 @@ table! {
             khr::get_memory_requirements2::NAME,
         ])
         .test(super::external::imports_memory),
+    DmaBufs: masked_as("external_descriptors")
+        .extensions(&[
+            ext::external_memory_dma_buf::NAME,
+            khr::external_memory_fd::NAME,
+            khr::external_memory::NAME,
+            khr::dedicated_allocation::NAME,
+            khr::get_memory_requirements2::NAME,
+        ])
+        .test(super::external::imports_dma_bufs),
+    ForeignQueues: OPTIONAL.needs(&[DmaBufs]).extensions(&[ext::queue_family_foreign::NAME]),
+    // The host waits for them, and needs nothing of the device.
+    SyncFiles: masked_as("external_descriptors").test(|_, _| cfg!(target_os = "linux")),
+    SyncFileExport: OPTIONAL
+        .needs(&[SyncFiles])
+        .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])
+        .test(super::external::exports_sync_files),
     SemaphoreDescriptors: masked_as("external_descriptors")
         .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])
         .test(super::external::shares_semaphores),

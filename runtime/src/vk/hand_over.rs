@@ -3,7 +3,7 @@
 use ash::vk;
 
 use super::texture::EVERYTHING;
-use super::{Encoder, Memory, Stages, Texture};
+use super::{Encoder, Feature, Memory, Stages, Texture};
 
 /// Which way memory changes hands with another API or program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +15,10 @@ pub enum Handover {
 
 impl Encoder {
     pub fn hand_over_memory(&mut self, memory: &Memory, handover: Handover) {
-        let ([from, to], (_, reads, writes)) = (self.families(handover), Stages::DEVICE.flags());
+        // A dma-buf's other user may be any device, such as a camera.
+        let is_foreign = memory.is_dma_buf && self.gpu.caps.features.has(Feature::ForeignQueues);
+        let theirs = if is_foreign { vk::QUEUE_FAMILY_FOREIGN_EXT } else { vk::QUEUE_FAMILY_EXTERNAL };
+        let ([from, to], (_, reads, writes)) = (self.families(theirs, handover), Stages::DEVICE.flags());
         let barrier = vk::BufferMemoryBarrier::default()
             .src_access_mask(writes)
             .dst_access_mask(reads | writes)
@@ -28,7 +31,8 @@ impl Encoder {
 
     /// Both programs keep the image in the general layout.
     pub fn hand_over_texture(&mut self, texture: &Texture, handover: Handover) {
-        let ([from, to], (_, reads, writes)) = (self.families(handover), Stages::DEVICE.flags());
+        let ([from, to], (_, reads, writes)) =
+            (self.families(vk::QUEUE_FAMILY_EXTERNAL, handover), Stages::DEVICE.flags());
         let barrier = vk::ImageMemoryBarrier::default()
             .src_access_mask(writes)
             .dst_access_mask(reads | writes)
@@ -41,13 +45,9 @@ impl Encoder {
         self.hand_over(&[], &[barrier]);
     }
 
-    fn families(&self, handover: Handover) -> [u32; 2] {
+    fn families(&self, theirs: u32, handover: Handover) -> [u32; 2] {
         let ours = self.gpu.caps.queue_family;
-        if handover == Handover::Acquire {
-            [vk::QUEUE_FAMILY_EXTERNAL, ours]
-        } else {
-            [ours, vk::QUEUE_FAMILY_EXTERNAL]
-        }
+        if handover == Handover::Acquire { [theirs, ours] } else { [ours, theirs] }
     }
 
     fn hand_over(&mut self, buffers: &[vk::BufferMemoryBarrier<'_>], images: &[vk::ImageMemoryBarrier<'_>]) {

@@ -29,7 +29,7 @@ use ash::vk;
 pub use caps::{Capabilities, DeviceKind};
 pub use descriptors::{Addressing, DescriptorKind, DescriptorLayout, Descriptors, Sampling};
 pub use encoder::{CopyRegion, Encoder, Stages};
-pub use external::SharedSemaphore;
+pub use external::{MemoryFile, SharedSemaphore};
 pub use features::Feature;
 pub use format::{Abilities, Encoding, ImageCapabilities, TexelFormat};
 pub use gpu::Gpu;

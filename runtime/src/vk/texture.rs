@@ -8,7 +8,7 @@ use ash::vk;
 use clinker_translator::abi::{ImageShape, Levels};
 
 use super::memory::{self, Backing, Tenant};
-use super::{Encoding, Error, Feature, Gpu, Memory, Result, TexelFormat};
+use super::{Encoding, Error, Feature, Gpu, Memory, MemoryFile, Result, TexelFormat};
 use crate::ranges::Span;
 
 /// A box of texels. The layers of an array lie along the first axis that its shape leaves free.
@@ -161,7 +161,8 @@ impl Texture {
         let mut this = Self { gpu, image, shape, format, size, levels, address, backing: Backing::None };
         this.backing = match descriptor {
             Some(descriptor) => {
-                memory::import_descriptor(gpu, descriptor, vk::MemoryDedicatedAllocateInfo::default().image(image))?
+                let file = MemoryFile { descriptor, is_dma_buf: false };
+                memory::import_descriptor(gpu, file, vk::MemoryDedicatedAllocateInfo::default().image(image))?
             }
             None => {
                 // SAFETY: the image is live.

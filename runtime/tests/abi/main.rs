@@ -32,6 +32,8 @@ mod streams;
 mod sub_devices;
 mod submission;
 mod svm;
+#[cfg(target_os = "linux")]
+mod sync_files;
 mod system_svm;
 mod targets;
 mod transfers;

@@ -20,7 +20,7 @@ pub fn wait(queue: cl_command_queue, semaphore: *mut c_void) -> cl_int {
     extension!(clEnqueueWaitSemaphoresKHR(queue, 1, &semaphore, NONE, 0, NONE, NONE))
 }
 
-fn is_signalled(semaphore: *mut c_void) -> bool {
+pub fn is_signalled(semaphore: *mut c_void) -> bool {
     let name = CL_SEMAPHORE_PAYLOAD_KHR;
     answer(|capacity, value, size| extension!(clGetSemaphoreInfoKHR(semaphore, name, capacity, value, size))).unwrap()
         != [0; 8]

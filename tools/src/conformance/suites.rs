@@ -75,6 +75,7 @@ pub const SUITES: &[Suite] = &[
     quick("cl_ext_cxx_for_opencl"),
     quick("cl_khr_command_buffer"),
     plain("cl_khr_external_memory_dma_buf"),
+    plain("cl_khr_external_semaphore"),
     quick("cl_khr_kernel_clock"),
     quick("cl_khr_mutable_dispatch"),
     plain("cl_khr_semaphore"),

@@ -1,6 +1,6 @@
 //! Images.
 //!
-//! An image's texels live in a texture, unless it was made from a buffer. Then the buffer holds them, and commands work
+//! An image's texels live in a texture, unless it was made from a buffer or a dma-buf. Then a buffer holds them, and commands work
 //! on its bytes. Kernels reach a 1D image buffer as a texel buffer, and any other through a texture that mirrors the
 //! buffer during each launch.
 
@@ -143,16 +143,22 @@ impl Image {
             None => request.flags,
         };
         memory_object::check_host_pointer(request.flags, host.is_some())?;
-        let is_alone = host.is_none() && !matches!(request.parent, Some(MemoryObject::Buffer(_)));
+        let dma_buf = request.import.as_ref().filter(|import| import.file.is_dma_buf);
+        let is_alone = host.is_none() && dma_buf.is_none() && !matches!(request.parent, Some(MemoryObject::Buffer(_)));
         ensure!(
             is_alone || geometry.levels() == 1,
             CL_INVALID_IMAGE_DESCRIPTOR,
-            "a mipmap takes no host pointer or buffer"
+            "a mipmap takes no host pointer, buffer or dma-buf"
         );
         let capable = context.devices.iter().filter(|device| device.images().is_some());
         let verdicts = capable.map(|&device| check_device(device, &format, &geometry, flags).map(|()| device));
         let home =
             verdicts.reduce(Result::or).ok_or_else(|| error!(CL_INVALID_OPERATION, "no device has images"))??;
+
+        if let Some(import) = &request.import {
+            ensure!(request.parent.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image has no memory object");
+            check_device(import.executor.device, &format, &geometry, flags)?;
+        }
 
         context.make_room();
         let fresh = || Arc::new(Textures::new(&context, geometry, format.texel));
@@ -166,17 +172,22 @@ impl Image {
             }
             None => {
                 ensure!(geometry.shape != ImageShape::Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "the image needs a buffer");
-                (request.complete_pitches(host.is_some())?, None, fresh(), None)
+                match dma_buf {
+                    Some(import) => {
+                        let pitches = geometry.buffer_pitches(request.pitches)?;
+                        (pitches, Some(Arc::new(Buffer::import(import, flags, geometry.len(pitches))?)), fresh(), None)
+                    }
+                    None => (request.complete_pitches(host.is_some())?, None, fresh(), None),
+                }
             }
         };
         let host_layout = geometry.layout(geometry.whole(), pitches);
         let host = host.map(|span_of| span_of(host_layout.span().end));
-        if let Some(import) = &request.import {
-            ensure!(request.parent.is_none(), CL_INVALID_IMAGE_DESCRIPTOR, "an imported image has no memory object");
-            check_device(import.executor.device, &format, &geometry, flags).and_then(|()| textures.import(import))?;
+        if let Some(import) = request.import.as_ref().filter(|_| buffer.is_none()) {
+            textures.import(import)?;
         }
         // With several devices and no contents, the first command decides where memory is needed.
-        if request.parent.is_none() && (host.is_some() || context.devices.len() == 1) {
+        if request.parent.is_none() && buffer.is_none() && (host.is_some() || context.devices.len() == 1) {
             let executor = context.executor(home)?;
             let place = Place::Texels(textures.texture(&executor)?, geometry.whole());
             if let Some(host) = host {
@@ -211,6 +222,14 @@ impl Image {
     pub fn note_release(&self) {
         if !matches!(self.parent, Some(MemoryObject::Image(_))) {
             self.textures.note_release(&self.context);
+        }
+    }
+
+    /// The buffer that the application gave. The one over a dma-buf is our own.
+    pub fn given_buffer(&self) -> Option<&Buffer> {
+        match self.parent.as_ref()? {
+            MemoryObject::Buffer(buffer) => Some(buffer),
+            MemoryObject::Image(image) => image.given_buffer(),
         }
     }
 

@@ -22,7 +22,7 @@ pub use types::Unified;
 use whole::{Claim, Whole};
 
 use super::external::MEMORY_FD;
-use super::{Error, Gpu, Result};
+use super::{Error, Gpu, MemoryFile, Result};
 use crate::os::HostSpan;
 use crate::os::reservation::Reservation;
 use crate::ranges::Span;
@@ -79,6 +79,7 @@ pub struct Memory {
     needs_flushes: bool,
     /// Whether the queue that only copies may use it.
     pub suits_copy_queue: bool,
+    pub(super) is_dma_buf: bool,
     /// Host pages at the device address, for shared virtual memory that the host cannot reach.
     shadow: Option<Reservation>,
     backing: Backing,
@@ -172,11 +173,11 @@ impl Memory {
         this.bind(Backing::Own(whole)).ok()
     }
 
-    /// Memory that another program has exported. The driver owns `descriptor` if this succeeds.
-    pub fn import_descriptor(gpu: &'static Gpu, descriptor: i32, len: u64) -> Result<Self> {
-        let this = Self::unbound(gpu, len, len, Some(MEMORY_FD))?;
-        let backing =
-            import_descriptor(gpu, descriptor, vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer))?;
+    /// Memory that another program has exported. The driver owns the descriptor if this succeeds.
+    pub fn import_descriptor(gpu: &'static Gpu, file: MemoryFile, len: u64) -> Result<Self> {
+        let mut this = Self::unbound(gpu, len, len, Some(file.kind()))?;
+        this.is_dma_buf = file.is_dma_buf;
+        let backing = import_descriptor(gpu, file, vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer))?;
         this.bind(backing)
     }
 
@@ -205,6 +206,7 @@ impl Memory {
             host: None,
             needs_flushes: false,
             suits_copy_queue: handles.is_none(),
+            is_dma_buf: false,
             shadow: None,
             backing: Backing::None,
             reusable_as: None,
@@ -281,7 +283,7 @@ fn allocate(gpu: &'static Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memo
 /// gets that asks for no more than the object needs; `docs/sharing.md` says so to its author.
 pub(super) fn import_descriptor(
     gpu: &'static Gpu,
-    descriptor: i32,
+    file: MemoryFile,
     owner: vk::MemoryDedicatedAllocateInfo<'_>,
 ) -> Result<Backing> {
     let mut dedication = vk::MemoryDedicatedRequirements::default();
@@ -296,11 +298,12 @@ pub(super) fn import_descriptor(
         }
     }
     let needs = all.memory_requirements;
-    let mut types: Vec<_> = gpu.caps.memory_types.among(needs.memory_type_bits, Flags::empty()).collect();
+    let mut types: Vec<_> =
+        gpu.caps.memory_types.among(needs.memory_type_bits & file.memory_types(gpu)?, Flags::empty()).collect();
     types.sort_by_key(|kind| !kind.flags.contains(Flags::DEVICE_LOCAL));
     let attempt = |memory_type| {
         let (mut import, mut owner) =
-            (vk::ImportMemoryFdInfoKHR::default().handle_type(MEMORY_FD).fd(descriptor), owner);
+            (vk::ImportMemoryFdInfoKHR::default().handle_type(file.kind()).fd(file.descriptor), owner);
         let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
         let info =
             if dedication.requires_dedicated_allocation == vk::FALSE { info } else { info.push_next(&mut owner) };

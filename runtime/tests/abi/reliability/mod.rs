@@ -1,6 +1,7 @@
 //! What a driver must survive in other people's processes. `CLINKER_TEST_FULL=1` selects the long forms.
 
 mod disk;
+mod dma_bufs;
 mod drivers;
 mod faults;
 mod footprint;

@@ -49,7 +49,7 @@ void (*_Atomic previewer)(const char *, const uint64_t *);
     X(vkEnumerateDeviceExtensionProperties) X(vkEnumerateInstanceVersion) X(vkFlushMappedMemoryRanges) \
     X(vkGetBufferMemoryRequirements) X(vkGetImageMemoryRequirements) X(vkGetImageMemoryRequirements2) \
     X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceMemoryProperties) \
-    X(vkGetPhysicalDeviceProperties2) X(vkInvalidateMappedMemoryRanges)
+    X(vkGetPhysicalDeviceExternalBufferProperties) X(vkGetPhysicalDeviceProperties2) X(vkInvalidateMappedMemoryRanges)
 
 // A device and its queues start with the same word, the loader's table.
 static _Atomic uint64_t lost_device, reset_device;
@@ -90,6 +90,8 @@ OBJECTS(WRAP_OBJECT)
 OTHER_ALLOCATIONS(WRAP_ALLOCATION)
 WAITS(WRAP_WAIT)
 WATCHED(WRAP_WATCHED)
+// Only a test that stands in for dma-bufs gets here, and its watcher gives the answer.
+WRAP(vkGetMemoryFdProperties, PASS; return 0;)
 
 // `VkSubmitInfo`.
 struct Submission {
@@ -136,6 +138,7 @@ static void *wrap(const char *name, void *real) {
 #define MATCH(wrapper) if (real && names(name, #wrapper)) { real_##wrapper = real; return wrapper; }
 #define MATCH_BOTH(create, destroy) MATCH(create) MATCH(destroy)
     OBJECTS(MATCH_BOTH) OTHER_ALLOCATIONS(MATCH) WAITS(MATCH) WATCHED(MATCH) MATCH(vkQueueSubmit)
+    MATCH(vkGetMemoryFdProperties)
     return real;
 }
 
