@@ -35,6 +35,12 @@ CASES = {
         "C c = C(a[1]) + C(a[2]); B *b = &c; b->y++; a[0] = static_cast<C *>(b)->x + c.twice();",
         45,
     ),
+    "virtual bases": (
+        """struct Base { long n = 1; }; struct Left : virtual Base { long l = 20; }; struct Right : virtual Base { long r = 300; };
+        struct Both : Left, Right {} both; long bump(Right &right) { return ++right.n + right.r; }""",
+        "Both own; Right alone; a[0] = bump(both) + bump(own) + bump(alone) + static_cast<Left &>(both).n + own.l;",
+        928,
+    ),
     "destructors": (
         "struct Mark { global long *to; int n; ~Mark() { *to = *to * 10 + n; } };",
         "Mark m[2] = {{a, 1}, {a, 2}}; for (int i = 3;; i++) { Mark n{a, i}; if (i == a[4]) break; }",

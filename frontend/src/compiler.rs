@@ -23,7 +23,7 @@ const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -emit-llvm -o - -H -sys-head
     -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
 
 const C_ARGUMENTS: &[&str] = &["-x", "cl", "-fgnu89-inline"];
-const CXX_ARGUMENTS: &[&str] = &["-x", "clcpp"];
+const CXX_ARGUMENTS: &[&str] = &["-x", "clcpp", "-fno-rtti"];
 
 /// C++ for OpenCL leaves them optional, and clang does not say which object each is for.
 const DESTRUCTOR_NOTE: &str = "note: the destructors of program-scope and static objects are never run\n";

@@ -199,3 +199,15 @@ fn a_broken_clang_is_a_failure() {
         assert!(error.to_string().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn cxx_converts_with_its_constructors() {
+    let source = "struct S { int x[4]; S(int n) : x{n} {} ~S() {} }; struct Plain { int x[4]; };
+        S make(int n) { return S(n); }
+        int first(Plain p) { return p.x[0]; }
+        S late = make(1); __attribute__((init_priority(101))) S early(2); const int &temporary = late.x[0] + 1;
+        kernel void k(global int *out, Plain p) { static S once = make(*out); *out = [&] { return once.x[0] + first(p); }(); }";
+    let text = validated(&compile(source, "-cl-std=CLC++2021"));
+    assert_eq!(text.lines().filter(|line| line.ends_with(" Initializer")).count(), 2, "{text}");
+    assert!(!text.contains("__cxa_"), "{text}");
+}

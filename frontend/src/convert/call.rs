@@ -1,6 +1,6 @@
 //! Calls, and the few callees that become instructions or vanish.
 
-use spirv::{Decoration, Op, OpenclStd100Op};
+use spirv::{Decoration, Op, OpenclStd100Op, StorageClass};
 
 use super::cursor::Cursor;
 use super::statics::AT_EXIT;
@@ -98,7 +98,11 @@ impl<'a> Converter<'a> {
         let parameter = self.parse_parameter(at)?;
         let value = self.parse_value(at, parameter.ty)?.id;
         Ok(match (parameter.by_value, parameter.alignment) {
-            (Some(typed), _) if self.text.is_cxx => self.temporary(Op::GenericCastToPtr, typed, &[value]),
+            (Some(typed), _) if self.text.is_cxx => {
+                let untyped = self.out.ty(Type::Pointer(StorageClass::Function));
+                let private = self.temporary(Op::GenericCastToPtr, untyped, &[value]);
+                self.temporary(Op::Bitcast, typed, &[private])
+            }
             (Some(typed), _) => self.temporary(Op::Bitcast, typed, &[value]),
             // `memcpy` and `memset` know their alignments only from the call.
             (None, Some(alignment)) => {

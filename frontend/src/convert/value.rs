@@ -198,6 +198,9 @@ impl<'a> Converter<'a> {
         let name = at.word();
         let in_bounds = at.eat_word("inbounds");
         at.skip_words(&["nusw", "nuw", "nsw"]);
+        if at.eat_word("inrange") {
+            at.skip_parentheses();
+        }
         at.expect("(")?;
         let (op, ty, operands) = match name {
             "getelementptr" => self.parse_address(at, in_bounds)?,
