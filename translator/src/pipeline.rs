@@ -148,7 +148,7 @@ impl<'a> Kernel<'a> {
     }
 
     fn mark_read_only(&mut self) {
-        self.effects = Effects::of(&self.func, self.job.kernel.arguments.len(), &self.images);
+        self.effects = Effects::of(&self.func, self.job.kernel, &self.images);
         mark_read_only::run(&mut self.func, self.job, &self.effects);
     }
 
@@ -210,6 +210,7 @@ impl<'a> Kernel<'a> {
             sees_work_groups: asks_about_groups || local_bytes > 0 || takes_local,
             loops_on_memory: steering::loops_on_memory(&func),
             argument_access: effects.arguments,
+            embedded_access: effects.embedded.into_iter().collect(),
             globals_access: effects.variables,
             unknown_access: effects.unknown,
             ..Shader::default()

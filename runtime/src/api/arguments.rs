@@ -3,8 +3,10 @@
 use clinker_translator::abi::ArgumentKind;
 
 use super::prelude::*;
+use crate::device::Device;
 use crate::launch::{ArgumentValue, Indirect, Kernel};
 use crate::memory::{Buffer, Pipe};
+use crate::vk::Sharing;
 
 /// # Safety
 /// `value` is null or holds `size` bytes, and a handle there is as for [`handle::borrow`].
@@ -52,9 +54,19 @@ pub(super) unsafe fn set_argument(kernel: &Kernel, index: cl_uint, size: usize, 
 
 pub(super) fn set_svm_argument(kernel: &Kernel, index: cl_uint, pointer: *const c_void) -> Result<()> {
     kernel.program.context.check_svm()?;
+    set_pointer_argument(kernel, index, pointer)
+}
+
+pub(super) fn set_pointer_argument(kernel: &Kernel, index: cl_uint, pointer: *const c_void) -> Result<()> {
     let is_pointer = matches!(kernel.argument(index)?.kind, ArgumentKind::Global | ArgumentKind::Constant);
     ensure!(is_pointer, CL_INVALID_ARG_VALUE, "the argument is not a global or constant pointer");
     kernel.set_argument(index, ArgumentValue::Pointer(pointer.addr() as u64))
+}
+
+fn check_unified(kernel: &Kernel, sharing: fn(&Device) -> Option<Sharing>) -> Result<()> {
+    let any = kernel.program.context.devices.iter().any(|device| sharing(device).is_some());
+    ensure!(any, CL_INVALID_OPERATION, "no device of the context has this kind of unified shared memory");
+    Ok(())
 }
 
 /// # Safety
@@ -67,11 +79,25 @@ pub(super) unsafe fn set_execution_info(
 ) -> Result<()> {
     // SAFETY: by this function's contract.
     let bytes = if size == 0 { &[] } else { unsafe { lists::required(size, value.cast::<u8>()) }? };
+    let check_boolean = || {
+        ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the size is not that of a cl_bool");
+        Ok(())
+    };
     let set = match name {
         CL_KERNEL_EXEC_INFO_SVM_PTRS => kernel.program.context.check_svm().map(|()| Indirect::Shared)?,
         CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => Indirect::Addressed,
+        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => {
+            check_unified(kernel, |device| device.svm.own).map(|()| Indirect::Unified)?
+        }
+        // Allocations never leave their device, and a launch that follows unknown pointers is ordered against all.
+        CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => {
+            return check_boolean().and(check_unified(kernel, |one| one.svm.own));
+        }
+        CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL | CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => {
+            return check_boolean().and(check_unified(kernel, |device| device.svm.fine));
+        }
         CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-            ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "the size is not that of a cl_bool");
+            check_boolean()?;
             let possible = bytes == [0; 4] || kernel.program.devices.iter().any(|device| device.svm.system);
             ensure!(possible, CL_INVALID_OPERATION, "no device of the context shares all of the host's memory");
             return Ok(());

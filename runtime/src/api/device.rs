@@ -231,6 +231,14 @@ fn images(device: &Device, name: cl_device_info) -> Option<info::Info> {
 fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
     Some(match name {
         CL_DEVICE_SVM_CAPABILITIES => info::ulong(device.svm.capabilities()),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL | CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => {
+            info::ulong(device.svm.unified_capabilities(device.svm.fine))
+        }
+        CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL => info::ulong(device.svm.unified_capabilities(device.svm.own)),
+        CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => info::ulong(0),
+        CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
+            info::ulong(device.svm.unified_capabilities(device.svm.fine.filter(|_| device.svm.system)))
+        }
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info::ulong(
             CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR
                 | CL_COMMAND_BUFFER_CAPABILITY_DEVICE_SIDE_ENQUEUE_KHR

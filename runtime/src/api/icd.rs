@@ -10,7 +10,7 @@ use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
     buffer::*, command_buffer::*, context::*, device::*, event::*, external::*, gl::*, image::*, image_transfer::*,
     kernel::*, launch::*, pipe::*, platform::*, program::*, queue::*, recording::*, sampler::*, semaphore::*,
-    sub_device::*, svm::*, transfer::*, unsupported::*,
+    sub_device::*, svm::*, transfer::*, unsupported::*, usm::*,
 };
 use crate::device::Platform;
 use crate::sys::{CL_SUCCESS, cl_int, cl_platform_id};
@@ -143,6 +143,18 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!(clEnqueueReleaseExternalMemObjectsKHR),
     named!(clGetImageRequirementsInfoEXT),
     named!(clSetKernelArgDevicePointerEXT),
+    named!(clHostMemAllocINTEL),
+    named!(clDeviceMemAllocINTEL),
+    named!(clSharedMemAllocINTEL),
+    named!(clMemFreeINTEL),
+    named!(clMemBlockingFreeINTEL),
+    named!(clGetMemAllocInfoINTEL),
+    named!(clSetKernelArgMemPointerINTEL),
+    named!(clEnqueueMemFillINTEL),
+    named!(clEnqueueMemsetINTEL),
+    named!(clEnqueueMemcpyINTEL),
+    named!(clEnqueueMigrateMemINTEL),
+    named!(clEnqueueMemAdviseINTEL),
     named!(clGetGLContextInfoKHR),
     named!(clCreateFromGLBuffer),
     named!(clCreateFromGLRenderbuffer),

@@ -102,6 +102,7 @@ mod sub_device;
 mod svm;
 mod transfer;
 mod unsupported;
+mod usm;
 
 /// What every file of entry points uses.
 mod prelude {

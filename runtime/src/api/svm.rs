@@ -18,6 +18,13 @@ type FreeCallback = Option<unsafe extern "system" fn(cl_command_queue, cl_uint, 
 /// `start` is null, or the bytes stay valid while commands use them.
 pub(super) unsafe fn bytes(executor: &Executor, start: *const c_void, len: usize) -> Result<HostSpan> {
     executor.check_svm()?;
+    // SAFETY: by this function's contract.
+    unsafe { span(start, len) }
+}
+
+/// # Safety
+/// As for [`bytes`].
+pub(super) unsafe fn span(start: *const c_void, len: usize) -> Result<HostSpan> {
     ensure!(
         !start.is_null() && start.addr().checked_add(len).is_some(),
         CL_INVALID_VALUE,
@@ -27,17 +34,21 @@ pub(super) unsafe fn bytes(executor: &Executor, start: *const c_void, len: usize
     Ok(unsafe { HostSpan::new(start, len) })
 }
 
+pub(super) fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+    Ok(())
+}
+
 entry_points!(
     fn clSVMAlloc(context: cl_context, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Address {
-        Ok(trusted!(handle::shared::<Context>(context))?
-            .allocate_shared(flags, size as u64, alignment.into())?
-            .pointer())
+        Ok(trusted!(handle::shared::<Context>(context))?.allocate_svm(flags, size as u64, alignment.into())?.pointer())
     }
 
     fn clSVMFree(context: cl_context, memory: *mut c_void) -> Nothing {
         let context = trusted!(handle::borrow::<Context>(context))?;
         context.note_shared_release(memory.addr() as u64);
-        context.pointers.free(memory.addr() as u64);
+        context.pointers.remove(memory.addr() as u64);
         Ok(())
     }
 
@@ -63,7 +74,7 @@ entry_points!(
         let Some(callback) = callback else {
             let context = queue.executor.context.clone();
             free(events, &[])?.on_status(CL_COMPLETE, move |_| {
-                memories.into_iter().for_each(|memory| context.pointers.free(memory.get().addr() as u64))
+                memories.into_iter().for_each(|memory| drop(context.pointers.remove(memory.get().addr() as u64)))
             });
             return Ok(());
         };
@@ -131,7 +142,7 @@ entry_points!(
         let (executor, events) = (&queue.executor, Events(waits, wait_list, event));
         let (host, direction) = (trusted!(bytes(executor, memory, size))?, map_direction(flags, CL_MEM_READ_WRITE)?);
         ensure!(size > 0, CL_INVALID_VALUE, "the size is zero");
-        let Some(allocation) = executor.context.pointers.shared(memory.addr() as u64) else {
+        let Some(allocation) = executor.context.pointers.allocation(memory.addr() as u64) else {
             return trusted!(enqueue(&queue, CL_COMMAND_SVM_MAP, Command::Marker, blocking.into(), events));
         };
         // Fetching again would lose what the host has written since an earlier map.
@@ -154,7 +165,7 @@ entry_points!(
         let address = trusted!(bytes(executor, memory, 0))?.addresses().start;
         // The specification has no error for what is not mapped, and the C++ bindings unmap freely.
         let mapped =
-            executor.context.pointers.shared(address).and_then(|one| Some((one.mappings.take(address).ok()?, one)));
+            executor.context.pointers.allocation(address).and_then(|one| Some((one.mappings.take(address).ok()?, one)));
         let Some((mapping, allocation)) = mapped else {
             return trusted!(enqueue(&queue, CL_COMMAND_SVM_UNMAP, Command::Marker, Blocking::No, events));
         };
@@ -175,13 +186,12 @@ entry_points!(
     ) -> Status {
         let queue = trusted!(handle::shared::<Queue>(queue))?;
         queue.executor.check_svm()?;
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+        check_migration_flags(flags)?;
         for (index, &memory) in trusted!(lists::required(count, memories))?.iter().enumerate() {
             let range = trusted!(bytes(&queue.executor, memory, if sizes.is_null() { 0 } else { *sizes.add(index) }))?;
             let (pointers, system) = (&queue.executor.context.pointers, queue.executor.device.svm.system);
             let inside =
-                pointers.holding(range).is_some() || (system && pointers.shared(memory.addr() as u64).is_none());
+                pointers.holding(range).is_some() || (system && pointers.allocation(memory.addr() as u64).is_none());
             ensure!(inside, CL_INVALID_VALUE, "a range is not within an allocation");
         }
         // Shared memory has one home, where every device of its context reaches it.

@@ -36,7 +36,7 @@ pub(super) unsafe fn host_copy(
 }
 
 fn with_flags(region: Region) -> (Area, cl_mem_flags) {
-    let flags = region.buffer.flags;
+    let flags = region.owner.buffer().map_or(0, |buffer| buffer.flags);
     (Area::Bytes(region), flags)
 }
 

@@ -41,17 +41,17 @@ pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, space: RingSpace) 
 
 #[inline]
 fn encode_kernel(launch: &Snapshot, recorder: &mut Recorder<'_>, space: RingSpace) {
-    let Snapshot { plan, buffers, images, uses_system_memory, .. } = launch;
+    let Snapshot { plan, memories, images, anywhere, .. } = launch;
     let shader = &plan.code.shader;
     let mut uses = SmallVec::<[Use; 8]>::new();
-    for bound in buffers {
+    for bound in memories {
         uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
     }
     for bound in images.iter().flat_map(|bound| &bound.images) {
         uses.push(Use { addresses: bound.addresses.clone(), writes: bound.writes });
     }
-    if shader.unknown_access.reads || shader.unknown_access.writes || *uses_system_memory {
-        uses.push(Use { addresses: Use::ANYWHERE, writes: shader.unknown_access.writes || *uses_system_memory });
+    if anywhere.reads || anywhere.writes {
+        uses.push(Use { addresses: Use::ANYWHERE, writes: anywhere.writes });
     }
     if let Some(globals) = plan.globals.as_ref().filter(|_| shader.globals_access.reads || shader.globals_access.writes)
     {

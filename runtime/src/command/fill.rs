@@ -1,11 +1,8 @@
 //! Fills.
 
-use std::sync::Arc;
-
 use super::Region;
 use crate::device::InternalKernel;
 use crate::error::{Result, ensure};
-use crate::memory::Buffer;
 use crate::object::Executor;
 use crate::stream::{Layout, Recorder, Scratch, Stage, Use};
 
@@ -36,23 +33,9 @@ pub(super) fn check_pattern(pattern: &[u8], offset: u64, len: u64) -> Result<()>
 }
 
 impl Fill {
-    /// Returns `None` if there is nothing to fill.
-    pub(super) fn new(
-        executor: &Executor,
-        buffer: Arc<Buffer>,
-        mut pattern: &[u8],
-        offset: u64,
-        len: u64,
-    ) -> Result<Option<Self>> {
-        buffer.check_context(executor)?;
-        check_pattern(pattern, offset, len)?;
-        buffer.check_range(offset, len)?;
-        // Only a buffer over shared virtual memory can start inside a word.
-        let aligned = buffer.origin.is_multiple_of(pattern.len().min(4) as u64);
-        ensure!(aligned, CL_INVALID_VALUE, "the buffer's host pointer is misaligned for the pattern");
-        if len == 0 {
-            return Ok(None);
-        }
+    /// `target` is not empty, and starts on a word or on the pattern.
+    pub(super) fn new(executor: &Executor, target: Region, mut pattern: &[u8]) -> Result<Self> {
+        let len = target.layout.packed_len();
         while pattern.len() > 4 && pattern.ends_with(&pattern[..pattern.len() / 2]) {
             pattern = &pattern[..pattern.len() / 2];
         }
@@ -62,7 +45,7 @@ impl Fill {
             _ => Method::Kernel(executor.transfer_kernel("fill_words")?),
         };
         let pattern = pattern.repeat(4usize.div_ceil(pattern.len()));
-        Ok(Some(Self { target: Region::linear(executor, buffer, offset, len)?, pattern, method }))
+        Ok(Self { target, pattern, method })
     }
 
     pub(super) fn ring_bytes(&self) -> u64 {

@@ -153,7 +153,7 @@ impl HostCopy {
     pub fn frees_host_at_once(&self) -> bool {
         matches!(self.route, Route::Staged)
             && self.direction == Direction::ToDevice
-            && !matches!(&self.area, Area::Bytes(region) if region.buffer.host.is_some())
+            && !matches!(&self.area, Area::Bytes(region) if region.owner.has_host_memory())
     }
 
     fn transfer(&self) -> Transfer<'_> {
@@ -161,7 +161,7 @@ impl HostCopy {
     }
 
     /// A map in place lets the host write, whichever its direction.
-    fn device_use(&self) -> Use {
+    pub(super) fn device_use(&self) -> Use {
         let used = self.transfer().device_use();
         Use { writes: used.writes || matches!(self.route, Route::InPlace), ..used }
     }

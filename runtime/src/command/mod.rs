@@ -1,5 +1,6 @@
 //! Commands as validated data. They know no queue or event, so a command buffer can hold them too.
 
+mod addresses;
 mod area;
 mod copier;
 mod device_enqueue;
@@ -17,6 +18,7 @@ mod shared;
 
 use std::sync::Arc;
 
+pub use addresses::Spans;
 pub use area::Area;
 pub use external::{External, SemaphoreOperation, sync_file_after};
 use fill::Fill;
@@ -89,7 +91,7 @@ impl Command {
     }
 
     pub fn copy(executor: &Executor, from: Region, to: Region) -> Result<Self> {
-        if Arc::ptr_eq(&from.buffer, &to.buffer) {
+        if from.owner.buffer().zip(to.owner.buffer()).is_some_and(|(from, to)| Arc::ptr_eq(from, to)) {
             let agree =
                 from.layout.row_pitch == to.layout.row_pitch && from.layout.slice_pitch == to.layout.slice_pitch;
             ensure!(agree, CL_INVALID_VALUE, "the pitches differ within one buffer");
@@ -134,7 +136,16 @@ impl Command {
     }
 
     pub fn fill(executor: &Executor, buffer: Arc<Buffer>, pattern: &[u8], offset: u64, len: u64) -> Result<Self> {
-        Ok(Fill::new(executor, buffer, pattern, offset, len)?.map_or(Self::Marker, |fill| Self::Fill(fill.into())))
+        buffer.check_context(executor)?;
+        fill::check_pattern(pattern, offset, len)?;
+        // Only a buffer over an allocation can start inside a word.
+        let aligned = buffer.origin.is_multiple_of(pattern.len().min(4) as u64);
+        ensure!(aligned, CL_INVALID_VALUE, "the buffer's host pointer is misaligned for the pattern");
+        Self::fill_region(executor, Region::linear(executor, buffer, offset, len)?, pattern)
+    }
+
+    fn fill_region(executor: &Executor, target: Region, pattern: &[u8]) -> Result<Self> {
+        Ok(if target.is_empty() { Self::Marker } else { Self::Fill(Fill::new(executor, target, pattern)?.into()) })
     }
 
     pub fn migrate(executor: &Executor, objects: Vec<MemoryObject>, intent: Intent, to_host: bool) -> Result<Self> {
@@ -155,8 +166,9 @@ impl Command {
             Self::External(external) => external.make_resident(executor, wait),
             Self::Play(run) => all_resident(run.commands().map(|command| command.make_resident(executor, wait))),
             Self::Dispatch(launch) => {
+                let buffers = launch.memories.iter();
                 let buffers =
-                    launch.buffers.iter().map(|bound| bound.buffer.make_resident(executor, intent(bound.writes), wait));
+                    buffers.map(|bound| bound.owner.make_resident(executor, None, intent(bound.writes), wait));
                 let images = launch.images.iter().flat_map(|bound| &bound.images);
                 all_resident(
                     buffers.chain(images.map(|bound| bound.image.make_resident(executor, intent(bound.writes), wait))),
@@ -235,9 +247,7 @@ impl Command {
     /// takes about as long whatever its buffers hold.
     pub fn independent_launch(&self) -> Option<Work> {
         let Self::Dispatch(launch) = self else { return None };
-        let shares = launch.uses_system_memory
-            || launch.plan.code.shader.unknown_access.reads
-            || launch.buffers.iter().any(|bound| bound.buffer.host.is_some());
+        let shares = launch.anywhere.reads || launch.memories.iter().any(|bound| bound.owner.has_host_memory());
         (!shares && !launch.plan.code.shader.loops_on_memory).then_some(Work { signature: launch.signature, steps: 1 })
     }
 
@@ -312,8 +322,8 @@ impl Command {
             Self::External(external) => recorder.keep(Arc::new(external)),
             Self::Play(run) => recorder.keep(run),
             Self::Dispatch(mut launch) => {
-                while let Some(bound) = launch.buffers.pop() {
-                    recorder.keep(bound.buffer);
+                while let Some(bound) = launch.memories.pop() {
+                    recorder.keep(bound.owner.into_any());
                 }
                 recorder.keep(launch.plan);
                 launch.images.into_iter().for_each(|images| recorder.keep(images));

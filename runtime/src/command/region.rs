@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::copier::Copier;
 use crate::device::InternalKernel;
 use crate::error::{Result, ensure, error};
-use crate::memory::{Buffer, Intent};
+use crate::memory::{Allocation, Buffer, Intent, Owner};
 use crate::object::Executor;
+use crate::ranges::Span;
 use crate::stream::{Extent, Layout, Recorder, Use};
 use crate::sync::Wait;
 use crate::vk::Memory;
@@ -43,12 +44,12 @@ pub(super) enum Access {
     Write,
 }
 
-/// Bytes inside a buffer, on one device.
+/// Bytes inside a buffer or an allocation, on one device.
 #[derive(Clone)]
 pub struct Region {
     /// First, so that it is dropped before the buffer's destructor callbacks run.
     pub memory: Arc<Memory>,
-    pub buffer: Arc<Buffer>,
+    pub owner: Owner,
     /// Counted from the start of the memory, also for a sub-buffer.
     pub layout: Layout,
 }
@@ -58,7 +59,18 @@ impl Region {
         buffer.check_context(executor)?;
         buffer.check_range(0, layout.span().end)?;
         layout.offset += buffer.origin;
-        Ok(Self { memory: buffer.storage.memory(executor)?.clone(), buffer, layout })
+        Ok(Self { memory: buffer.storage.memory(executor)?.clone(), owner: Owner::Buffer(buffer), layout })
+    }
+
+    pub(super) fn of_allocation(executor: &Executor, allocation: Arc<Allocation>, layout: Layout) -> Result<Self> {
+        ensure!(layout.span().end <= allocation.host.len(), CL_INVALID_VALUE, "the range leaves its allocation");
+        let memory = allocation.memory(executor).cloned();
+        let memory = memory.ok_or_else(|| error!(CL_INVALID_VALUE, "the allocation is another device's"))?;
+        Ok(Self { memory, owner: Owner::Allocation(allocation), layout })
+    }
+
+    pub(super) fn addresses(&self) -> Span {
+        self.memory.addresses(self.layout.span())
     }
 
     pub fn linear(executor: &Executor, buffer: Arc<Buffer>, offset: u64, len: u64) -> Result<Self> {
@@ -77,11 +89,11 @@ impl Region {
             Access::Write if self.layout.is_contiguous() => Intent::Overwrite,
             Access::Write => Intent::Modify,
         };
-        self.buffer.storage.make_resident(executor, self.layout.span(), intent, wait)
+        self.owner.make_resident(executor, Some(self.layout.span()), intent, wait)
     }
 
     pub(super) fn keep_alive(self, recorder: &mut Recorder<'_>) {
-        recorder.keep(self.buffer);
+        recorder.keep(self.owner.into_any());
     }
 
     pub(super) fn place(&self) -> (&Memory, Layout) {
@@ -135,7 +147,7 @@ impl DeviceCopy {
             return Copier::copy(self.copier, recorder, self.from.place(), self.to.place());
         };
         let (source, target) = (self.from.layout, self.to.layout);
-        let (read, written) = (self.from.memory.addresses(source.span()), self.to.memory.addresses(target.span()));
+        let (read, written) = (self.from.addresses(), self.to.addresses());
         let measures =
             [source, target].map(|layout| layout.offset | layout.row_pitch | layout.slice_pitch | layout.extent[0]);
         let unit = if measures.iter().all(|bits| bits.is_multiple_of(4)) { 4 } else { 1 };

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use clinker_frontend::{Features, Version};
 use clinker_translator::Target;
 
-use super::profile;
+use super::{SvmSupport, profile};
 use crate::sys::make_version;
 use crate::vk::Capabilities;
 
@@ -23,6 +23,7 @@ pub enum Kind {
 enum Needs {
     Nothing,
     Device(fn(&Target, &Capabilities) -> bool),
+    DevicePointers,
     /// Earlier rows.
     All(&'static [Name]),
 }
@@ -83,6 +84,7 @@ table! {
         .spirv(&[], &[C::Addresses, C::Float16Buffer, C::Int8, C::Int16, C::Kernel, C::Linkage, C::Vector16]),
     Api(cl_khr_icd, Nothing).version(make_version(2, 0, 1)),
     Api(cl_ext_buffer_device_address, Nothing).version(make_version(1, 0, 2)),
+    Api(cl_intel_unified_shared_memory, DevicePointers).version(make_version(1, 2, 0)),
     Api(cl_khr_command_buffer, Nothing).version(make_version(0, 9, 8)),
     Api(cl_khr_command_buffer_mutable_dispatch, Nothing).version(make_version(0, 9, 5)),
     Api(cl_khr_create_command_queue, Nothing),
@@ -211,12 +213,13 @@ pub struct Advertised {
 }
 
 impl Advertised {
-    pub(super) fn new(target: &Target, caps: &Capabilities) -> Self {
+    pub(super) fn new(target: &Target, caps: &Capabilities, svm: SvmSupport) -> Self {
         let mut rows: Vec<&Row> = Vec::new();
         for row in TABLE {
             let holds = match row.needs {
                 Needs::Nothing => true,
                 Needs::Device(has) => has(target, caps),
+                Needs::DevicePointers => svm.own.is_some(),
                 Needs::All(names) => names.iter().all(|name| rows.iter().any(|earlier| earlier.name == *name)),
             };
             rows.extend(holds.then_some(row));

@@ -50,10 +50,11 @@ impl Device {
         let (adapter, connection) = (hardware.adapter, hardware.connection());
         let open = || Ok(connection.streams()?.stream(0)?);
         let (target, double_denormals) = probe::complete_target(&adapter.caps, open)?;
+        let svm = SvmSupport::probe(&adapter.caps, open);
         Ok(Self {
             header: Header::new(Tag::Device),
-            advertised: Advertised::new(&target, &adapter.caps),
-            svm: SvmSupport::probe(&adapter.caps, open),
+            advertised: Advertised::new(&target, &adapter.caps, svm),
+            svm,
             partition: Partition::whole(&adapter.caps),
             target,
             double_denormals,
@@ -66,7 +67,7 @@ impl Device {
         Self {
             header: Header::new(Tag::Device),
             target: self.target.clone(),
-            advertised: Advertised::new(&self.target, self.caps()),
+            advertised: Advertised::new(&self.target, self.caps(), self.svm),
             partition,
             ..*self
         }

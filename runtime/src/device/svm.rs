@@ -1,4 +1,4 @@
-//! Which kinds of shared virtual memory a device has.
+//! Which kinds of shared virtual memory and of unified shared memory a device has.
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,8 @@ use crate::vk::{self, Capabilities, DeviceKind, Memory, Sharing};
 pub struct SvmSupport {
     pub coarse: Option<Sharing>,
     pub fine: Option<Sharing>,
+    /// For memory that only the device uses.
+    pub own: Option<Sharing>,
     /// Whether kernels may use any of the host's memory. It depends on a switch, so it is not cached.
     #[serde(skip)]
     pub system: bool,
@@ -26,7 +28,7 @@ pub struct SvmSupport {
 impl SvmSupport {
     /// Tries each way, once per driver version: some drivers' addresses lie where no process can have memory.
     pub(super) fn probe(caps: &Capabilities, open: impl Fn() -> Result<&'static Stream>) -> Self {
-        let key = Key::new("svm", (&caps.driver_identity, caps.unified.is_some(), caps.placed_alignment));
+        let key = Key::new("pointers", (&caps.driver_identity, caps.unified.is_some(), caps.placed_alignment));
         let found: Result<Self> = key.load_or_make(|| {
             let gpu = open()?.gpu;
             // Another failure may pass, so it is not remembered.
@@ -40,6 +42,7 @@ impl SvmSupport {
             Ok(Self {
                 coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?),
                 fine,
+                own: native.or(tried(native.is_none().then_some(Sharing::Apart))?),
                 ..Self::default()
             })
         });
@@ -48,6 +51,17 @@ impl SvmSupport {
         // A stray address loses a GPU. A CPU whose addresses are the host's can only be given a valid one.
         let worth_trying = config::get().system_svm && atomics && caps.unified.is_some();
         Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), atomics, ..found }
+    }
+
+    /// What kernels may do with unified shared memory that is made by `sharing`.
+    pub fn unified_capabilities(self, sharing: Option<Sharing>) -> u64 {
+        let concurrent = match sharing {
+            None => return 0,
+            Some(Sharing::Native | Sharing::Placed) => CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL,
+            Some(_) => 0,
+        };
+        let with_host = if self.atomics { CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL } else { 0 };
+        CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL | concurrent | with_host
     }
 
     pub fn capabilities(self) -> cl_device_svm_capabilities {

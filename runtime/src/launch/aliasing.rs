@@ -10,7 +10,7 @@ use crate::ranges::Span;
 /// The memory that an argument gives a kernel.
 #[derive(Clone)]
 pub(super) enum Reach {
-    /// These bytes of the storage at this address, or with 0 of the host's memory.
+    /// These bytes of the storage at this address, or with 0 of the host's address space.
     Bytes(usize, Span),
     /// Memory that others may reach in ways that we cannot see, or write while the kernel runs.
     Shared,

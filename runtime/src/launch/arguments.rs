@@ -2,17 +2,17 @@
 
 use std::sync::{Arc, Weak};
 
-use clinker_translator::abi::{Aliasing, Argument, ArgumentKind, KernelInfo};
+use clinker_translator::abi::{Access, Aliasing, Argument, ArgumentKind, KernelInfo};
 use smallvec::SmallVec;
 
 use super::aliasing::{self, Reach};
 use super::images::{BoundImages, ImageNeeds};
-use super::snapshot::BoundBuffer;
+use super::snapshot::BoundMemory;
 use super::{EnqueueContext, Handle, NdRange, Plan, Snapshot, signature};
 use crate::compile::Code;
 use crate::device::advertised::Name;
 use crate::error::{Result, ensure, error};
-use crate::memory::{Buffer, Image, MemoryObject};
+use crate::memory::{Allocation, Buffer, Image, MemoryObject, Owner};
 use crate::object::{DeviceQueue, Executor, Program, Sampler};
 use crate::sys::{CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY};
 
@@ -28,13 +28,14 @@ pub(super) struct Arguments {
     /// The last launch's images, while that launch lives and neither its plan nor an image or sampler has changed.
     images: Weak<BoundImages>,
     /// What the kernel may reach other than through its arguments, by [`Indirect`].
-    indirect: [Vec<u64>; 2],
+    indirect: [Vec<u64>; 3],
 }
 
-/// The two sets of pointers that `clSetKernelExecInfo` names.
+/// The sets of pointers that `clSetKernelExecInfo` names.
 pub enum Indirect {
     Shared,
     Addressed,
+    Unified,
 }
 
 #[derive(Clone)]
@@ -45,8 +46,8 @@ enum Slot {
     /// Weak, because an argument does not keep its buffer alive.
     Buffer(Weak<Buffer>, Reach),
     Image(Weak<Image>, Option<Reach>),
-    /// A device address, which is in place too.
-    Pointer(u64),
+    /// A device address, which is in place too, and the allocation that it belonged to when it was set.
+    Pointer(u64, Weak<Allocation>, Reach),
     Local(u64),
 }
 
@@ -93,7 +94,9 @@ impl Arguments {
             }
             ArgumentValue::Pointer(address) => {
                 place.copy_from_slice(&address.to_le_bytes());
-                *slot = if address == 0 { Slot::InPlace } else { Slot::Pointer(address) };
+                if !matches!(slot, Slot::Pointer(old, known, _) if *old == address && known.strong_count() > 0) {
+                    *slot = pointer_slot(program, address);
+                }
             }
             ArgumentValue::Buffer(Some(buffer)) => {
                 let ours = Arc::ptr_eq(&buffer.context, &program.context);
@@ -160,7 +163,8 @@ impl Arguments {
     pub fn aliasing(&self) -> Aliasing {
         aliasing::among(self.slots.iter().filter_map(|slot| match slot {
             Slot::Buffer(_, reach) | Slot::Image(_, Some(reach)) => Some(reach),
-            Slot::Pointer(_) => Some(&Reach::Shared),
+            Slot::Pointer(_, allocation, reach) if allocation.strong_count() > 0 => Some(reach),
+            Slot::Pointer(..) => Some(&Reach::Shared),
             _ => None,
         }))
     }
@@ -181,9 +185,16 @@ impl Arguments {
     pub fn snapshot(&mut self, executor: &Executor, kernel: &KernelInfo, plan: Arc<Plan>) -> Result<Box<Snapshot>> {
         let images = plan.code.takes_images.then(|| self.bind_images(executor, kernel, &plan)).transpose()?;
         let mut snapshot = Snapshot::new(plan, &self.values, self.signature, images);
-        let Snapshot { plan, parameters, buffers, uses_system_memory, enqueue_context, .. } = &mut *snapshot;
+        let Snapshot { plan, parameters, memories, anywhere, enqueue_context, .. } = &mut *snapshot;
         let shader = &plan.code.shader;
-        let unknown = shader.unknown_access;
+        for &(offset, access) in &shader.embedded_access {
+            let address = u64::from_le_bytes(std::array::from_fn(|byte| self.values[offset as usize + byte]));
+            match executor.context.pointers.with_pointee(address, |allocation| Some(allocation.clone())) {
+                Some(one) => memories.push(BoundMemory::new(executor, Owner::Allocation(one), access.writes)?),
+                None => *anywhere |= access,
+            }
+        }
+        let unknown = *anywhere;
         for ((slot, argument), access) in self.slots.iter().zip(&kernel.arguments).zip(&shader.argument_access) {
             let writes = access.writes || unknown.writes;
             let used = writes || access.reads || unknown.reads;
@@ -193,23 +204,25 @@ impl Arguments {
                         ensure!(!used, CL_INVALID_KERNEL_ARGS, "a buffer argument has been released");
                         continue;
                     };
-                    let bound = BoundBuffer::new(executor, buffer, writes)?;
+                    let bound = BoundMemory::new(executor, Owner::Buffer(buffer), writes)?;
                     parameters[argument.offset as usize..][..8].copy_from_slice(&bound.addresses.start.to_le_bytes());
                     if used {
-                        buffers.push(bound);
+                        memories.push(bound);
                     }
                 }
-                &Slot::Pointer(address) if used => match executor.pointee(address) {
-                    Some(buffer) => buffers.push(BoundBuffer::new(executor, buffer, writes)?),
-                    None => *uses_system_memory = true,
-                },
+                Slot::Pointer(address, known, _) if used => {
+                    match known.upgrade().map(Owner::Allocation).or_else(|| executor.pointee(*address)) {
+                        Some(owner) => memories.push(BoundMemory::new(executor, owner, writes)?),
+                        None => *anywhere = Access { reads: true, writes: true },
+                    }
+                }
                 _ => {}
             }
         }
         // Such a kernel already conflicts with everything. These must also stay alive, and be on its device.
         if unknown.reads || unknown.writes {
-            for buffer in self.indirect.iter().flatten().filter_map(|&address| executor.pointee(address)) {
-                buffers.push(BoundBuffer::new(executor, buffer, unknown.writes)?);
+            for owner in self.indirect.iter().flatten().filter_map(|&address| executor.pointee(address)) {
+                memories.push(BoundMemory::new(executor, owner, unknown.writes)?);
             }
         }
         *enqueue_context = plan.code.enqueues.then(|| self.enqueue_context(executor, kernel));
@@ -259,6 +272,25 @@ impl Arguments {
     /// Per argument; 0 for those of other kinds.
     pub fn local_sizes(&self) -> SmallVec<[u64; 16]> {
         self.slots.iter().map(|slot| if let Slot::Local(bytes) = slot { *bytes } else { 0 }).collect()
+    }
+}
+
+fn pointer_slot(program: &Program, address: u64) -> Slot {
+    let indexes = || program.devices.iter().any(|device| device.target.tuning.indexed_addresses > 0);
+    let slot = |allocation: &Arc<Allocation>| {
+        let addresses = allocation.host.addresses();
+        // A shader that indexes its arguments takes each for the start of its memory.
+        let is_own = !allocation.is_concurrent() && (address == addresses.start || !indexes());
+        let reach = if is_own { Reach::Bytes(0, addresses) } else { Reach::Shared };
+        Some(Slot::Pointer(address, Arc::downgrade(allocation), reach))
+    };
+    match address {
+        0 => Slot::InPlace,
+        _ => program.context.pointers.with_pointee(address, slot).unwrap_or(Slot::Pointer(
+            address,
+            Weak::new(),
+            Reach::Shared,
+        )),
     }
 }
 

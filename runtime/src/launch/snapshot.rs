@@ -2,31 +2,38 @@
 
 use std::sync::Arc;
 
-use clinker_translator::abi::Aliasing;
+use clinker_translator::abi::{Access, Aliasing};
 use smallvec::SmallVec;
 
 use super::images::{BoundImages, ImageNeeds};
 use super::{EnqueueContext, Life, NdRange, Plan};
 use crate::compile::Code;
-use crate::error::Result;
-use crate::memory::Buffer;
+use crate::error::{Result, error};
+use crate::memory::Owner;
 use crate::object::{Executable, Executor};
 use crate::ranges::Span;
 
-/// A buffer that a launch uses.
+/// A buffer or an allocation that a launch uses.
 #[derive(Clone)]
-pub struct BoundBuffer {
-    pub buffer: Arc<Buffer>,
+pub struct BoundMemory {
+    pub owner: Owner,
     pub addresses: Span,
     pub writes: bool,
 }
 
-impl BoundBuffer {
+impl BoundMemory {
     #[inline(always)]
-    pub(super) fn new(executor: &Executor, buffer: Arc<Buffer>, writes: bool) -> Result<Self> {
+    pub(super) fn new(executor: &Executor, owner: Owner, writes: bool) -> Result<Self> {
+        let (memory, offsets) = match &owner {
+            Owner::Buffer(buffer) => (buffer.storage.memory(executor)?, buffer.origin..buffer.origin + buffer.len),
+            Owner::Allocation(allocation) => {
+                allocation.mappings.forget_spares();
+                let elsewhere = || error!(CL_INVALID_KERNEL_ARGS, "a pointer is into another device's allocation");
+                (allocation.memory(executor).ok_or_else(elsewhere)?, 0..allocation.host.len())
+            }
+        };
         // Without narrow stores, a kernel rewrites the whole word around a byte.
-        let end = (buffer.origin + buffer.len).next_multiple_of(4);
-        Ok(Self { addresses: buffer.storage.memory(executor)?.addresses(buffer.origin..end), buffer, writes })
+        Ok(Self { addresses: memory.addresses(offsets.start..offsets.end.next_multiple_of(4)), owner, writes })
     }
 }
 
@@ -37,10 +44,10 @@ pub struct Snapshot {
     /// The same for launches that should take about as long.
     pub signature: u64,
     pub parameters: SmallVec<[u8; 128]>,
-    pub buffers: SmallVec<[BoundBuffer; 4]>,
+    pub memories: SmallVec<[BoundMemory; 4]>,
     pub images: Option<Arc<BoundImages>>,
-    /// Whether it follows a pointer argument into memory that is no object of ours.
-    pub uses_system_memory: bool,
+    /// What it does through pointers whose objects are not known.
+    pub anywhere: Access,
     /// For a launch from the host that may enqueue blocks.
     pub enqueue_context: Option<Arc<EnqueueContext>>,
 }
@@ -62,16 +69,10 @@ impl Snapshot {
         signature: u64,
         images: Option<Arc<BoundImages>>,
     ) -> Box<Self> {
-        let ((parameters, buffers), signature) = (Default::default(), plan.signature.wrapping_add(signature));
-        let mut this = Box::new(Self {
-            plan,
-            signature,
-            parameters,
-            buffers,
-            images,
-            uses_system_memory: false,
-            enqueue_context: None,
-        });
+        let ((parameters, memories), signature) = (Default::default(), plan.signature.wrapping_add(signature));
+        let anywhere = plan.code.shader.unknown_access;
+        let mut this =
+            Box::new(Self { plan, signature, parameters, memories, images, anywhere, enqueue_context: None });
         let Self { plan, parameters, images, .. } = &mut *this;
         parameters.extend_from_slice(&plan.parameters);
         parameters[..arguments.len()].copy_from_slice(arguments);

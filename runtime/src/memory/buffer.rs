@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::mappings::Mappings;
 use super::memory_object;
 use super::storage::{Intent, Storage};
-use super::{Allocation, Import, Link};
+use super::{Import, Link};
 use crate::callbacks::Destructors;
 use crate::device::Device;
 use crate::error::{Result, ensure};
@@ -45,8 +45,11 @@ impl Buffer {
     pub fn new(context: &Arc<Context>, flags: cl_mem_flags, len: u64, host: Option<HostSpan>) -> Result<Self> {
         let this = Self::checked(context, flags, len, host)?;
         context.make_room();
-        let allocation = host.and_then(|host| context.pointers.shared(host.addresses().start));
+        let allocation = host.and_then(|host| context.pointers.allocation(host.addresses().start));
         if let Some((allocation, host)) = allocation.as_ref().zip(this.host) {
+            allocation.check_host_pointer()?;
+            let is_common = allocation.storage.is_on_every_device();
+            ensure!(is_common, CL_INVALID_HOST_PTR, "a device of the context cannot reach the allocation");
             let origin = allocation.offset_of(host.addresses().start);
             ensure!(len <= allocation.host.len() - origin, CL_INVALID_BUFFER_SIZE, "the buffer leaves its allocation");
             return Ok(Self { storage: allocation.storage.clone(), origin, uses_svm: true, ..this });
@@ -73,12 +76,6 @@ impl Buffer {
         ensure!(fits, CL_INVALID_PROPERTY, "the descriptor is not that of a dma-buf of at least this size");
         this.storage.import(import)?;
         Ok(Self { imported_on: Some(import.executor.device), ..this })
-    }
-
-    /// What commands see of shared virtual memory. The application never has its handle.
-    pub fn of_allocation(context: &Arc<Context>, allocation: &Allocation) -> Arc<Self> {
-        let host = allocation.host;
-        Arc::new(Self { host: Some(host), ..Self::over(context, allocation.storage.clone(), host.len()) })
     }
 
     /// The buffer that the application asks for, without memory.

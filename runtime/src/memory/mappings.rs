@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
-use super::svm::HostAccess;
+use super::allocation::HostAccess;
 use crate::error::{Result, error};
 use crate::object::Executor;
 use crate::os::HostSpan;
@@ -21,6 +23,8 @@ pub struct Mapping<Part> {
 pub struct Mappings<Part> {
     state: Mutex<State<Part>>,
     host_is_writable: OnceLock<bool>,
+    /// Spares a launch the lock.
+    has_spares: AtomicBool,
 }
 
 /// A host address and a length.
@@ -42,6 +46,7 @@ impl<Part> Mappings<Part> {
         Self {
             state: Mutex::new(State { next_number, by_start, by_bytes, spare_below }),
             host_is_writable: OnceLock::new(),
+            has_spares: AtomicBool::new(false),
         }
     }
 
@@ -52,8 +57,9 @@ impl<Part> Mappings<Part> {
     }
 
     pub fn add(&self, executor: &Executor, mapping: Mapping<Part>) {
-        let (access, start) =
-            (executor.context.pointers.begin_host_access(mapping.host), mapping.host.addresses().start);
+        let allocation = executor.context.pointers.holding(mapping.host);
+        let access = allocation.and_then(|allocation| allocation.begin_host_access(mapping.host));
+        let start = mapping.host.addresses().start;
         let state = &mut *self.state.lock();
         state.by_bytes.insert(((start, mapping.host.len()), state.next_number));
         state.by_start.insert((start, state.next_number), (mapping, access));
@@ -73,13 +79,19 @@ impl<Part> Mappings<Part> {
             Some(_) => state.spare_below.insert(bytes, number),
             None => state.spare_below.remove(&bytes),
         };
+        self.has_spares.store(!state.spare_below.is_empty(), Relaxed);
         Ok(ended)
     }
 
     /// Before a kernel uses shared virtual memory. The C++ allocator maps what it allocates, so its users often map
     /// twice and unmap once.
-    pub(super) fn forget_spares(&self) {
+    #[inline]
+    pub fn forget_spares(&self) {
+        if !self.has_spares.load(Relaxed) {
+            return;
+        }
         let state = &mut *self.state.lock();
+        self.has_spares.store(false, Relaxed);
         while let Some((bytes, end)) = state.spare_below.pop_first() {
             for (_, number) in state.by_bytes.extract_if((bytes, 0)..(bytes, end), |_| true) {
                 state.by_start.remove(&(bytes.0, number));

@@ -21,7 +21,7 @@ use crate::vk::{self, Gpu, Memory, Placement, Unified};
 /// into device memory may be small.
 const MAX_HOST_WRITABLE_BYTES: u64 = 64 << 10;
 /// Moving data between devices needs this much host memory.
-pub(super) const MIGRATION_STEP: u64 = 64 << 20;
+pub const MIGRATION_STEP: u64 = 64 << 20;
 
 /// What a command does to a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,8 +41,6 @@ pub struct Storage {
     shadow: Shadow,
     /// Whether the application has had a pointer into a copy.
     is_lent: AtomicBool,
-    /// Host memory that every copy has imported.
-    _block: Option<HostBlock>,
 }
 
 impl Storage {
@@ -54,15 +52,22 @@ impl Storage {
             stale: (devices > 1).then(|| Mutex::new(vec![RangeSet::default(); devices])),
             shadow: Shadow::new(),
             is_lent: AtomicBool::new(false),
-            _block: None,
         }
     }
 
-    /// Shared virtual memory: every device's copy is the same memory.
-    pub(super) fn of_copies(copies: Vec<Arc<Memory>>, block: Option<HostBlock>) -> Self {
-        let len = copies[0].len();
-        let copies = copies.into_iter().map(Lazy::of).collect();
-        Self { len, copies, stale: None, shadow: Shadow::new(), is_lent: AtomicBool::new(false), _block: block }
+    /// That of an allocation: the devices that have a copy have the same memory.
+    pub(super) fn of_copies(len: u64, copies: Vec<Option<Arc<Memory>>>) -> Self {
+        let copies = copies.into_iter().map(|copy| copy.map_or_else(Lazy::new, Lazy::of)).collect();
+        Self { len, copies, stale: None, shadow: Shadow::new(), is_lent: AtomicBool::new(false) }
+    }
+
+    #[inline]
+    pub(super) fn copy(&self, slot: usize) -> Option<&Arc<Memory>> {
+        self.copies[slot].get()
+    }
+
+    pub(super) fn is_on_every_device(&self) -> bool {
+        self.copies.iter().all(|copy| copy.get().is_some())
     }
 
     pub(super) fn import(&self, Import { executor, file }: &Import) -> Result<()> {

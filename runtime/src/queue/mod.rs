@@ -6,6 +6,7 @@
 
 mod command_buffer;
 mod event;
+mod held_uses;
 mod scheduler;
 mod semaphore;
 mod traced;
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 
 pub use command_buffer::{CommandBuffer, MutableCommand, RecordedLaunch, SyncPoints};
 pub use event::Event;
+pub use held_uses::wait_for_users;
 use scheduler::{Attempt, Node, Submit};
 pub use semaphore::Semaphore;
 
@@ -182,7 +184,9 @@ impl Queue {
         let event = event.unwrap_or_else(new_event);
         held.add(&event, is_fence, after_all);
         drop(held);
-        let node = Node::new(event.clone(), command.expect("a command that was not issued is handed back"), how);
+        let command = command.expect("a command that was not issued is handed back");
+        held_uses::note(&event, &command);
+        let node = Node::new(event.clone(), command, how);
         node.start(
             how.wait_list.iter().copied().chain(implied.iter().map(|event| &**event)),
             if blocks { Wait::Allowed } else { Wait::Forbidden },

@@ -281,7 +281,7 @@ pub enum Launch {
 pub enum Aliasing {
     Possible,
     /// No two reach the same global memory, none reaches a program-scope variable, and only the kernel writes any.
-    /// Each pointer is the start of a buffer.
+    /// With [`crate::Tuning::indexed_addresses`], each pointer is the start of its memory.
     Absent,
 }
 
@@ -350,6 +350,12 @@ pub struct Access {
     pub writes: bool,
 }
 
+impl std::ops::BitOrAssign for Access {
+    fn bitor_assign(&mut self, other: Self) {
+        (self.reads, self.writes) = (self.reads | other.reads, self.writes | other.writes);
+    }
+}
+
 /// One kernel as a Vulkan compute shader.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -372,6 +378,8 @@ pub struct Shader {
     pub images: Vec<ImageBinding>,
     /// What the kernel does through each pointer argument, and to each image.
     pub argument_access: Vec<Access>,
+    /// What it does through each pointer that lies in a by-value argument, with its offset in the parameter block.
+    pub embedded_access: Vec<(u32, Access)>,
     /// What it does to the program's [`Globals`].
     pub globals_access: Access,
     /// What it does through global pointers of unknown origin, which may point anywhere.

@@ -1,21 +1,24 @@
 //! What a kernel does to global memory and images, for the runtime's hazard tracking.
 
+use std::collections::BTreeMap;
+
 use super::origins::{Origin, Origins};
-use crate::abi::{Access, ImageBinding};
+use crate::abi::{Access, ImageBinding, KernelInfo};
 use crate::ir::{AtomicOp, Function, ImageOp, Op, Space};
 
 #[derive(Default)]
 pub struct Effects {
     pub arguments: Vec<Access>,
+    /// By the offset of the pointer among the by-value arguments.
+    pub embedded: BTreeMap<u32, Access>,
     pub variables: Access,
     pub unknown: Access,
 }
 
 impl Effects {
     /// `func` has no calls, copies, fills or generic accesses.
-    pub fn of(func: &Function, argument_count: usize, images: &[ImageBinding]) -> Self {
-        let none = Access::default();
-        let mut effects = Self { arguments: vec![none; argument_count], variables: none, unknown: none };
+    pub fn of(func: &Function, kernel: &KernelInfo, images: &[ImageBinding]) -> Self {
+        let mut effects = Self { arguments: vec![Access::default(); kernel.arguments.len()], ..Self::default() };
         let mut origins = Origins::new(func);
         for inst in func.instructions().map(|value| &func[value]) {
             let (reads, writes) = match inst.op {
@@ -33,13 +36,20 @@ impl Effects {
                 let access = match origin {
                     Origin::Argument(index) => &mut effects.arguments[index as usize],
                     Origin::Variable(_) => &mut effects.variables,
-                    Origin::Unknown => &mut effects.unknown,
+                    Origin::Parameter(offset) if offset + 8 <= kernel.argument_bytes => {
+                        effects.embedded.entry(offset).or_default()
+                    }
+                    Origin::Parameter(_) | Origin::Unknown => &mut effects.unknown,
                     Origin::Slot(_) | Origin::PrintfBuffer => continue,
                 };
-                access.reads |= reads;
-                access.writes |= writes;
+                *access |= Access { reads, writes };
             }
         }
         effects
+    }
+
+    /// Whether the kernel writes through a pointer that may reach the memory of an argument.
+    pub fn writes_unseen(&self) -> bool {
+        self.unknown.writes || self.embedded.values().any(|access| access.writes)
     }
 }

@@ -12,6 +12,8 @@ pub enum Origin {
     Slot(SlotId),
     Variable(VariableId),
     Argument(u32),
+    /// The address at this offset of the parameter block, such as one in a struct that is passed by value.
+    Parameter(u32),
     PrintfBuffer,
     /// Loaded from memory or made from an integer: any object whose address has escaped.
     Unknown,
@@ -41,6 +43,12 @@ impl<'f> Origins<'f> {
                 Op::Argument(index) => origins.push(Origin::Argument(index)),
                 Op::PrintfBuffer => origins.push(Origin::PrintfBuffer),
                 Op::Const(0) | Op::Undef => {}
+                Op::Concat
+                    if let [Op::Parameter(low), Op::Parameter(high)] = [0, 1].map(|at| self.func[inst.args[at]].op)
+                        && high == low + 4 =>
+                {
+                    origins.push(Origin::Parameter(low));
+                }
                 _ if self.known.contains_key(&value) => origins.extend(self.known[&value].iter()),
                 Op::PtrAdd | Op::Select | Op::Param if !visited.insert(value) => {}
                 // An offset from null is an address in disguise.

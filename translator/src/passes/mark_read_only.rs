@@ -14,7 +14,7 @@ pub fn run(func: &mut Function, job: &Job, effects: &Effects) {
             let restrict = job.kernel.arguments[index as usize].qualifiers.contains("restrict");
             (restrict || job.aliasing == Aliasing::Absent)
                 && !effects.arguments[index as usize].writes
-                && !effects.unknown.writes
+                && !effects.writes_unseen()
         }
         _ => false,
     };

@@ -8,7 +8,7 @@ mod tree;
 
 use std::sync::{Arc, OnceLock};
 
-use clinker_translator::abi::SystemValue;
+use clinker_translator::abi::{Access, SystemValue};
 use rustc_hash::FxHashMap;
 
 use super::{Command, dispatch};
@@ -125,7 +125,7 @@ impl Waves<'_> {
                 _ => {}
             }
         }
-        launch.uses_system_memory = true;
+        launch.anywhere = Access { reads: true, writes: true };
         let command = Command::Dispatch(launch);
         let (mut recorder, space) = command.begin(stream, Wait::Allowed)?.expect("a command that may wait begins");
         let timer = watch.as_ref().and_then(|_| recorder.start_timer());

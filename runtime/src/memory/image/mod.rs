@@ -191,7 +191,7 @@ impl Image {
             let executor = context.executor(home)?;
             let place = Place::Texels(textures.texture(&executor)?, geometry.whole());
             if let Some(host) = host {
-                let shared = context.pointers.shared(host.addresses().start);
+                let shared = context.pointers.allocation(host.addresses().start);
                 shared.iter().try_for_each(|allocation| allocation.bring_to_host(&executor, host))?;
                 textures.make_resident(&executor, Intent::Overwrite, Wait::Allowed)?;
                 executor.stream.initialise(Transfer { direction: Direction::ToDevice, place, host, host_layout })?;

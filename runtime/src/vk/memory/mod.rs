@@ -10,12 +10,15 @@ mod spares;
 mod types;
 mod whole;
 
+use std::sync::Arc;
+
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use smallvec::{SmallVec, smallvec};
 
 pub(super) use allocator::{Allocation, Allocator, Tenant};
 pub use export::Export;
 pub use shared::Sharing;
+use spares::Recipe;
 pub(super) use spares::Spares;
 pub(super) use types::MemoryTypes;
 pub use types::Unified;
@@ -80,11 +83,13 @@ pub struct Memory {
     /// Whether the queue that only copies may use it.
     pub suits_copy_queue: bool,
     pub(super) is_dma_buf: bool,
-    /// Host pages at the device address, for shared virtual memory that the host cannot reach.
+    /// Host pages at the device address, for an allocation that the host cannot reach.
     shadow: Option<Reservation>,
     backing: Backing,
-    /// For plain memory in use, which may become a spare.
-    reusable_as: Option<Placement>,
+    /// For memory in use that may become a spare.
+    reusable_as: Option<Recipe>,
+    /// Another device's memory, whose pages this has imported. It is dropped after `backing`.
+    source: Option<Arc<Memory>>,
 }
 
 pub(super) enum Backing {
@@ -114,10 +119,7 @@ impl Backing {
 
 impl Memory {
     pub fn new(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
-        let spare = gpu.spares.take(len, placement);
-        let mut this = spare.map_or_else(|| Self::aligned(gpu, len, placement, ALIGNMENT), Ok)?;
-        this.reusable_as = Some(placement);
-        Ok(this)
+        gpu.spares.take_or(len, Recipe::Plain(placement), || Self::aligned(gpu, len, placement, ALIGNMENT))
     }
 
     fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
@@ -210,6 +212,7 @@ impl Memory {
             shadow: None,
             backing: Backing::None,
             reusable_as: None,
+            source: None,
         })
     }
 
@@ -319,8 +322,8 @@ impl Drop for Memory {
         if crate::os::exit::has_begun() {
             return;
         }
-        self.shadow = None;
         self.gpu.spares.salvage(self);
+        self.shadow = None;
         // SAFETY: the device has finished with the buffer, since commands keep their memory alive. A null one is ignored.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
         self.backing.free(self.gpu);

@@ -1,9 +1,12 @@
 //! Memory whose device address is a host address too. Vulkan promises no such thing, so each way is tried and checked.
 
+use std::sync::Arc;
+
 use ash::vk::{self, MemoryPropertyFlags as Flags};
 use serde::{Deserialize, Serialize};
 
-use super::{Backing, Memory, Placement};
+use super::spares::{MAX_PLACED_BYTES, Recipe};
+use super::{ALIGNMENT, Backing, Memory, Placement};
 use crate::os::HostSpan;
 use crate::os::reservation::{Reservation, granularity};
 use crate::vk::{Error, Gpu, Result};
@@ -19,25 +22,39 @@ pub enum Sharing {
     Placed,
     /// Device memory, with host pages at its address for maps to copy to and from.
     Shadowed,
+    /// Device memory, at an address where the host has none.
+    Apart,
 }
 
 impl Memory {
+    /// At least `len` bytes.
     pub fn shared(gpu: &'static Gpu, len: u64, sharing: Sharing) -> Result<Self> {
+        // Few sizes make it likely that a spare fits.
+        let len = match sharing {
+            Sharing::Native => len,
+            Sharing::Placed if len <= MAX_PLACED_BYTES => len.next_power_of_two().max(page(gpu, sharing)),
+            _ => len.next_multiple_of(page(gpu, sharing)),
+        };
+        gpu.spares.take_or(len, Recipe::Shared(sharing), || Self::find_address(gpu, len, sharing))
+    }
+
+    fn find_address(gpu: &'static Gpu, len: u64, sharing: Sharing) -> Result<Self> {
         let mut taken = Vec::new();
         for attempt in 0..ATTEMPTS {
             let mut memory = match sharing {
                 Sharing::Native => {
-                    let memory = Self::new(gpu, len, Placement::Host)?;
+                    let memory = Self::aligned(gpu, len, Placement::Host, ALIGNMENT)?;
                     return memory.shared_span().is_some().then_some(memory).ok_or(Error::NoSharedAddress);
                 }
                 // The neighbours in the allocator's block are likely to be taken as well.
-                Sharing::Shadowed if attempt > 0 => Self::dedicated(gpu, len, Flags::DEVICE_LOCAL)?,
-                Sharing::Shadowed => Self::aligned(gpu, len, Placement::Device, granularity())?,
+                Sharing::Shadowed | Sharing::Apart if attempt > 0 => Self::dedicated(gpu, len, Flags::DEVICE_LOCAL)?,
+                Sharing::Shadowed | Sharing::Apart => Self::aligned(gpu, len, Placement::Device, granularity())?,
                 Sharing::Placed => {
                     Self::dedicated(gpu, len, Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED)?
                 }
             };
-            match Reservation::at(memory.address, len.next_multiple_of(page(gpu, sharing))) {
+            let reserve = if sharing == Sharing::Apart { Reservation::forbid } else { Reservation::at };
+            match reserve(memory.address, len) {
                 Some(pages) if sharing == Sharing::Placed => return memory.place(pages),
                 Some(pages) => {
                     memory.shadow = Some(pages);
@@ -49,7 +66,13 @@ impl Memory {
         Err(Error::NoSharedAddress)
     }
 
-    /// The host memory at the device's address, if there is any.
+    /// Keeps `source` for as long as this import of its pages lives.
+    pub fn of(mut self, source: &Arc<Self>) -> Self {
+        self.source = Some(source.clone());
+        self
+    }
+
+    /// The host's addresses that are the device's too, if there are any.
     pub fn shared_span(&self) -> Option<HostSpan> {
         let host = self.shadow.as_ref().map(|pages| pages.span().part(0, self.len)).or(self.host)?;
         (host.addresses().start == self.address).then_some(host)
