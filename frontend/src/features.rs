@@ -60,7 +60,9 @@ impl Features {
                  khr_extended_bit_ops khr_integer_dot_product khr_expect_assume khr_subgroups khr_subgroup_ballot
                  khr_subgroup_extended_types khr_subgroup_non_uniform_vote khr_subgroup_non_uniform_arithmetic
                  khr_subgroup_shuffle khr_subgroup_shuffle_relative khr_subgroup_clustered_reduce khr_subgroup_rotate
-                 khr_extended_async_copies khr_kernel_clock khr_mipmap_image khr_mipmap_image_writes",
+                 khr_extended_async_copies khr_kernel_clock khr_mipmap_image khr_mipmap_image_writes
+                 khr_work_group_uniform_arithmetic intel_required_subgroup_size intel_subgroups intel_subgroups_char
+                 intel_subgroups_long intel_subgroups_short",
             ),
             c_features: names(
                 "__opencl_c_",

@@ -149,6 +149,7 @@ impl<'a> Kernel<'a> {
 
     fn mark_read_only(&mut self) {
         self.effects = Effects::of(&self.func, self.job.kernel, &self.images);
+        self.effects.add_image_bytes(self.job.kernel, &self.parameters.system_values);
         mark_read_only::run(&mut self.func, self.job, &self.effects);
     }
 

@@ -25,6 +25,7 @@ impl<'a> Converter<'a> {
         let sizes = [
             ("reqd_work_group_size", ExecutionMode::LocalSize),
             ("work_group_size_hint", ExecutionMode::LocalSizeHint),
+            ("intel_reqd_sub_group_size", ExecutionMode::SubgroupSize),
         ];
         for (kind, mode) in sizes {
             let Some(mut at) = self.text.attachment(kernel.attachments, kind) else { continue };

@@ -79,7 +79,10 @@ fn hardware(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_MAX_WORK_GROUP_SIZE => info::size(caps.max_group_items.into()),
         CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info::size(caps.simd_width.into()),
         CL_DEVICE_MAX_NUM_SUB_GROUPS => {
-            info::uint(device.sub_group_size().map_or(0, |size| caps.max_group_items.div_ceil(size)))
+            info::uint(device.sub_group_sizes().next().map_or(0, |size| caps.max_group_items.div_ceil(size)))
+        }
+        CL_DEVICE_SUB_GROUP_SIZES_INTEL if has(Name::cl_intel_required_subgroup_size) => {
+            info::sizes(device.sub_group_sizes())
         }
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR
         | CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT

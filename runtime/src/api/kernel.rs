@@ -14,6 +14,7 @@ fn attributes(kernel: &Kernel) -> String {
     let all = [
         size("reqd_work_group_size", info.required_local_size),
         size("work_group_size_hint", info.local_size_hint),
+        info.required_sub_group_size.map(|size| format!("intel_reqd_sub_group_size({size})")),
         info.vector_type_hint.as_ref().map(|name| format!("vec_type_hint({name})")),
     ];
     let from_source = matches!(kernel.program.origin, Origin::Source(_));
@@ -63,6 +64,8 @@ fn query_work_groups(kernel: &Kernel, device: &Device, name: cl_kernel_work_grou
         CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => info::size(caps.simd_width.into()),
         CL_KERNEL_LOCAL_MEM_SIZE => info::ulong(kernel.local_bytes(device)?),
         CL_KERNEL_PRIVATE_MEM_SIZE => info::ulong(kernel.code(device)?.shader.private_bytes.into()),
+        // Vulkan does not tell what the driver spills.
+        CL_KERNEL_SPILL_MEM_SIZE_INTEL => info::ulong(0),
         _ => return Err(info::unknown(name)),
     })
 }
@@ -75,8 +78,8 @@ fn query_sub_groups(
     input: &[usize],
     dimensions: usize,
 ) -> Result<info::Info> {
-    let width =
-        u64::from(device.sub_group_size().ok_or_else(|| error!(CL_INVALID_OPERATION, "the device has no sub-groups"))?);
+    let whole = device.sub_group_size().ok_or_else(|| error!(CL_INVALID_OPERATION, "the device has no sub-groups"))?;
+    let width = u64::from(kernel.narrow_sub_group_size(device).unwrap_or(whole));
     let caps = device.caps();
     let product = |most: usize| -> Result<u64> {
         ensure!((1..=most).contains(&input.len()), CL_INVALID_VALUE, "the input does not suit the query");
@@ -99,6 +102,7 @@ fn query_sub_groups(
             info::sizes(size[..dimensions].iter().map(|&size| if possible { size } else { 0 }))
         }
         CL_KERNEL_MAX_NUM_SUB_GROUPS => info::size(u64::from(kernel.max_group_items(device)?).div_ceil(width)),
+        CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => info::size(kernel.info().required_sub_group_size.unwrap_or(0).into()),
         CL_KERNEL_COMPILE_NUM_SUB_GROUPS => info::size(kernel.info().required_sub_groups.unwrap_or(0).into()),
         _ => return Err(info::unknown(name)),
     })

@@ -28,15 +28,20 @@ pub fn ring_bytes(plan: &Plan) -> (u64, u64) {
 #[inline]
 pub fn encode(launch: &Snapshot, recorder: &mut Recorder<'_>, space: RingSpace) {
     let Some(bound) = &launch.images else { return encode_kernel(launch, recorder, space) };
-    let mirror = |recorder: &mut Recorder<'_>, direction| {
-        let images = bound.images.iter().filter(|image| image.writes || direction == Direction::ToDevice);
-        for (texture, memory, layout) in images.filter_map(|image| image.mirror.as_ref()) {
-            recorder.exchange(direction, Place::Texels(texture, texture.whole()), (memory, *layout));
+    let exchange = |recorder: &mut Recorder<'_>, is_before: bool| {
+        let (inward, outward) = (Direction::ToDevice, Direction::ToHost);
+        let directions = if is_before { [inward, outward] } else { [outward, inward] };
+        for image in bound.images.iter().filter(|image| image.writes || is_before) {
+            for (pair, direction) in [&image.mirror, &image.unpacked].into_iter().zip(directions) {
+                if let Some((texture, memory, layout)) = pair {
+                    recorder.exchange(direction, Place::Texels(texture, texture.whole()), (memory, *layout));
+                }
+            }
         }
     };
-    mirror(recorder, Direction::ToDevice);
+    exchange(recorder, true);
     encode_kernel(launch, recorder, space);
-    mirror(recorder, Direction::ToHost);
+    exchange(recorder, false);
 }
 
 #[inline]

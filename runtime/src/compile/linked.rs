@@ -40,13 +40,6 @@ impl Linked {
         let program = Lazy::new();
         let info: ProgramInfo =
             key.load_or_make(|| program.get_or_make(|| link(&units, target)).map(|linked| linked.info().clone()))?;
-        for kernel in &info.kernels {
-            if let Some(size) =
-                kernel.required_sub_group_size.filter(|&size| Some(size) != target.features.sub_group_size)
-            {
-                return Err(Error::Unsupported(format!("kernel {} requires sub-groups of {size}", kernel.name)));
-            }
-        }
         Ok(Self {
             codes: info.kernels.iter().map(|_| [const { [const { Lazy::new() }; 2] }; 4]).collect(),
             uniform_work_groups: units.iter().any(|unit| unit.uniform_work_groups),

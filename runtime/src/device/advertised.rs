@@ -74,6 +74,7 @@ macro_rules! table {
 
 const IMAGES: Needs = Needs::All(&[Name::__opencl_c_images]);
 const SUB_GROUPS: Needs = Needs::All(&[Name::__opencl_c_subgroups]);
+const INTEL_SUB_GROUPS: Needs = Needs::All(&[Name::cl_intel_subgroups]);
 const FLOAT_ATOMICS: Needs = Needs::All(&[Name::cl_ext_float_atomics]);
 const DOUBLE_ATOMICS: Needs =
     Needs::All(&[Name::cl_ext_float_atomics, Name::cl_khr_fp64, Name::cl_khr_int64_base_atomics]);
@@ -117,6 +118,8 @@ table! {
     Feature(__opencl_c_generic_address_space, Nothing).spirv(&[], &[C::GenericPointer]),
     Feature(__opencl_c_program_scope_global_variables, Nothing),
     Feature(__opencl_c_work_group_collective_functions, Nothing).spirv(&[], &[C::Groups]),
+    Language(cl_khr_work_group_uniform_arithmetic, Nothing)
+        .spirv(&[c"SPV_KHR_uniform_group_instructions"], &[C::GroupUniformArithmeticKHR]),
     Feature(__opencl_c_pipes, Nothing).spirv(&[], &[C::Pipes]),
     Feature(__opencl_c_device_enqueue, Nothing).spirv(&[], &[C::DeviceEnqueue]),
     Language(cl_khr_byte_addressable_store, Nothing),
@@ -188,6 +191,15 @@ table! {
     Language(cl_khr_subgroup_shuffle, SUB_GROUPS)
         .spirv(&[], &[C::GroupNonUniform, C::GroupNonUniformShuffle]),
     Language(cl_khr_subgroup_shuffle_relative, SUB_GROUPS).spirv(&[], &[C::GroupNonUniformShuffleRelative]),
+    Language(cl_intel_required_subgroup_size, SUB_GROUPS),
+    // Code for this extension takes sub-groups of eight for granted.
+    Language(cl_intel_subgroups, Device(|target, _| target.features.sub_group_size >= Some(8))),
+    Language(cl_intel_subgroups_char, INTEL_SUB_GROUPS),
+    Language(cl_intel_subgroups_long, INTEL_SUB_GROUPS),
+    Language(cl_intel_subgroups_short, INTEL_SUB_GROUPS),
+    Api(cl_intel_spirv_subgroups, INTEL_SUB_GROUPS).spirv(
+        &[c"SPV_INTEL_subgroups"],
+        &[C::SubgroupShuffleINTEL, C::SubgroupBufferBlockIOINTEL, C::SubgroupImageBlockIOINTEL]),
 
     Core(opencl_c_2_0, All(&[cl_khr_depth_images])),
     // The language has macros of its own, and none for the extension.

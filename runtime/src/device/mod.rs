@@ -98,6 +98,11 @@ impl Device {
         }
     }
 
+    /// Those that a kernel may require, ascending.
+    pub fn sub_group_sizes(&self) -> impl Iterator<Item = u32> {
+        self.target.features.sub_group_sizes()
+    }
+
     pub fn sub_group_size(&self) -> Option<u32> {
         self.target.features.sub_group_size.filter(|_| self.advertised.has(Name::__opencl_c_subgroups))
     }

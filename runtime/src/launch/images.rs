@@ -14,7 +14,7 @@ use crate::memory::Image;
 use crate::object::Executor;
 use crate::ranges::Span;
 use crate::stream::Layout;
-use crate::vk::{Addressing, Descriptors, Encoding, Memory, Sampling, Texture};
+use crate::vk::{Addressing, Descriptors, Encoding, Memory, Placement, Sampling, Texture};
 
 /// It never changes, so launches with the same arguments share it, and it can be recorded any number of times.
 pub struct BoundImages {
@@ -28,6 +28,8 @@ pub struct BoundImages {
 pub struct BoundImage {
     /// For an image over a buffer that is no texel buffer: the texture that the kernel uses, and the bytes that it stands for.
     pub mirror: Option<(Arc<Texture>, Arc<Memory>, Layout)>,
+    /// For a kernel that uses the bytes of a texture: that texture, and the copy that stands for it.
+    pub unpacked: Option<(Arc<Texture>, Arc<Memory>, Layout)>,
     pub image: Arc<Image>,
     pub addresses: Span,
     pub writes: bool,
@@ -79,14 +81,28 @@ impl BoundImages {
         let image_of = |index| {
             image_of(index).ok_or_else(|| error!(CL_INVALID_KERNEL_ARGS, "an image argument has been released"))
         };
-        let mut values = SmallVec::new();
+        let (mut values, mut as_bytes) = (SmallVec::new(), Vec::new());
         for &(value, offset) in &shader.system_values {
-            if let SystemValue::Image(index, value) = value {
-                values.push((offset, describe(&*image_of(index)?, value)));
+            let SystemValue::Image(index, value) = value else { continue };
+            let image = image_of(index)?;
+            if !matches!(value, ImageValue::AddressLow | ImageValue::AddressHigh | ImageValue::RowPitch) {
+                values.push((offset, describe(&image, value)));
+                continue;
             }
+            if as_bytes.iter().all(|&(known, _)| known != index) {
+                let writes = shader.argument_access[index as usize].writes;
+                as_bytes.push((index, BoundImage::as_bytes(executor, image, writes)?));
+            }
+            let (_, (_, address, pitch)) = as_bytes.iter().find(|(known, _)| *known == index).expect("it was added");
+            let word = match value {
+                ImageValue::AddressLow => *address,
+                ImageValue::AddressHigh => *address >> 32,
+                _ => *pitch,
+            };
+            values.push((offset, word as u32));
         }
         let bind = |index| BoundImage::new(executor, image_of(index)?, shader.argument_access[index as usize].writes);
-        let images: SmallVec<[_; 4]> =
+        let mut images: SmallVec<[_; 4]> =
             shader.images.iter().map(|binding| bind(binding.argument)).collect::<Result<_>>()?;
         let mut bindings = SmallVec::<[_; 8]>::new();
         for (binding, BoundImage { image, .. }) in shader.images.iter().zip(&images) {
@@ -100,6 +116,7 @@ impl BoundImages {
         let layout = code.descriptor_layout(executor.stream.gpu)?;
         let descriptors = layout.map(|layout| Descriptors::new(layout, &bindings)).transpose()?;
         drop(bindings);
+        images.extend(as_bytes.into_iter().map(|(_, (image, ..))| image));
         Ok(Self { descriptors, values, images })
     }
 }
@@ -121,7 +138,26 @@ impl BoundImage {
                 texture.addresses(whole)
             }
         };
-        Ok(Self { mirror, image, addresses, writes })
+        Ok(Self { mirror, unpacked: None, image, addresses, writes })
+    }
+
+    /// Gives the address of the bytes and their row pitch too.
+    fn as_bytes(executor: &Executor, image: Arc<Image>, writes: bool) -> Result<(Self, u64, u64)> {
+        image.check_executor(executor)?;
+        let (whole, layout) = (image.geometry.whole(), image.layout(image.geometry.whole()));
+        let (addresses, unpacked) = match &image.buffer {
+            Some(buffer) => {
+                (buffer.storage.memory(executor)?.addresses(buffer.origin..buffer.origin + image.len()), None)
+            }
+            None => {
+                let texture = image.textures.texture(executor)?;
+                let copy =
+                    executor.stream.all.allocate(|gpu| Memory::new(gpu, layout.span().end, Placement::Device))?;
+                (texture.addresses(whole), Some((texture.clone(), Arc::new(copy), layout)))
+            }
+        };
+        let start = unpacked.as_ref().map_or(addresses.start, |(_, copy, _)| copy.address());
+        Ok((Self { mirror: None, unpacked, image, addresses, writes }, start, layout.row_pitch))
     }
 }
 
@@ -133,6 +169,7 @@ fn describe(image: &Image, value: ImageValue) -> u32 {
         ImageValue::Depth => geometry.depth().max(1),
         ImageValue::Layers => geometry.layers().max(1),
         ImageValue::Levels => geometry.levels(),
+        ImageValue::RowBytes => geometry.size[0] * format.texel.bytes() as u32,
         ImageValue::ChannelOrder => format.order,
         ImageValue::ChannelType => format.channel_type,
         ImageValue::ChannelBits => 8 * format.texel.encoding.lane_bytes(),

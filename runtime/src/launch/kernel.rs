@@ -118,6 +118,11 @@ impl Kernel {
         executable.reported_group_items(index)
     }
 
+    pub fn narrow_sub_group_size(&self, device: &Device) -> Option<u32> {
+        let (executable, index) = self.instance(device).ok()?;
+        executable.linked.info.kernels[index].narrow_sub_group_size
+    }
+
     /// The local memory that a launch would take with the arguments set so far.
     pub fn local_bytes(&self, device: &Device) -> Result<u64> {
         let own = self.code(device)?.shader.local_bytes;

@@ -57,9 +57,10 @@ pub(super) fn resolve(range: &NdRange, executable: &Executable, kernel: usize) -
         compute_units: caps.compute_units.into(),
     };
     let sub_groups = program.info.kernels[kernel].required_sub_groups.map(u64::from);
+    let width = program.info.kernels[kernel].narrow_sub_group_size.map_or(limits.simd_width, u64::from);
     let local = local
         .or(required)
-        .or(sub_groups.map(|count| [count * limits.simd_width, 1, 1]))
+        .or(sub_groups.map(|count| [count * width, 1, 1]))
         .unwrap_or_else(|| limits.choose(global, program.uniform_work_groups));
     ensure!(!local.contains(&0), CL_INVALID_WORK_GROUP_SIZE, "a local size is zero");
     ensure!(
@@ -71,7 +72,7 @@ pub(super) fn resolve(range: &NdRange, executable: &Executable, kernel: usize) -
     let sizes_fit = (0..3).all(|axis| local[axis] <= limits.sizes[axis]);
     ensure!(sizes_fit, CL_INVALID_WORK_ITEM_SIZE, "a local size is past CL_DEVICE_MAX_WORK_ITEM_SIZES");
     ensure!(items <= limits.items, CL_INVALID_WORK_GROUP_SIZE, "the work-group is past CL_KERNEL_WORK_GROUP_SIZE");
-    let as_required = sub_groups.is_none_or(|count| count == items.div_ceil(limits.simd_width));
+    let as_required = sub_groups.is_none_or(|count| count == items.div_ceil(width));
     ensure!(as_required, CL_INVALID_WORK_GROUP_SIZE, "the kernel requires another number of sub-groups");
     let divides = (0..3).all(|axis| global[axis].is_multiple_of(local[axis]));
     ensure!(

@@ -18,6 +18,9 @@ pub const LOCAL_SIZE_SPEC_IDS: [u32; 3] = [0, 1, 2];
 /// No shader may be dispatched with more work-items in a work-group, or with more along an axis than its kernel requires.
 pub const MAX_GROUP_ITEMS: u32 = 1024;
 
+/// The sizes that a kernel's sub-groups may have on a device with wider ones.
+pub const NARROW_SUB_GROUPS: [u32; 4] = [4, 8, 16, 32];
+
 /// The specialisation constant (`u32`) that holds the size of the local arena in bytes: a positive multiple of 16,
 /// at least [`Shader::local_bytes`]. Only a kernel with `local` arguments reads it.
 pub const LOCAL_ARENA_SPEC_ID: u32 = 3;
@@ -97,6 +100,8 @@ pub struct KernelInfo {
     /// The execution modes `SubgroupSize` and `SubgroupsPerWorkgroup`, which the runtime enforces.
     pub required_sub_group_size: Option<u32>,
     pub required_sub_groups: Option<u32>,
+    /// The size of its sub-groups, if they are narrower than the device's.
+    pub narrow_sub_group_size: Option<u32>,
 }
 
 /// One kernel argument.
@@ -255,6 +260,12 @@ pub enum ImageValue {
     ReadSwizzle,
     /// Turns a colour into a texel, in the same way. It picks no one, and zero only for lane 3.
     WriteSwizzle,
+    /// The halves of the device address of a 2D image's bytes. What the kernel writes there goes into the image.
+    AddressLow,
+    AddressHigh,
+    /// The bytes from one row to the next there, and those that hold texels.
+    RowPitch,
+    RowBytes,
 }
 
 /// The swizzle that changes nothing, and costs least.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::origins::{Origin, Origins};
-use crate::abi::{Access, ImageBinding, KernelInfo};
+use crate::abi::{Access, ArgumentKind, ImageBinding, ImageValue, KernelInfo, SystemValue};
 use crate::ir::{AtomicOp, Function, ImageOp, Op, Space};
 
 #[derive(Default)]
@@ -46,6 +46,17 @@ impl Effects {
             }
         }
         effects
+    }
+
+    /// A kernel that has the address of an image's bytes may do to them all that the argument allows.
+    pub fn add_image_bytes(&mut self, kernel: &KernelInfo, system_values: &[(SystemValue, u32)]) {
+        for &(value, _) in system_values {
+            if let SystemValue::Image(index, ImageValue::AddressLow) = value
+                && let ArgumentKind::Image { access, .. } = kernel.arguments[index as usize].kind
+            {
+                self.arguments[index as usize] |= access;
+            }
+        }
     }
 
     /// Whether the kernel writes through a pointer that may reach the memory of an argument.

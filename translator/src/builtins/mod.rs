@@ -15,6 +15,7 @@ mod events;
 mod geometric;
 pub mod image;
 pub mod integer;
+mod intel_sub_group;
 mod intrinsics;
 mod math;
 mod nd_range;
@@ -174,6 +175,7 @@ impl<'b> Context<'b> {
             common::expand,
             geometric::expand,
             atomic::expand,
+            intel_sub_group::expand,
             sub_group::expand,
             work_group::expand,
             block_copy::expand,

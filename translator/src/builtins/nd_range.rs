@@ -15,7 +15,7 @@ const SIZES: u32 = 8;
 
 pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
     let limit = |offset| Word::at(area(cx.b), offset).get();
-    let width = || Ok::<_, crate::Error>(SubGroups::of(cx, call)?.width);
+    let width = || Ok::<_, crate::Error>(SubGroups::of_device(cx, call)?.device_width);
     let sub_groups_in = |items: Expr<'b>| Ok::<_, crate::Error>((items + (width()? - 1)).binary(Op::UDiv, width()?));
     let answer = match call.name {
         "ndrange_1D" => return build(cx.b, call, 1).map(Some),

@@ -30,9 +30,8 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
             broadcast(cx, pipe()?.reserve_if(leads, call.scalar(1)?), leads)?
         }
         "sub_group_reserve_read_pipe" | "sub_group_reserve_write_pipe" => {
-            let own = pipe()?.reserve_if(SubGroups::of(cx, call)?.lane().eq(0), call.scalar(1)?);
-            let [low, high] = [own.to(Ty::I32), own.high()].map(|half| half.unary(Op::BroadcastFirst));
-            low.concat(high)
+            let groups = SubGroups::of(cx, call)?;
+            groups.first(pipe()?.reserve_if(groups.lane().eq(0), call.scalar(1)?))
         }
         "get_pipe_max_packets_ro" | "get_pipe_max_packets_wo" => pipe()?.word(CAPACITY).get(),
         "get_pipe_num_packets_ro" | "get_pipe_num_packets_wo" => {

@@ -30,7 +30,7 @@ pub fn expand<'b>(cx: Context<'b>, call: &Call<'_, 'b>) -> Expansion<'b> {
                 other => other.unwrap_or_default(),
             };
             let Some(reduction) = Reduction::parse(name, call) else { return Ok(None) };
-            let reduce = |x| match SubGroups::of(cx, call) {
+            let reduce = |x| match SubGroups::of_device(cx, call) {
                 Ok(groups) if groups.reduces(x) => reduce_by_sub_groups(cx, groups, reduction, x),
                 _ => reduce_in_memory(cx, reduction, x),
             };
@@ -138,7 +138,7 @@ fn reduce_by_sub_groups<'b>(
 ) -> Result<Expr<'b>> {
     let (lane, identity) = (groups.lane(), reduction.identity(x));
     let total = reduction.over_sub_group(x, Scan::Reduce, 0);
-    let totals = Scratch::new(cx, x.ty(), MAX_GROUP_ITEMS / groups.width)?.share(total, lane.eq(0), groups.id());
+    let totals = Scratch::new(cx, x.ty(), MAX_GROUP_ITEMS / groups.device_width)?.share(total, lane.eq(0), groups.id());
     let needed = if reduction.scan == Scan::Reduce { groups.count(WorkItem::LocalSize) } else { groups.id() };
     // The whole sub-group goes round equally often, so it is still together afterwards.
     let [_, gathered] = cx.b.repeat([lane.lit(0), identity], |[first, gathered]| {

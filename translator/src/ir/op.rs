@@ -29,7 +29,7 @@ keywords! {
     }
 
     /// OpenCL's work-item functions, all `i64`.
-    WorkItem { GlobalId, LocalId, GroupId, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount, GlobalOffset, WorkDim }
+    WorkItem { GlobalId, LocalId, GroupId, GlobalSize, LocalSize, EnqueuedLocalSize, GroupCount, GlobalOffset, WorkDim, SubGroupWidth }
 
     /// Vulkan's built-in variables and specialisation constants, all `i32`.
     Input { GlobalId, LocalId, GroupId, GroupCount, LocalSize, SubGroupId, SubGroupLocalId, Filters }

@@ -14,8 +14,14 @@ pub fn run(func: &mut Function, job: &Job, parameters: &mut Parameters) {
         Launch::Flexible => return_unless(func, is_in_group),
         Launch::Plain | Launch::General => {}
     }
-    let ordering_width = job.target.features.sub_group_size.filter(|_| scans_across_sub_groups(func));
-    let mut inputs = Inputs { launch, required_size, ordering_width, parameters };
+    let (device_width, narrow_width) = (job.target.features.sub_group_size, job.kernel.narrow_sub_group_size);
+    // Kernels that choose their width also count on its lanes being consecutive work-items.
+    let has_chosen = narrow_width.or(job.kernel.required_sub_group_size).is_some();
+    let is_ordered =
+        has_chosen && func.instructions().any(|value| matches!(func[value].op, Op::Input(Input::SubGroupLocalId, _)));
+    let ordering_width = device_width.filter(|_| is_ordered || scans_across_sub_groups(func));
+    let width = narrow_width.or(device_width).unwrap_or(1);
+    let mut inputs = Inputs { launch, required_size, ordering_width, width, parameters };
     func.rewrite(|b, _, inst| match inst.op {
         Op::WorkItem(which, dimension) => Some(inputs.work_item(b, which, dimension)),
         // Of unknown origin from here on, so a kernel that enqueues counts as touching all that its blocks may.
@@ -91,6 +97,8 @@ struct Inputs<'a> {
     required_size: Option<[u32; 3]>,
     /// The size of the sub-groups, if local ids must follow their order.
     ordering_width: Option<u32>,
+    /// That of the kernel's own sub-groups.
+    width: u32,
     parameters: &'a mut Parameters,
 }
 
@@ -103,6 +111,7 @@ impl Inputs<'_> {
         let mut system = |value: fn(u8) -> SystemValue| self.parameters.system(b, value(dimension));
         match (which, self.launch, required) {
             (WorkItem::WorkDim, ..) => system(|_| SystemValue::WorkDim),
+            (WorkItem::SubGroupWidth, ..) => b.u64(self.width.into()),
             (WorkItem::LocalSize, Flexible, _) => system(SystemValue::LocalSize),
             (WorkItem::LocalId, Flexible, _) => {
                 let sizes = [0, 1, 2].map(|axis| self.parameters.system(b, SystemValue::LocalSize(axis)).to(Ty::I32));

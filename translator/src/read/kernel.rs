@@ -6,7 +6,7 @@ use super::declarations::Unit;
 use super::symbols::{Literal, Symbol, Symbols};
 use super::types::Kind;
 use crate::abi::{Argument, ArgumentKind, KernelInfo};
-use crate::error::{Error, Result, invalid};
+use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{self, Access, Builder, Expr, Function, Space, Terminator, Ty};
 use crate::{limits, parameters};
 
@@ -60,6 +60,7 @@ pub fn read(
     let unit = &symbols.units[symbol.0];
     let mut info = KernelInfo { name: name.into(), is_block: literal.is_some(), ..KernelInfo::default() };
     read_attributes(unit, symbol.1, &mut info)?;
+    info.narrow_sub_group_size = narrow_sub_group_size(symbols, &info)?;
     if let Some(hint) = &mut info.vector_type_hint {
         hint.insert_str(0, &source_strings(unit, &format!("vec_type_hint_prefix.{name}.")).concat());
     }
@@ -117,6 +118,20 @@ pub fn read(
     symbols.function(symbol)?.call(&b, &values)?;
     b.terminate(Terminator::Return(Vec::new()));
     Ok((info, b.finish()))
+}
+
+/// Intel's compiler fits the sub-groups to the rows of a required work-group, and code for its extension relies on that.
+fn narrow_sub_group_size(symbols: &Symbols, info: &KernelInfo) -> Result<Option<u32>> {
+    let features = &symbols.target.features;
+    let is_offered = |size: &u32| features.sub_group_sizes().any(|offered| offered == *size);
+    if let Some(size) = info.required_sub_group_size.filter(|size| !is_offered(size)) {
+        let offered: Vec<_> = features.sub_group_sizes().collect();
+        unsupported!("sub-groups of {size} on this device, which has the sizes {offered:?}");
+    }
+    let is_for_intel = || symbols.units.iter().any(|unit| unit.index.uses_intel_sub_groups);
+    let row =
+        info.required_local_size.map(|[row, ..]| row).filter(|row| *row >= 8 && is_offered(row) && is_for_intel());
+    Ok(info.required_sub_group_size.or(row).filter(|&size| Some(size) != features.sub_group_size))
 }
 
 /// How a parameter is passed, and its size and alignment in the parameter block.

@@ -64,6 +64,7 @@ pub struct Index {
     /// The positions of the types, constants and variables.
     pub declarations: Vec<usize>,
     pub functions: FxHashMap<u32, Range<usize>>,
+    pub uses_intel_sub_groups: bool,
     spec_constant_sizes: FxHashMap<u32, usize>,
     undecorated: Decorations,
 }
@@ -98,6 +99,8 @@ impl Index {
         if let Some((_, name)) = index.entry_points.iter().find(|(id, _)| !index.functions.contains_key(id)) {
             invalid!("the module is cut short: the kernel `{name}` has no function");
         }
+        let mut linked = index.decorations.values().filter_map(|found| found.linkage.as_ref());
+        index.uses_intel_sub_groups |= linked.any(|(name, _)| name.contains("intel_sub_group_"));
         index.words = words;
         Ok(index)
     }
@@ -106,6 +109,7 @@ impl Index {
         match inst.op {
             Op::Name => drop(self.names.insert(inst.word(0)?, at)),
             Op::String => self.strings.push(inst.string(1)?.0),
+            Op::Extension => self.uses_intel_sub_groups |= inst.string(0)?.0 == "SPV_INTEL_subgroups",
             Op::ExtInstImport => drop(self.instruction_sets.insert(inst.word(0)?, inst.string(1)?.0)),
             Op::EntryPoint if inst.word(0)? != spirv::ExecutionModel::Kernel as u32 => {
                 invalid!("an entry point is not a kernel")

@@ -4,6 +4,7 @@ use spirv::{GroupOperation, MemorySemantics, Op};
 
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
+use crate::builtins::Call;
 use crate::builtins::atomic::{Operation, Target};
 use crate::error::{Result, invalid};
 use crate::ir::{self, AtomicOp, Barrier, Scope, Ty};
@@ -38,6 +39,17 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::MemoryBarrier => (Scope::WorkItem, 0),
             Op::GroupWaitEvents => {
                 self.cx.barrier(Barrier { execution: Scope::WorkGroup, memory: Scope::WorkGroup, global: true });
+                return Ok(Some(()));
+            }
+            Op::SubgroupBlockWriteINTEL | Op::SubgroupImageBlockWriteINTEL => {
+                let args = inst.rest(0).iter().map(|&id| self.argument(id)).collect::<Result<_>>()?;
+                self.cx.expand(&Call {
+                    name: "intel_sub_group_block_write",
+                    args,
+                    ty: Ty::Void,
+                    lanes: 0,
+                    odd_bits: None,
+                })?;
                 return Ok(Some(()));
             }
             Op::AtomicStore | Op::AtomicFlagClear => {
@@ -100,6 +112,9 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     }
 
     pub fn group(&mut self, inst: Instruction) -> Outcome<'b> {
+        if let Some(function) = intel_function(inst.op) {
+            return self.built_in(function, inst.word(0)?, inst.rest(2), |_| false).map(Some);
+        }
         let combining = combination(inst.op);
         let function = match inst.op {
             _ if combining.is_some() => "",
@@ -144,6 +159,17 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         };
         self.built_in(&format!("{group}_{scan}_{combine}"), inst.word(0)?, inst.rest(4), |_| signed).map(Some)
     }
+}
+
+fn intel_function(op: Op) -> Option<&'static str> {
+    Some(match op {
+        Op::SubgroupShuffleINTEL => "intel_sub_group_shuffle",
+        Op::SubgroupShuffleDownINTEL => "intel_sub_group_shuffle_down",
+        Op::SubgroupShuffleUpINTEL => "intel_sub_group_shuffle_up",
+        Op::SubgroupShuffleXorINTEL => "intel_sub_group_shuffle_xor",
+        Op::SubgroupBlockReadINTEL | Op::SubgroupImageBlockReadINTEL => "intel_sub_group_block_read",
+        _ => return None,
+    })
 }
 
 /// How a reduction or scan joins values, and whether they are signed.

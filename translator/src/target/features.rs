@@ -66,6 +66,12 @@ pub struct Features {
 }
 
 impl Features {
+    /// The sizes that a kernel may require, ascending.
+    pub fn sub_group_sizes(&self) -> impl Iterator<Item = u32> {
+        let narrow = crate::abi::NARROW_SUB_GROUPS.into_iter().filter(|&size| Some(size) < self.sub_group_size);
+        narrow.chain(self.sub_group_size)
+    }
+
     /// Whether OpenCL's 64-bit atomics work, in both kinds of memory. A lock in local memory needs sub-groups.
     pub fn has_long_atomics(&self) -> bool {
         self.int64_atomics && (self.has_local_long_atomics() || self.sub_group_size.is_some())

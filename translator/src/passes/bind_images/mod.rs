@@ -67,7 +67,14 @@ pub fn run(func: &mut Function, job: &Job, parameters: &mut Parameters) -> Resul
         colours.insert(tuple, results.iter().map(|lane| lane.id).collect());
         Some(b.expr(tuple))
     });
-    Ok(binder.into_inner().descriptors.into_iter().map(|(binding, _)| binding).collect())
+    let Binder { descriptors, parameters, .. } = binder.into_inner();
+    let has_bytes = |index| {
+        parameters.system_values.iter().any(|found| found.0 == SystemValue::Image(index, ImageValue::AddressLow))
+    };
+    if descriptors.iter().any(|(binding, _)| binding.usage == ImageUsage::Stored && has_bytes(binding.argument)) {
+        unsupported!("both sub-group blocks and single texels of an image that is not read-only");
+    }
+    Ok(descriptors.into_iter().map(|(binding, _)| binding).collect())
 }
 
 /// OpenCL C cannot choose between images at run time, but an optimiser may have merged two uses into one.
