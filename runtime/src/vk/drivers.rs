@@ -91,7 +91,14 @@ const TABLE: &[Row] = &[
     Row {
         drivers: Drivers::Only(&[LAVAPIPE]),
         mended_in: None,
-        quirks: &[ZeroOrInfiniteOperand, LongThroughDouble, DoubleRounding, InactiveLoads, NestingLimit],
+        quirks: &[
+            ZeroOrInfiniteOperand,
+            LongThroughDouble,
+            DoubleRounding,
+            InactiveLoads,
+            NestingLimit,
+            SubGroupBarrier,
+        ],
     },
     Row { drivers: Drivers::Only(&[LAVAPIPE, SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
     // Seen in that of Chromium 156.

@@ -114,6 +114,9 @@ pub enum Quirk {
     /// Gives wrong results once branches nest 80 deep, which it may reach by unrolling a loop with two exits.
     #[strum(message = "UNROLLED_SEARCH(100)")]
     NestingLimit,
+    /// Takes a sub-group's barrier for the work-group's, and drops the sub-groups that reach more of them than the last.
+    #[strum(message = "({ sub_group_barrier(CLK_LOCAL_MEM_FENCE); i; })")]
+    SubGroupBarrier,
     /// Goes on computing a loop's values for the work-items that have left it.
     #[strum(message = "({ do j = p[j]; while (j > i); j; })")]
     ValuesAfterLoops,

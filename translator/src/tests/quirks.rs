@@ -37,6 +37,7 @@ fn each_workaround_changes_its_example_and_no_other_driver_pays() {
         orders_denormals: true,
         storage16: true,
         int64: true,
+        sub_group_size: Some(8),
         ..Features::default()
     };
     let mut idle = Vec::new();

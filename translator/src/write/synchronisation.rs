@@ -5,6 +5,7 @@ use spirv::{Capability, GroupOperation, MemorySemantics, Op as Spv};
 use super::Writer;
 use super::arithmetic::REARRANGING;
 use super::memory::atomic_element;
+use crate::Quirk;
 use crate::ir::{Atomic, AtomicOp, Barrier, Combine, Inst, Op, Scan, Scope, Space, Ty};
 
 impl Writer<'_> {
@@ -76,7 +77,9 @@ impl Writer<'_> {
             self.job.target.features.vulkan_memory_model,
         );
         let (memory, semantics) = (self.scope(barrier.memory), self.module.u32(semantics.bits()));
-        if barrier.execution == Scope::WorkItem {
+        // That driver's lanes never part, so they need only the fence.
+        let are_in_step = barrier.execution == Scope::SubGroup && self.job.target.quirks.has(Quirk::SubGroupBarrier);
+        if barrier.execution == Scope::WorkItem || are_in_step {
             self.module.statement(Spv::MemoryBarrier, &[memory, semantics]);
         } else {
             self.has_barrier = true;
