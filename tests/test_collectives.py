@@ -77,3 +77,25 @@ def test_blocks_are_copied_through_local_memory(queue, element, shift):
     expected[:, 4:8] = given[shift:].reshape(2, 5, 8, element)[:, 1:4, 4:8].reshape(6, 4, element)
     run(queue, build(queue, source), given, got, np.uint32(element), items=7, group=7)
     assert np.array_equal(got, expected)
+
+
+@pytest.mark.parametrize("items", [1, 37, 64])
+def test_products_and_bitwise_and_logical_scans(queue, items):
+    words = np.random.default_rng(items).integers(0, 2**32, items, np.uint32) | np.uint32(0xF0001)
+    truths, factors = words % 7 > 0, np.where(words % 3 == 0, -2.0, 0.5)
+    expected = {
+        "mul(x)": scans(words.astype(np.uint64), np.multiply, 1),
+        "and(x)": scans(words, np.bitwise_and, 2**64 - 1),
+        "or(x)": scans(words, np.bitwise_or, 0),
+        "xor(x)": scans(words, np.bitwise_xor, 0),
+        "logical_and((int)(x % 7)) != 0": scans(truths, np.logical_and, True),
+        "logical_or((int)(x % 7)) != 0": scans(truths, np.logical_or, False),
+        "logical_xor((int)(x % 7)) != 0": scans(truths, np.logical_xor, False),
+        "mul(x % 3 == 0 ? -2.f : .5f) < 0": (np.array(scans(factors, np.multiply, 1)) < 0).tolist(),
+    }
+    calls = [f"work_group_{form}_{how}" for how in expected for form in ("reduce", "scan_inclusive", "scan_exclusive")]
+    stores = "".join(f"out[{row * items} + get_local_id(0)] = {call};" for row, call in enumerate(calls))
+    source = f"kernel void k(global ulong *out, global uint *in) {{ ulong x = in[get_local_id(0)]; {stores} }}"
+    out = np.zeros((len(expected), 3, items), np.uint64)
+    run(queue, build(queue, source, "-cl-std=CL3.0"), out, words, items=items, group=items)
+    assert dict(zip(expected, out.tolist(), strict=True)) == expected

@@ -41,7 +41,7 @@ def test_run_offers_clinker_once_to_old_and_new_loaders(clinker):
 def test_bench_checks_every_row_and_draws_the_ratios(clinker, tmp_path):
     bench_json = clinker("bench", "--quick", "--json", "-p", "clinker", "-p", "portable").stdout
     ours = {record["row"]: record for record in json.loads(bench_json) if record["platform"] == "Clinker"}
-    assert len(ours) == 54 and {"buffer-create", "buffer-create/4KiB"} <= ours.keys()
+    assert len(ours) == 56 and {"buffer-create", "buffer-create/4KiB"} <= ours.keys()
     assert [row for row, record in ours.items() if not record.get("median", 0) > 0] == []
     assert ours["replay-chained"]["size"] == "replayed"
 

@@ -75,7 +75,9 @@ def test_a_kernel_that_needs_many_registers_runs_in_the_largest_work_group(queue
                  kernel void light(global int *p) {{ *p += 1; }}"""
     program, most = cl.Program(queue.context, source).build(), queue.device.max_work_group_size
     crowded, light = program.crowded, program.light
-    reported = [k.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device) for k in (crowded, light)]
+    reported = [
+        k.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, queue.device) for k in (crowded, light)
+    ]
     is_tuned = "crowded-group-items" in os.environ.get("CLINKER_TUNING", "") or "NVIDIA" in queue.device.name
     assert reported == [min(most, 256) if is_tuned else most, most]
     values = np.arange(64 * most, dtype=np.int32).reshape(most, 64)

@@ -64,6 +64,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         if let Some(folder) = &arguments.output {
             // A module may name its kernels as it likes; a file's name must stay inside the folder.
             let name = kernel.name.replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
+            // The names of C++ templates outgrow a file's.
+            let name = if name.len() > 200 { format!("{name:.50}-{index}") } else { name };
             let path = folder.join(format!("{name}.vulkan.spv"));
             let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
             let written = fs::create_dir_all(folder).and_then(|()| fs::write(&path, bytes));

@@ -37,3 +37,4 @@ mod sync_files;
 mod system_svm;
 mod targets;
 mod transfers;
+mod usm;

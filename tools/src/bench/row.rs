@@ -25,6 +25,8 @@ pub enum Row {
     LaunchChained,
     /// A launch among many, each with its own buffer set as the argument
     LaunchIndependent,
+    /// The same with unified shared memory, as an argument and inside a struct
+    LaunchUsm,
     /// A launch among many, each followed by clFlush
     LaunchFlush,
     /// A launch with a local size that the kernel has not had, and clFinish
@@ -182,7 +184,7 @@ impl Row {
         match self {
             Startup | BuildCold | BuildCached | FirstResultCold | FirstResultWarm | TwoQueues | TransferBeside
             | Darktable => MILLISECONDS,
-            LaunchWait | VulkanWait | LaunchChained | LaunchIndependent | LaunchFlush | LaunchNewSize
+            LaunchWait | VulkanWait | LaunchChained | LaunchIndependent | LaunchUsm | LaunchFlush | LaunchNewSize
             | ReplayChained | ReplayIndependent | ReplayCallShort | ReplayCallLong | RecordAll | UpdateOne
             | WriteSmall | ReadSmall | BufferCreate | TemporaryBuffer | TemporaryImage | RoundTrip | MapTrip
             | Opencv | Openmm | Tinygrad | Pyopencl | Clblast => MICROSECONDS,

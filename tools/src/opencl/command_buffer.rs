@@ -1,10 +1,8 @@
 //! `cl_khr_command_buffer` and its mutable dispatch.
 
-use std::ffi::CStr;
-use std::mem;
 use std::ptr::{null, null_mut};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use opencl_sys::*;
 
 use super::{Address, Buffer, Handle, Kernel, Queue, check, create, text};
@@ -76,18 +74,6 @@ impl Queue {
                 enqueue: self.function(c"clEnqueueCommandBufferKHR")?,
                 update: mutable.then(|| self.function(c"clUpdateMutableCommandsKHR")).transpose()?,
             }))
-        }
-    }
-
-    /// # Safety
-    /// `F` must be the function's type.
-    unsafe fn function<F>(&self, name: &CStr) -> Result<F> {
-        // SAFETY: the platform is live, and the caller vouches for the type.
-        unsafe {
-            let address =
-                (self.device.api.clGetExtensionFunctionAddressForPlatform)(self.device.platform, name.as_ptr());
-            ensure!(!address.is_null(), "the platform lacks {name:?}");
-            Ok(mem::transmute_copy(&address))
         }
     }
 }

@@ -7,6 +7,7 @@ pub mod clblast;
 mod command_buffer;
 mod image;
 mod transfer;
+mod usm;
 
 use std::ffi::{CString, c_void};
 use std::mem::ManuallyDrop;
@@ -62,6 +63,7 @@ api! {
     clGetProgramBuildInfo: clGetProgramBuildInfo_t,
     clCreateKernel: clCreateKernel_t,
     clSetKernelArg: clSetKernelArg_t,
+    clSetKernelExecInfo: clSetKernelExecInfo_t,
     clEnqueueNDRangeKernel: clEnqueueNDRangeKernel_t,
     clEnqueueWriteBuffer: clEnqueueWriteBuffer_t,
     clEnqueueReadBuffer: clEnqueueReadBuffer_t,
@@ -193,6 +195,7 @@ pub enum Argument<'a> {
     Buffer(&'a Buffer),
     Image(&'a image::Image),
     Int(i32),
+    Bytes(&'a [u8]),
 }
 
 impl Queue {
@@ -281,6 +284,7 @@ impl Queue {
         let (size, value): (usize, Address) = match argument {
             Argument::Buffer(buffer) => (size_of::<Handle>(), (&raw const buffer.0).cast()),
             Argument::Image(image) => (size_of::<Handle>(), (&raw const image.handle).cast()),
+            Argument::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
             Argument::Int(number) => (size_of::<i32>(), std::ptr::from_ref(number).cast()),
         };
         // SAFETY: `value` points at `size` bytes, which the call copies.
@@ -294,6 +298,18 @@ impl Queue {
         let status =
             unsafe { launch(self.handle, kernel.0, N as u32, null(), global.as_ptr(), local, 0, null(), null_mut()) };
         check("clEnqueueNDRangeKernel", status)
+    }
+
+    /// # Safety
+    /// `F` must be the function's type.
+    unsafe fn function<F>(&self, name: &std::ffi::CStr) -> Result<F> {
+        // SAFETY: the platform is live, and the caller vouches for the type.
+        unsafe {
+            let address =
+                (self.device.api.clGetExtensionFunctionAddressForPlatform)(self.device.platform, name.as_ptr());
+            ensure!(!address.is_null(), "the platform lacks {name:?}");
+            Ok(std::mem::transmute_copy(&address))
+        }
     }
 
     pub fn flush(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 //! Requires: no calls, copies or fills.
 //! Ensures:  no access is generic; no atomic is private.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::abi::{ArgumentKind, KernelInfo};
 use crate::analysis::origins::{Origin, Origins};
@@ -12,12 +12,25 @@ use crate::ir::{
 };
 
 pub fn run(func: &mut Function, variables: &Variables, kernel: &KernelInfo) {
-    let spaces = possible_spaces(func, variables, kernel);
-    func.rewrite(|b, value, inst| match (inst.op, inst.op.space()?) {
-        (_, Space::Generic) => Some(dispatch(b, inst, &spaces[&value])),
-        (Op::Atomic(_), Space::Private) => Some(access(b, inst, Space::Private)),
+    let (spaces, vain) = (possible_spaces(func, variables, kernel), vain_tests(func, kernel));
+    func.rewrite(|b, value, inst| match (inst.op, inst.op.space()) {
+        (Op::Eq, _) if vain.contains(&value) => Some(b.constant(Ty::Bool, 0)),
+        (_, Some(Space::Generic)) => Some(dispatch(b, inst, &spaces[&value])),
+        (Op::Atomic(_), Some(Space::Private)) => Some(access(b, inst, Space::Private)),
         _ => None,
     });
+}
+
+/// The tests whether a pointer into a global argument is local or private. SYCL's headers make one for each access.
+fn vain_tests(func: &Function, kernel: &KernelInfo) -> FxHashSet<Value> {
+    let mut origins = Origins::new(func);
+    let is_global = |origin: &Origin| matches!(*origin, Origin::Argument(index) if kernel.arguments[index as usize].kind == ArgumentKind::Global);
+    let is_vain = |&test: &Value| {
+        let Inst { op: Op::Eq, args, .. } = &func[test] else { return false };
+        matches!((func[args[0]].op, func.as_constant(args[1])), (Op::High, Some(LOCAL_TAG | PRIVATE_TAG)))
+            && origins.of(func[args[0]].args[0]).iter().all(is_global)
+    };
+    func.instructions().filter(is_vain).collect()
 }
 
 /// For each generic access, the spaces that it may touch, the global one last.

@@ -5,6 +5,7 @@ use spirv::Op;
 use super::arithmetic::integer_op;
 use super::binary::Instruction;
 use super::body::{Outcome, Reader};
+use super::types::MOST_LANES;
 use crate::builtins::any_width::{Integer, limb_count};
 use crate::error::{Result, invalid, unsupported};
 use crate::ir::{self, Expr, Ty};
@@ -157,7 +158,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         let lanes: Vec<Expr> = self.vector(operand)?.into_iter().map(as_integer).collect();
         let parts = Integer::elements(&lanes, types.odd_bits(self.type_of(operand)?))?;
         let (total, bits) = (parts[0].bits * parts.len() as u32, self.result_bits(inst)?);
-        if parts.len() > 16 || total > 16 * bits || !total.is_multiple_of(bits) {
+        if parts.len() > MOST_LANES as usize || total > MOST_LANES * bits || !total.is_multiple_of(bits) {
             invalid!("OpBitcast cannot regroup {total} bits into elements of {bits}");
         }
         let whole = parts.iter().rev().fold(Integer::constant(b, [], total), |higher, part| {

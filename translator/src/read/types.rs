@@ -11,6 +11,9 @@ use crate::error::{Error, Result, invalid, unsupported};
 use crate::ir::{Space, Ty};
 use crate::limits;
 
+/// OpenCL C has 16. An optimiser may take the bits of a `long long` for a vector of truths.
+pub const MOST_LANES: u32 = 128;
+
 #[derive(Clone)]
 pub enum Kind {
     Void,
@@ -177,7 +180,7 @@ impl Types {
             (Op::TypeOpaque | Op::TypeNamedBarrier, _) => unusable("values of an opaque type".into()),
             (Op::TypePointer, _) => pointer(Some(inst.word(2)?))?,
             (Op::TypeForwardPointer | Op::TypeUntypedPointerKHR, _) => pointer(None)?,
-            (Op::TypeVector, &[element, count @ 1..=16]) => {
+            (Op::TypeVector, &[element, count @ 1..=MOST_LANES]) => {
                 self.odd_bits.extend(inst.word(0).ok().zip(self.odd_bits(element)));
                 self.sequence(element, count.into(), true)?
             }

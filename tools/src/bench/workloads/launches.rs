@@ -8,6 +8,8 @@ use crate::bench::samples::Samples;
 use crate::opencl::{Argument, Buffer, Kernel};
 
 pub const INCREMENT: &str = include_str!("cl/increment.cl");
+const IN_STRUCT: &str = "typedef struct { global float *counts; } Captured;
+    kernel void increment_captured(Captured captured) { captured.counts[get_global_id(0)] += 1.0f; }";
 const ITEMS: usize = 64;
 
 impl Bench {
@@ -40,6 +42,35 @@ impl Bench {
         })?;
         self.check_counts(&buffers, |_| rounds * count / buffers.len())?;
         Ok(Samples::new(count as f64, String::new(), seconds))
+    }
+
+    /// `count` launches to a wait, each on an allocation of its own. Empty if the platform has none.
+    pub(super) fn unified_launches(&self, count: usize) -> Result<Vec<Samples>> {
+        let (queue, Some(api)) = (&self.queue, self.queue.unified()?) else { return Ok(Vec::new()) };
+        let program = queue.build(&[INCREMENT, IN_STRUCT].concat())?;
+        let measure = |(name, kernel): (&str, &str)| {
+            let kernel = queue.kernel(&program, kernel, &[])?;
+            api.allow_indirect_access(&kernel)?;
+            let all = (0..count).map(|_| api.allocate(&[0.0; ITEMS])).collect::<Result<Vec<_>>>()?;
+            let (mut rounds, is_direct) = (0, name == "argument");
+            let seconds = self.sample(|| {
+                for allocation in &all {
+                    match is_direct {
+                        true => api.set_argument(&kernel, 0, allocation)?,
+                        false => {
+                            queue.set_argument(&kernel, 0, &Argument::Bytes(&allocation.address().to_ne_bytes()))?
+                        }
+                    }
+                    queue.launch(&kernel, [ITEMS], Some([ITEMS]))?;
+                }
+                rounds += 1;
+                queue.finish()
+            })?;
+            let counts = all.iter().map(|allocation| api.contents(allocation)).collect::<Result<Vec<_>>>()?;
+            compare(&counts.concat(), 0.0, |_| rounds as f32)?;
+            Ok(Samples::new(count as f64, String::new(), seconds).named(name))
+        };
+        [("argument", "increment"), ("struct", "increment_captured")].into_iter().map(measure).collect()
     }
 
     pub(super) fn flushed_launches(&self, count: usize) -> Result<Samples> {

@@ -52,6 +52,7 @@ impl Bench {
             Row::VulkanWait => self.vulkan_wait()?,
             Row::LaunchChained => Some(self.launches(batch, 1)?),
             Row::LaunchIndependent => Some(self.launches(batch, batch)?),
+            Row::LaunchUsm => return several(self.unified_launches(batch)?),
             Row::LaunchFlush => Some(self.flushed_launches(batch)?),
             Row::LaunchNewSize => return several(self.new_local_sizes()?),
             Row::ReplayChained => Some(self.replay(batch, 1)?),
