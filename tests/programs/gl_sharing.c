@@ -291,6 +291,38 @@ static void texture_of(GLenum target, cl_gl_object_type kind, const Format *f, i
     CHECK(!memcmp(seen, after, size));
 }
 
+// Three levels from the texture's base level on. OpenCL reads each, and writes it anew.
+static void a_whole_mipmap(GLenum target, int depth) {
+    enum { BASE = 1, LEVELS = 3, STEP = 1024 };
+    shuffle();
+    GLuint name = new_texture(target), count;
+    glTexParameteri(target, GL_TEXTURE_BASE_LEVEL, BASE);
+    glTexParameteri(target, GL_TEXTURE_MAX_LEVEL, BASE + LEVELS - 1);
+    for (int at = 0; at < LEVELS; at++) {
+        const void *data = before + at * STEP;
+        if (depth > 1) GL(TEXIMAGE3D, TexImage3D)(target, BASE + at, GL_RGBA8, 11 >> at, 6 >> at, depth, 0, GL_RGBA, GL_UNSIGNED_BYTE, data);
+        else glTexImage2D(target, BASE + at, GL_RGBA8, 11 >> at, 6 >> at, 0, GL_RGBA, GL_UNSIGNED_BYTE, data);
+    }
+    cl_mem image = clCreateFromGLTexture(context, 0, target, -1, name, &status);
+    OK(clGetImageInfo(image, CL_IMAGE_NUM_MIP_LEVELS, sizeof count, &count, NULL));
+    CHECK(count == LEVELS);
+    acquire(image);
+    for (int at = 0; at < LEVELS; at++) {
+        size_t origin[4] = {0}, region[] = {11 >> at, 6 >> at, depth};
+        origin[depth > 1 ? 3 : 2] = at;
+        OK(clEnqueueReadImage(queue, image, CL_TRUE, origin, region, 0, 0, seen, 0, NULL, NULL));
+        CHECK(!memcmp(seen, before + at * STEP, 4 * region[0] * region[1] * depth));
+        OK(clEnqueueWriteImage(queue, image, CL_TRUE, origin, region, 0, 0, after + at * STEP, 0, NULL, NULL));
+    }
+    release(image);
+    OK(clReleaseMemObject(image));
+    glBindTexture(target, name);
+    for (int at = 0; at < LEVELS; at++) {
+        read_texture(name, target, BASE + at, &RGBA8, 11 >> at, 6 >> at, depth);
+        CHECK(!memcmp(seen, after + at * STEP, 4 * (11 >> at) * (6 >> at) * depth));
+    }
+}
+
 static void renderbuffer_of(const Format *f) {
     shuffle();
     GLuint texture = new_texture(GL_TEXTURE_2D), name = new_renderbuffer(f->internal, 0, 5, 3);
@@ -374,7 +406,6 @@ static void wrong_objects(void) {
     REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_3D, 0, texture, &status), CL_INVALID_GL_OBJECT);
     REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_CUBE_MAP, 0, texture, &status), CL_INVALID_VALUE);
     REFUSED(clCreateFromGLTexture3D(context, 0, GL_TEXTURE_2D, 0, texture, &status), CL_INVALID_VALUE);
-    REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, -1, texture, &status), CL_INVALID_MIP_LEVEL);
     REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, 3, texture, &status), CL_INVALID_MIP_LEVEL);
     REFUSED(clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, 1, texture, &status), CL_INVALID_GL_OBJECT);
     cl_mem image = clCreateFromGLTexture(context, 0, GL_TEXTURE_2D, 0, texture, NULL);
@@ -449,6 +480,8 @@ int main(int count, char **arguments) {
     a_failed_acquisition_is_tried_again();
     a_read_only_twin_undoes_nothing();
     every_target_and_format();
+    a_whole_mipmap(GL_TEXTURE_2D, 1);
+    a_whole_mipmap(GL_TEXTURE_2D_ARRAY, 2);
     wrong_contexts();
     wrong_objects();
     CHECK(glGetError() == GL_NO_ERROR);

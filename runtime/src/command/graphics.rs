@@ -75,18 +75,23 @@ fn add_device_steps(
     };
     match &object.link().expect("it is linked").route {
         Route::Host => {
-            let (host, layout) = match object {
+            let (host, parts) = match object {
                 MemoryObject::Buffer(buffer) => {
                     let all = Layout::linear(0, buffer.len);
-                    (buffer.host_view(executor, all, !acquires)?, all)
+                    (buffer.host_view(executor, all, !acquires)?, vec![(area, all)])
                 }
                 MemoryObject::Image(image) => {
-                    let all = image.geometry.whole();
-                    (image.host_view(executor, all, !acquires)?, image.layout(all))
+                    let part = |level| Ok((Area::of_image(executor, image, level)?, image.layout(level)));
+                    (
+                        image.whole_host_view(executor, !acquires)?,
+                        image.geometry.each_level().map(part).collect::<Result<_>>()?,
+                    )
                 }
             };
             let direction = if acquires { Direction::ToDevice } else { Direction::ToHost };
-            steps.push(Command::map_end(executor, direction, area, host, layout));
+            steps.extend(
+                parts.into_iter().map(|(area, layout)| Command::map_end(executor, direction, area, host, layout)),
+            );
             return Ok(Some(host));
         }
         Route::Exported => steps.push(change_owner(object, &area, handover)),

@@ -95,6 +95,14 @@ impl Resource {
         }
     }
 
+    fn mip_levels(&self) -> u32 {
+        match self {
+            Self::Gl(shared) => shared.mip_levels(),
+            #[cfg(windows)]
+            Self::Direct3d(_) => 0,
+        }
+    }
+
     /// Copies to or from `host` on [`Route::Host`], and otherwise the exported memory.
     pub fn copy(&self, handover: Handover, host: Option<HostSpan>) -> Result<()> {
         match self {
@@ -141,7 +149,8 @@ impl MemoryObject {
             Contents::Bytes(len) => buffer(exported, len).map(Self::Buffer),
             Contents::Texels { shape, size, format } => {
                 let format = Format::new(format.0, format.1)?;
-                let geometry = Geometry { shape, size, texel_bytes: format.texel.bytes(), given_levels: 0 };
+                let geometry =
+                    Geometry { shape, size, texel_bytes: format.texel.bytes(), given_levels: resource.mip_levels() };
                 let parent = if shape == ImageShape::Buffer {
                     Some(Self::Buffer(buffer(exported, u64::from(size[0]) * geometry.texel_bytes)?))
                 } else {

@@ -94,7 +94,8 @@ impl Binding {
 /// One of the application's objects.
 pub struct Shared {
     pub object: Object,
-    description: Description,
+    /// The object itself, or the levels of a whole mipmap.
+    levels: Vec<(Object, Description)>,
     is_read_only: bool,
     imported: Option<Imported>,
     group: Arc<ShareGroup>,
@@ -103,22 +104,30 @@ pub struct Shared {
 impl Shared {
     pub fn new(group: Arc<ShareGroup>, object: Object, is_read_only: bool) -> Result<Self> {
         group.finish_current_context();
-        let description = group.run(move |gl| gl.with_bound(object, || gl.describe(object, true)))?;
+        let levels = group.run(move |gl| gl.with_bound(object, || gl.describe_levels(object)))?;
         group.writable.lock().extend((!is_read_only).then_some(object));
-        Ok(Self { description, object, is_read_only, imported: None, group })
+        Ok(Self { levels, object, is_read_only, imported: None, group })
     }
 
+    /// Of the first level.
     pub fn contents(&self) -> Contents {
-        self.description.contents
+        self.levels[0].1.contents
+    }
+
+    /// As `num_mip_levels` has it.
+    pub fn mip_levels(&self) -> u32 {
+        if self.levels[0].0 == self.object { 0 } else { self.levels.len() as u32 }
     }
 
     /// The length of the contents without gaps.
     pub fn len(&self) -> u64 {
-        self.description.len
+        self.levels.iter().map(|(_, description)| description.len).sum()
     }
 
+    /// Several levels pass through the host.
     pub fn can_import_from(&self, caps: &vk::Capabilities) -> bool {
-        self.group.identity == Some(Identity { device: caps.device_uuid, driver: caps.driver_uuid })
+        self.levels.len() == 1
+            && self.group.identity == Some(Identity { device: caps.device_uuid, driver: caps.driver_uuid })
     }
 
     /// From now on, the contents are copied to and from the start of this memory, which is at least as long.
@@ -134,11 +143,16 @@ impl Shared {
         if handover != Handover::Acquire && self.is_read_only && self.group.writable.lock().contains(&self.object) {
             return Ok(());
         }
-        let other = host
-            .map(|host| Other::Host(host.part(0, self.len())))
-            .or(self.imported.map(|imported| Other::Buffer(imported.buffer)));
-        let (object, description, other) = (self.object, self.description, other.expect("a copy has two ends"));
-        self.group.run(move |gl| gl.with_bound(object, || gl.copy(object, description, handover, other)))
+        let mut offset = 0;
+        for &(object, description) in &self.levels {
+            let other = host
+                .map(|host| Other::Host(host.part(offset, description.len)))
+                .or(self.imported.map(|imported| Other::Buffer(imported.buffer)));
+            let other = other.expect("a copy has two ends");
+            self.group.run(move |gl| gl.with_bound(object, || gl.copy(object, description, handover, other)))?;
+            offset += description.len;
+        }
+        Ok(())
     }
 }
 

@@ -7,13 +7,19 @@ use super::functions::*;
 use crate::error::{Result, ensure, error};
 use crate::graphics::Contents;
 use crate::sys::*;
+use crate::vk::TexelBox;
 
 /// What the application names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Object {
     Buffer(u32),
     Renderbuffer(u32),
-    Texture { name: u32, target: u32, level: i32 },
+    /// A negative level stands for the whole mipmap.
+    Texture {
+        name: u32,
+        target: u32,
+        level: i32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +91,24 @@ impl Gl {
         }
     }
 
+    /// `object` is bound. Gives itself, or for a whole mipmap each level up to the first that does not fit.
+    pub(super) fn describe_levels(&self, object: Object) -> Result<Vec<(Object, Description)>> {
+        let (name, target) = match object {
+            Object::Texture { name, target, level: ..0 } if target != TEXTURE_BUFFER => (name, target),
+            _ => return Ok(vec![(object, self.describe(object, true)?)]),
+        };
+        let (base, shape) = (*self.allowed_levels(target).start(), Object::kind_of_target(target)?.0);
+        let at = |level: u32| Object::Texture { name, target, level: base + level as i32 };
+        let first = self.describe(at(0), true)?;
+        let Store::Texels { format, size } = first.store else { unreachable!("only a buffer texture has no texels") };
+        let fitting = |level| {
+            let halved = TexelBox::of_level(shape, size.map(|side| side as u32), level).extent;
+            let expected = Description::of_texels(shape, halved.map(|side| side as i32), format);
+            self.describe(at(level), false).is_ok_and(|found| found == expected).then_some((at(level), expected))
+        };
+        Ok([(at(0), first)].into_iter().chain((1..u32::BITS).map_while(fitting)).collect())
+    }
+
     /// `object` is bound.
     pub(super) fn describe(&self, object: Object, must_be_complete: bool) -> Result<Description> {
         let description = match object {
@@ -145,18 +169,26 @@ impl Gl {
         Ok(Description { store, ..Description::of_texels(ImageShape::Buffer, [width, 1, 1], format) })
     }
 
+    fn of_texture(&self, target: u32, name: u32) -> i32 {
+        let mut value = 0;
+        // SAFETY: callers ask only for single values.
+        unsafe { (self.core.glGetTexParameteriv)(binding_point(target), name, &mut value) };
+        value
+    }
+
+    /// By the texture's parameters, whatever its size.
+    fn allowed_levels(&self, target: u32) -> std::ops::RangeInclusive<i32> {
+        let get = |name| self.of_texture(target, name);
+        let last_stored = Some(get(TEXTURE_IMMUTABLE_LEVELS)).filter(|&levels| levels > 0).unwrap_or(i32::MAX) - 1;
+        let base = get(TEXTURE_BASE_LEVEL).min(last_stored);
+        base..=get(TEXTURE_MAX_LEVEL).clamp(base, last_stored)
+    }
+
     fn describe_texture(&self, target: u32, level: i32, must_be_complete: bool) -> Result<Description> {
-        let shape = Object::kind_of_target(target)?.0;
-        let get = |name| {
-            let mut value = 0;
-            // SAFETY: each answer is one value.
-            unsafe { (self.core.glGetTexParameteriv)(binding_point(target), name, &mut value) };
-            value
-        };
+        let (shape, (base, last_allowed)) =
+            (Object::kind_of_target(target)?.0, self.allowed_levels(target).into_inner());
         let size_of =
             |face, level| [TEXTURE_WIDTH, TEXTURE_HEIGHT, TEXTURE_DEPTH].map(|name| self.of_level(face, level, name));
-        let stored_levels = Some(get(TEXTURE_IMMUTABLE_LEVELS)).filter(|&levels| levels > 0).unwrap_or(i32::MAX);
-        let base = get(TEXTURE_BASE_LEVEL).min(stored_levels - 1);
         let base_size = size_of(target, base);
         ensure!(!base_size.contains(&0), CL_INVALID_GL_OBJECT, "the texture has no image");
 
@@ -168,7 +200,7 @@ impl Gl {
         };
         let halvings = base_size[..axes].iter().map(|side| side.ilog2() as i32).max();
         let last = base + halvings.filter(|_| target != TEXTURE_RECTANGLE).unwrap_or(0);
-        let last = last.min(get(TEXTURE_MAX_LEVEL).max(base)).min(stored_levels - 1);
+        let last = last.min(last_allowed);
         ensure!((base..=last).contains(&level), CL_INVALID_MIP_LEVEL, "the level is not among the texture's");
         let size = size_of(target, level);
         ensure!(!size.contains(&0), CL_INVALID_GL_OBJECT, "the level has no image");
@@ -179,7 +211,8 @@ impl Gl {
                 std::array::from_fn(|axis| (base_size[axis] >> if axis < axes { level - base } else { 0 }).max(1));
             size_of(face, level) == halved && internal_of(face, level) == internal_of(target, base)
         };
-        let last_sampled = if [NEAREST, LINEAR].contains(&(get(TEXTURE_MIN_FILTER) as u32)) { base } else { last };
+        let filter = self.of_texture(target, TEXTURE_MIN_FILTER) as u32;
+        let last_sampled = if [NEAREST, LINEAR].contains(&filter) { base } else { last };
         let mut faces = if CUBE_FACES.contains(&target) { CUBE_FACES } else { target..=target };
         let complete = !must_be_complete || faces.all(|face| (base..=last_sampled).all(|level| fits(face, level)));
         ensure!(complete, CL_INVALID_GL_OBJECT, "the texture lacks a face, or mipmaps that its minifying filter needs");

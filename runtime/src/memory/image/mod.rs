@@ -291,6 +291,14 @@ impl Image {
         buffer.storage.make_resident(executor, buffer.origin..buffer.origin + layout.span().end, intent, wait)
     }
 
+    /// Like [`Self::host_view`], for all levels together.
+    pub fn whole_host_view(&self, executor: &Executor, reads: bool) -> Result<HostSpan> {
+        match self.geometry.levels() {
+            1 => self.host_view(executor, self.geometry.whole(), reads),
+            _ => self.shadow.span(executor, self.len(), true),
+        }
+    }
+
     /// The host memory that a map of `block` returns, from its first texel to its last. The map `reads`, or only writes.
     pub fn host_view(&self, executor: &Executor, block: TexelBox, reads: bool) -> Result<HostSpan> {
         let span = self.layout(block).span();
