@@ -300,8 +300,9 @@ static void a_whole_mipmap(GLenum target, int depth) {
     glTexParameteri(target, GL_TEXTURE_MAX_LEVEL, BASE + LEVELS - 1);
     for (int at = 0; at < LEVELS; at++) {
         const void *data = before + at * STEP;
-        if (depth > 1) GL(TEXIMAGE3D, TexImage3D)(target, BASE + at, GL_RGBA8, 11 >> at, 6 >> at, depth, 0, GL_RGBA, GL_UNSIGNED_BYTE, data);
-        else glTexImage2D(target, BASE + at, GL_RGBA8, 11 >> at, 6 >> at, 0, GL_RGBA, GL_UNSIGNED_BYTE, data);
+        int level = BASE + at, w = 11 >> at, h = 6 >> at;
+        if (depth > 1) GL(TEXIMAGE3D, TexImage3D)(target, level, GL_RGBA8, w, h, depth, 0, GL_RGBA, RGBA8.type, data);
+        else glTexImage2D(target, level, GL_RGBA8, w, h, 0, GL_RGBA, RGBA8.type, data);
     }
     cl_mem image = clCreateFromGLTexture(context, 0, target, -1, name, &status);
     OK(clGetImageInfo(image, CL_IMAGE_NUM_MIP_LEVELS, sizeof count, &count, NULL));

@@ -150,7 +150,7 @@ fn by_channel_type(part: Part, types: &[&str]) -> Vec<Part> {
     let of_type = |name: &&str| Part {
         name: format!("{}.{}", part.name, name.to_lowercase()),
         arguments: [&part.arguments[..], &[format!("CL_{name}")]].concat(),
-        ..Part::default()
+        ..part
     };
     types.iter().map(of_type).collect()
 }
@@ -167,9 +167,11 @@ fn image_accesses(test: &str) -> Vec<Part> {
         ("read_linear", &["read", "float", "CL_FILTER_LINEAR"]),
     ];
     let parts = in_modes(test, &modes).into_iter().zip([&[], SIGNED, UNSIGNED, REAL, REAL]);
+    let all_types = [SIGNED, UNSIGNED, REAL].concat();
     let of_levels: [(&str, &[&str]); 2] =
         [("write_mipmaps", &["write", MIPMAPS]), ("read_mipmaps", &["read", "CL_FILTER_NEAREST", MIPMAPS])];
-    parts.flat_map(|(part, types)| by_channel_type(part, types)).chain(mipmapped(test, &of_levels)).collect()
+    let of_levels = mipmapped(test, &of_levels).zip([&[], &all_types[..]]);
+    parts.chain(of_levels).flat_map(|(part, types)| by_channel_type(part, types)).collect()
 }
 
 const MIPMAPS: &str = "test_mipmaps";

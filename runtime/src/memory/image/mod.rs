@@ -5,6 +5,7 @@
 //! buffer during each launch.
 
 mod geometry;
+mod request;
 mod textures;
 
 use std::sync::{Arc, OnceLock};
@@ -13,11 +14,13 @@ use clinker_translator::abi::{ImageShape, Levels};
 
 pub use crate::device::image_format::Format;
 pub use geometry::{Geometry, Origin, Pitches, shape_of};
+pub use request::Request;
+use request::check_device;
 use textures::Textures;
 
 use super::mappings::Mappings;
 use super::memory_object::{self, Shadow};
-use super::{Buffer, Import, Intent, Link, MemoryObject};
+use super::{Buffer, Intent, Link, MemoryObject};
 use crate::callbacks::Destructors;
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
@@ -56,65 +59,8 @@ pub struct Image {
     pub context: Arc<Context>,
 }
 
-/// An image that the application asks for.
-pub struct Request {
-    pub properties: Vec<cl_mem_properties>,
-    pub flags: cl_mem_flags,
-    pub format: Format,
-    pub geometry: Geometry,
-    pub pitches: Pitches,
-    pub parent: Option<MemoryObject>,
-    pub import: Option<Import>,
-}
-
-/// Checks that `device` can hold such an image.
-fn check_device(device: &Device, format: &Format, geometry: &Geometry, flags: cl_mem_flags) -> Result<()> {
-    let limits = device.images().ok_or_else(|| error!(CL_INVALID_OPERATION, "the device has no images"))?;
-    ensure!(geometry.fits(limits), CL_INVALID_IMAGE_SIZE, "the image is past the device's largest size");
-    let can = format.abilities(limits, geometry.shape);
-    let usable = if flags & CL_MEM_WRITE_ONLY == 0 { can.read } else { can.write };
-    ensure!(usable, CL_IMAGE_FORMAT_NOT_SUPPORTED, "the device does not support the format for such an image");
-    Ok(())
-}
-
 fn view_count(geometry: &Geometry) -> usize {
     geometry.levels() as usize + usize::from(geometry.levels() > 1)
-}
-
-impl Request {
-    /// Checks the pitches, and completes them.
-    fn complete_pitches(&self, has_memory: bool) -> Result<Pitches> {
-        let Self { geometry, pitches, .. } = self;
-        let unused = pitches[0] == 0 && (pitches[1] == 0 || !geometry.has_slices());
-        ensure!(has_memory || unused, CL_INVALID_IMAGE_DESCRIPTOR, "there are pitches, but no memory that has them");
-        geometry.own_pitches(*pitches)
-    }
-
-    fn pitches_in_buffer(&self, buffer: &Buffer) -> Result<Pitches> {
-        let Geometry { shape, texel_bytes, .. } = self.geometry;
-        let pitches = self.geometry.buffer_pitches(self.pitches)?;
-        // A buffer over shared virtual memory can start at any byte, and a sub-buffer need suit only one device.
-        let alignment =
-            |device: &Device| if shape == ImageShape::Buffer { device.caps().buffer_alignment() } else { texel_bytes };
-        let aligned = buffer.context.devices.iter().all(|device| buffer.origin.is_multiple_of(alignment(device)));
-        ensure!(aligned, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "the buffer's start is misaligned");
-        ensure!(self.geometry.len(pitches) <= buffer.len, CL_INVALID_IMAGE_SIZE, "the image is larger than its buffer");
-        Ok(pitches)
-    }
-
-    fn check_view_of(&self, image: &Image) -> Result<()> {
-        let same = self.geometry.shape == ImageShape::Plane
-            && (self.geometry.shape, self.geometry.size) == (image.geometry.shape, image.geometry.size)
-            && self.geometry.levels() == image.geometry.levels()
-            && (self.pitches[0] == 0 || self.pitches[0] == image.pitches[0]);
-        ensure!(same, CL_INVALID_IMAGE_DESCRIPTOR, "an image made from another is 2D, and of the same size");
-        ensure!(
-            self.format.can_view(&image.format),
-            CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-            "the formats are not compatible"
-        );
-        Ok(())
-    }
 }
 
 impl Image {
@@ -143,13 +89,7 @@ impl Image {
             None => request.flags,
         };
         memory_object::check_host_pointer(request.flags, host.is_some())?;
-        let dma_buf = request.import.as_ref().filter(|import| import.file.is_dma_buf);
-        let is_alone = host.is_none() && dma_buf.is_none() && !matches!(request.parent, Some(MemoryObject::Buffer(_)));
-        ensure!(
-            is_alone || geometry.levels() == 1,
-            CL_INVALID_IMAGE_DESCRIPTOR,
-            "a mipmap takes no host pointer, buffer or dma-buf"
-        );
+        request.check_levels(host.is_some())?;
         let capable = context.devices.iter().filter(|device| device.images().is_some());
         let verdicts = capable.map(|&device| check_device(device, &format, &geometry, flags).map(|()| device));
         let home =
@@ -172,7 +112,7 @@ impl Image {
             }
             None => {
                 ensure!(geometry.shape != ImageShape::Buffer, CL_INVALID_IMAGE_DESCRIPTOR, "the image needs a buffer");
-                match dma_buf {
+                match request.dma_buf() {
                     Some(import) => {
                         let pitches = geometry.buffer_pitches(request.pitches)?;
                         (pitches, Some(Arc::new(Buffer::import(import, flags, geometry.len(pitches))?)), fresh(), None)
