@@ -66,9 +66,13 @@ thread_local! {
     static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
 
+pub fn is_worker() -> bool {
+    IS_WORKER.get()
+}
+
 /// Whether a worker has a job that this thread can wait for.
 pub fn awaits_workers() -> bool {
-    !IS_WORKER.get() && UNFINISHED_JOBS.load(SeqCst) > 0
+    !is_worker() && UNFINISHED_JOBS.load(SeqCst) > 0
 }
 
 /// Returns when every worker is idle, or after `patience`.

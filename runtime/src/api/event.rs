@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::prelude::*;
+use crate::callbacks;
 use crate::ffi::Opaque;
 use crate::queue::Event;
 
@@ -39,6 +40,7 @@ entry_points!(
             event.flush();
         }
         let failures = events.iter().filter(|event| event.wait() != CL_COMPLETE).count();
+        callbacks::catch_up();
         ensure!(failures == 0, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event has failed");
         Ok(())
     }

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Queue;
 use super::scheduler::{self, Issued, Node, Ready};
-use crate::callbacks;
+use crate::callbacks::{self, Due};
 use crate::device::Device;
 use crate::error::{ClError, Result, ensure};
 use crate::header::{Header, Tag};
@@ -49,11 +49,17 @@ struct State {
     dependants: Vec<Arc<Node>>,
     /// Each with the status that it waits for.
     callbacks: Vec<(cl_int, Callback)>,
+    /// From the event's end until its callbacks are posted, which may be another thread's work.
+    due: Option<Due>,
     /// The event itself, while commands wait for a user event that the application has released.
     abandoned: Option<Arc<Event>>,
 }
 
 impl State {
+    fn note_end(&mut self) {
+        self.due = (!self.callbacks.is_empty()).then(Due::begin);
+    }
+
     fn take_callbacks(&mut self, status: cl_int) -> Vec<(cl_int, Callback)> {
         let mut due: Vec<_> = self.callbacks.extract_if(.., |callback| status <= callback.0).collect();
         due.sort_by_key(|callback| std::cmp::Reverse(callback.0));
@@ -196,9 +202,10 @@ impl Event {
 
     /// Returns false if the event had ended before.
     fn set_final_status(&self, status: cl_int) -> bool {
-        let _state = self.state.lock();
+        let mut state = self.state.lock();
         let first = self.status() > CL_COMPLETE;
         if first {
+            state.note_end();
             self.status.store(status, Release);
             self.changed.notify_all();
         }
@@ -206,16 +213,17 @@ impl Event {
     }
 
     /// Releases what waits for an event that has ended, and returns its callbacks.
-    fn release_waiters(&self, ready: &mut Ready) -> Vec<(cl_int, Callback)> {
+    fn release_waiters(&self, ready: &mut Ready) -> (Vec<(cl_int, Callback)>, Option<Due>) {
         let state = &mut *self.state.lock();
         state.abandoned = None;
         let nodes = state.followers.drain(..).chain(state.dependants.drain(..));
         nodes.for_each(|node| node.release(self.status(), ready));
-        state.take_callbacks(CL_COMPLETE)
+        (state.take_callbacks(CL_COMPLETE), state.due.take())
     }
 
     fn wake(self: &Arc<Self>, ready: &mut Ready) {
-        self.post(self.release_waiters(ready));
+        let (due, _until_posted) = self.release_waiters(ready);
+        self.post(due);
     }
 
     /// The event stays alive until its callbacks have run.
@@ -236,7 +244,7 @@ impl Event {
         ensure!(status <= CL_COMPLETE, CL_INVALID_VALUE, "the status is neither CL_COMPLETE nor an error");
         ensure!(self.set_final_status(status), CL_INVALID_OPERATION, "the status has been set before");
         let mut ready = Ready::new();
-        let due = self.release_waiters(&mut ready);
+        let (due, _until_called) = self.release_waiters(&mut ready);
         scheduler::run(ready);
         self.call(due);
         Ok(())
@@ -324,6 +332,7 @@ impl Observer for Event {
                 (state.times[1], state.times[2]) = (submitted.min(start), start);
             }
         }
+        state.note_end();
         self.status.store(outcome.map_or_else(|error| ClError::from(error).code, |_| CL_COMPLETE), Release);
         self.changed.notify_all();
     }

@@ -23,6 +23,7 @@ pub use held_uses::wait_for_users;
 use scheduler::{Attempt, Node, Submit};
 pub use semaphore::Semaphore;
 
+use crate::callbacks;
 use crate::command::Command;
 use crate::device::Device;
 use crate::error::{ClError, Result, ensure};
@@ -175,7 +176,7 @@ impl Queue {
                     _ => stream.throttle(),
                 }
                 if blocks {
-                    self.report_failure()?;
+                    self.end_wait()?;
                 }
                 return Ok(event);
             }
@@ -193,7 +194,7 @@ impl Queue {
         );
         if blocks {
             let outcome = event.wait_for_own_command();
-            self.report_failure().and(outcome)?;
+            self.end_wait().and(outcome)?;
         }
         stream.throttle();
         Ok(how.wants_event.then_some(event))
@@ -275,10 +276,12 @@ impl Queue {
             event.wait();
         }
         self.executor.stream.wait(self.ticket.load(Acquire))?;
-        self.report_failure()
+        self.end_wait()
     }
 
-    fn report_failure(&self) -> Result<()> {
+    /// Ends a blocking call, with any failure that no call has reported yet.
+    fn end_wait(&self) -> Result<()> {
+        callbacks::catch_up();
         self.unreported.lock().take().map_or(Ok(()), Err)
     }
 }

@@ -1,7 +1,9 @@
 //! Events, callbacks, profiling and the lifetimes of objects in use.
 
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::harness::*;
 
@@ -95,6 +97,48 @@ fn callbacks_run_in_order_without_any_wait() {
         assert_eq!([(); 3].map(|()| next(&receiver)), [(2, CL_SUBMITTED), (1, CL_RUNNING), (0, CL_COMPLETE)]);
         ok!(clSetEventCallback(event, CL_COMPLETE, Some(on_event), signal(&sender, 9)));
         assert_eq!(next(&receiver), (9, CL_COMPLETE));
+    });
+}
+
+#[test]
+fn a_wait_returns_after_the_short_callbacks_that_it_makes_due() {
+    unsafe extern "C" fn count(_: cl_event, _: cl_int, calls: *mut c_void) {
+        std::thread::sleep(Duration::from_millis(2));
+        unsafe { &*calls.cast::<AtomicUsize>() }.fetch_add(1, SeqCst);
+    }
+    in_modes(&[PLAIN, DISCRETE], |s| {
+        let (buffer, calls) = (s.buffer(&[0u32]), AtomicUsize::new(0));
+        let waits: [&dyn Fn(cl_event); 3] =
+            [&|event| ok!(clWaitForEvents(1, &event)), &|_| ok!(clFinish(s.queue)), &|_| {
+                assert_eq!(s.read::<u32>(buffer), [7])
+            }];
+        for (before, wait) in waits.into_iter().enumerate() {
+            let gate = s.user_event();
+            let event = fill(s.queue, buffer, 7, &[gate]);
+            ok!(clSetEventCallback(event, CL_COMPLETE, Some(count), (&raw const calls).cast_mut().cast()));
+            ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+            wait(event);
+            assert_eq!(calls.load(SeqCst), before + 1);
+        }
+    });
+}
+
+#[test]
+fn callbacks_that_need_the_waiting_threads_lock_cost_it_little() {
+    static LOCK: Mutex<()> = Mutex::new(());
+    unsafe extern "C" fn take_lock(_: cl_event, _: cl_int, _: *mut c_void) {
+        drop(LOCK.lock());
+    }
+    in_modes(&[PLAIN], |s| {
+        let (buffer, start) = (s.buffer(&[0u32]), Instant::now());
+        for value in 0..200 {
+            let (_held, gate) = (LOCK.lock(), s.user_event());
+            ok!(clSetEventCallback(fill(s.queue, buffer, value, &[gate]), CL_COMPLETE, Some(take_lock), null_mut()));
+            ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+            assert_eq!(s.read::<u32>(buffer), [value]);
+        }
+        // A tenth of a second in each round would be twice this.
+        assert!(start.elapsed() < Duration::from_secs(10));
     });
 }
 
