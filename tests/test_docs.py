@@ -13,7 +13,7 @@ def read(*patterns):
 
 
 def test_the_features_page_lists_what_can_be_advertised():
-    name = r"(?:cl_(?:khr|ext)|__opencl_c)_\w+"
+    name = r"(?:cl_(?:khr|ext|intel)|__opencl_c)_\w+"
     advertised = set(re.findall(rf"^    \w+\(({name}),", read("runtime/src/device/advertised.rs"), re.MULTILINE))
     offered, absent = (
         set(re.findall(f"`({name})`", part)) for part in read("docs/features.md").split("## Not offered")
