@@ -36,15 +36,15 @@ impl SvmSupport {
                 None | Some(Err(vk::Error::NoSharedAddress)) => Ok(None),
                 Some(made) => made.map(|_| sharing),
             };
-            let native = tried(Some(Sharing::Native))?;
-            let fine = native.or(tried(caps.placed_alignment.map(|_| Sharing::Placed))?);
-            let coarse = native.or(fine.filter(|_| caps.unified.is_some()));
-            Ok(Self {
-                coarse: coarse.or(tried(coarse.is_none().then_some(Sharing::Shadowed))?),
-                fine,
-                own: native.or(tried(native.is_none().then_some(Sharing::Apart))?),
-                ..Self::default()
-            })
+            if let Some(native) = tried(Some(Sharing::Native))? {
+                return Ok(Self { coarse: Some(native), fine: Some(native), own: Some(native), ..Self::default() });
+            }
+            let fine = tried(caps.placed_alignment.map(|_| Sharing::Placed))?;
+            let coarse = match fine.filter(|_| caps.unified.is_some()) {
+                None => tried(Some(Sharing::Shadowed))?,
+                mapped => mapped,
+            };
+            Ok(Self { coarse, fine, own: tried(Some(Sharing::Apart))?, ..Self::default() })
         });
         let found = found.unwrap_or_default();
         let atomics = caps.kind == DeviceKind::Cpu && found.fine == Some(Sharing::Native);

@@ -28,7 +28,7 @@ impl Reservation {
         Self::map(address, len, Pages::Forbidden).or_else(|| {
             let (start, len) = (std::ptr::without_provenance_mut(address.try_into().ok()?), len.try_into().ok()?);
             // SAFETY: the span is never read or written.
-            system::is_beyond(start).then(|| Self { span: unsafe { HostSpan::new(start, len) }, is_mapped: false })
+            is_beyond(address).then(|| Self { span: unsafe { HostSpan::new(start, len) }, is_mapped: false })
         })
     }
 
@@ -56,6 +56,11 @@ impl Drop for Reservation {
 
 pub use system::granularity;
 
+/// Whether `address` is past all that a process can have.
+pub fn is_beyond(address: u64) -> bool {
+    usize::try_from(address).ok().is_none_or(|address| system::is_beyond(std::ptr::without_provenance_mut(address)))
+}
+
 #[cfg(unix)]
 mod system {
     use super::{Pages, c_void};
@@ -73,7 +78,7 @@ mod system {
         Some(unsafe { libc::mmap(address, len, access, flags, -1, 0) }).filter(|&start| start != libc::MAP_FAILED)
     }
 
-    /// Whether `address` is past all that a process can have. That depends on how the kernel was built.
+    /// That depends on how the kernel was built.
     #[cfg(target_os = "linux")]
     pub fn is_beyond(address: *mut c_void) -> bool {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;

@@ -293,3 +293,24 @@ fn another_device_copies_an_allocation_and_cannot_compute_on_it() {
         assert_eq!(launch(other.queue, kernel, &[3], None), CL_INVALID_KERNEL_ARGS);
     });
 }
+
+/// A GPU's addresses may lie where a program has its heap.
+#[cfg(target_os = "linux")]
+#[test]
+fn allocations_avoid_the_addresses_that_the_host_uses() {
+    in_modes(&[PLAIN], |s| {
+        let next = allocate(s, KINDS[1], &[0]).addr().next_multiple_of(1 << 20);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let take = |&at: &usize| {
+            let start = std::ptr::without_provenance_mut(at);
+            unsafe { libc::mmap(start, 1 << 20, libc::PROT_NONE, flags, -1, 0) == start }
+        };
+        let taken: Vec<_> = (next..).step_by(1 << 20).take(600).filter(take).collect();
+        let words: Vec<u32> = (0..10 << 20).collect();
+        for kind in kinds(s) {
+            let start = allocate(s, kind, &words);
+            assert!(!taken.iter().any(|at| (start.addr()..start.addr() + (40 << 20)).contains(at)));
+            assert!(read(s.queue, start, words.len()) == words);
+        }
+    });
+}

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 use super::holes::{Holes, Position};
 use super::idle::IdleBlocks;
 use super::types::MemoryType;
-use super::{ALIGNMENT, Claim, Whole};
+use super::{ALIGNMENT, Claim, Sharing, Whole};
 use crate::os::HostSpan;
+use crate::os::reservation::Reservation;
 use crate::vk::{Error, Gpu, Result};
 
 /// The first and the largest size of a block, which doubles in between. Small first blocks keep start-up short:
@@ -22,6 +23,14 @@ const BLOCKS_PER_HEAP: u64 = 16;
 pub enum Tenant {
     Buffer,
     Image,
+    /// Buffers that the host knows by their device addresses.
+    Pointer(Sharing),
+}
+
+impl Tenant {
+    fn sharing(self) -> Option<Sharing> {
+        if let Self::Pointer(sharing) = self { Some(sharing) } else { None }
+    }
 }
 
 #[derive(Default)]
@@ -47,8 +56,11 @@ struct Pool {
 pub(super) struct Block {
     whole: Whole,
     pub len: u64,
+    /// Its mapping, or the addresses that the host keeps for it.
     host: Option<HostSpan>,
     shared: bool,
+    sharing: Option<Sharing>,
+    _reservation: Option<Reservation>,
 }
 
 /// A part of a block, until [`Allocator::free`].
@@ -93,12 +105,14 @@ impl Allocator {
     /// Adds a block, and takes at least its first `wanted` bytes.
     fn grow(&mut self, gpu: &'static Gpu, key: PoolKey, wanted: u64) -> Result<(Position, u64)> {
         let usual = self.pools[&key].usual_len(key.0);
-        let fits = |block: &Block| wanted <= block.len && (block.shared || block.len <= 2 * wanted);
+        let fits = |block: &Block| {
+            block.sharing == key.1.sharing() && wanted <= block.len && (block.shared || block.len <= 2 * wanted)
+        };
         let block = match self.idle.take(key.0, fits) {
             Some(block) => block,
             None => {
                 self.limit_idle(key.0, usual.max(wanted));
-                Block::new(gpu, key.0, usual.max(wanted), wanted, wanted <= usual)?
+                Block::new(gpu, key, usual.max(wanted), wanted, wanted <= usual)?
             }
         };
         self.used_bytes += block.len;
@@ -151,15 +165,22 @@ impl Pool {
 
 impl Block {
     /// Of `len` bytes if they can be had, and otherwise of fewer, down to `least`.
-    fn new(gpu: &'static Gpu, memory_type: MemoryType, mut len: u64, least: u64, shared: bool) -> Result<Self> {
+    fn new(gpu: &'static Gpu, (memory_type, tenant): PoolKey, mut len: u64, least: u64, shared: bool) -> Result<Self> {
+        let sharing = tenant.sharing();
         let make = |len| {
+            if let Some(way) = sharing {
+                let (whole, host, _reservation) = super::shared::block(gpu, memory_type, len, way)?;
+                return Ok(Self { whole, len, host: Some(host), shared, sharing, _reservation });
+            }
             let whole = Whole::new(gpu, vk::MemoryAllocateInfo::default(), len, memory_type.index, Claim::Block)?;
             let host = memory_type.flags.contains(Flags::HOST_VISIBLE).then(|| map(gpu, &whole, len)).transpose()?;
-            Ok(Self { whole, len, host, shared })
+            Ok(Self { whole, len, host, shared, sharing, _reservation: None })
         };
         loop {
             match make(len) {
-                Err(_) if len > least => len = (len / 8 / ALIGNMENT * ALIGNMENT).max(least),
+                Err(error) if len > least && error != Error::NoSharedAddress => {
+                    len = (len / 8 / ALIGNMENT * ALIGNMENT).max(least)
+                }
                 outcome => return outcome,
             }
         }

@@ -18,7 +18,6 @@ use smallvec::{SmallVec, smallvec};
 pub(super) use allocator::{Allocation, Allocator, Tenant};
 pub use export::Export;
 pub use shared::Sharing;
-use spares::Recipe;
 pub(super) use spares::Spares;
 pub(super) use types::MemoryTypes;
 pub use types::Unified;
@@ -27,7 +26,6 @@ use whole::{Claim, Whole};
 use super::external::MEMORY_FD;
 use super::{Error, Gpu, MemoryFile, Result};
 use crate::os::HostSpan;
-use crate::os::reservation::Reservation;
 use crate::ranges::Span;
 
 /// The alignment of OpenCL's largest type. Parts of memory that start at it also share no cache line that needs flushing.
@@ -83,11 +81,11 @@ pub struct Memory {
     /// Whether the queue that only copies may use it.
     pub suits_copy_queue: bool,
     pub(super) is_dma_buf: bool,
-    /// Host pages at the device address, for an allocation that the host cannot reach.
-    shadow: Option<Reservation>,
+    /// The host's addresses that are kept for an allocation that it cannot reach.
+    shadow: Option<HostSpan>,
     backing: Backing,
-    /// For memory in use that may become a spare.
-    reusable_as: Option<Recipe>,
+    /// For plain memory in use, which may become a spare.
+    reusable_as: Option<Placement>,
     /// Another device's memory, whose pages this has imported. It is dropped after `backing`.
     source: Option<Arc<Memory>>,
 }
@@ -119,19 +117,26 @@ impl Backing {
 
 impl Memory {
     pub fn new(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
-        gpu.spares.take_or(len, Recipe::Plain(placement), || Self::aligned(gpu, len, placement, ALIGNMENT))
+        let mut this = gpu.spares.take(len, placement).map_or_else(|| Self::fresh(gpu, len, placement), Ok)?;
+        this.reusable_as = Some(placement);
+        Ok(this)
     }
 
-    fn aligned(gpu: &'static Gpu, len: u64, placement: Placement, alignment: u64) -> Result<Self> {
-        // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
-        let mut this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
-        // SAFETY: the buffer is live.
-        let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
-        requirements.alignment = requirements.alignment.max(alignment);
-        let allocation = suballocate(gpu, requirements, &placement.wishes(gpu.caps.unified), Tenant::Buffer)?;
+    fn fresh(gpu: &'static Gpu, len: u64, placement: Placement) -> Result<Self> {
+        let (mut this, allocation) = Self::suballocated(gpu, len, &placement.wishes(gpu.caps.unified), Tenant::Buffer)?;
         this.host = allocation.host.filter(|_| placement != Placement::Device).map(|host| host.part(0, len));
         this.needs_flushes = this.host.is_some() && !allocation.flags().contains(Flags::HOST_COHERENT);
         this.bind(Backing::Allocated(allocation))
+    }
+
+    /// An unbound buffer, and the part of a block that it is to be bound to.
+    fn suballocated(gpu: &'static Gpu, len: u64, wishes: &[Flags], tenant: Tenant) -> Result<(Self, Allocation)> {
+        // Kernels update narrow values through whole words, and may load a last three-lane vector as four.
+        let this = Self::unbound(gpu, len, len.next_multiple_of(16), None)?;
+        // SAFETY: the buffer is live.
+        let mut requirements = unsafe { gpu.device.get_buffer_memory_requirements(this.buffer) };
+        requirements.alignment = requirements.alignment.max(ALIGNMENT);
+        Ok((this, suballocate(gpu, requirements, wishes, tenant)?))
     }
 
     /// Whether unified memory has room to map a buffer of `len` bytes. An APU's mapped memory is a heap of its own, and
@@ -219,13 +224,18 @@ impl Memory {
     fn bind(mut self, backing: Backing) -> Result<Self> {
         let (memory, offset) = backing.location();
         self.backing = backing;
+        self.bind_at(memory, offset)?;
+        Ok(self)
+    }
+
+    fn bind_at(&mut self, memory: vk::DeviceMemory, offset: u64) -> Result<()> {
         let info = vk::BufferDeviceAddressInfo::default().buffer(self.buffer);
         // SAFETY: the buffer is unbound, and the memory at `offset` meets its requirements.
         self.address = unsafe {
             self.gpu.device.bind_buffer_memory(self.buffer, memory, offset)?;
             self.gpu.device.get_buffer_device_address(&info) + self.start
         };
-        Ok(self)
+        Ok(())
     }
 
     pub fn len(&self) -> u64 {
@@ -323,7 +333,6 @@ impl Drop for Memory {
             return;
         }
         self.gpu.spares.salvage(self);
-        self.shadow = None;
         // SAFETY: the device has finished with the buffer, since commands keep their memory alive. A null one is ignored.
         unsafe { self.gpu.device.destroy_buffer(self.buffer, None) };
         self.backing.free(self.gpu);
