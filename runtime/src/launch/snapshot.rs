@@ -29,7 +29,9 @@ impl BoundMemory {
             Owner::Allocation(allocation) => {
                 allocation.mappings.forget_spares();
                 let elsewhere = || error!(CL_INVALID_KERNEL_ARGS, "a pointer is into another device's allocation");
-                (allocation.memory(executor).ok_or_else(elsewhere)?, 0..allocation.host.len())
+                let memory = allocation.memory(executor).ok_or_else(elsewhere)?;
+                // With its gap it touches its neighbours, and the hazards of all become one span.
+                (memory, 0..memory.len())
             }
         };
         // Without narrow stores, a kernel rewrites the whole word around a byte.

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
+use rustc_hash::FxHashMap;
 
 use super::{Allocation, Buffer, Owner};
 use crate::error::{Result, ensure};
@@ -17,9 +18,16 @@ use crate::vk::Memory;
 pub struct Pointers {
     /// Spares programs without allocations the lock.
     any_allocated: AtomicBool,
-    allocations: RwLock<BTreeMap<u64, Arc<Allocation>>>,
+    allocations: RwLock<Allocations>,
     /// By the device's slot and the address there.
     addressed: RwLock<BTreeMap<(usize, u64), Weak<Buffer>>>,
+}
+
+/// Both by their starts. Most pointers are one, and a launch then does without the search.
+#[derive(Default)]
+struct Allocations {
+    sorted: BTreeMap<u64, Arc<Allocation>>,
+    hashed: FxHashMap<u64, Arc<Allocation>>,
 }
 
 impl Pointers {
@@ -32,7 +40,7 @@ impl Pointers {
     #[inline]
     pub fn with_pointee<T>(&self, address: u64, take: impl FnOnce(&Arc<Allocation>) -> Option<T>) -> Option<T> {
         let all = self.any_allocated().then(|| self.allocations.read())?;
-        let (_, allocation) = all.range(..=address).next_back()?;
+        let allocation = all.hashed.get(&address).or_else(|| Some(all.sorted.range(..=address).next_back()?.1))?;
         allocation.has_pointer(address).then(|| take(allocation))?
     }
 
@@ -52,16 +60,20 @@ impl Pointers {
     pub(super) fn add(&self, allocation: Allocation) -> Result<()> {
         let (addresses, mut all) = (allocation.host.addresses(), self.allocations.write());
         // Two GPUs may hand out the same addresses where the process cannot reserve them.
-        let is_free = all.range(..addresses.end).next_back().is_none_or(|(_, one)| !one.overlaps(&addresses));
+        let is_free = all.sorted.range(..addresses.end).next_back().is_none_or(|(_, one)| !one.overlaps(&addresses));
         ensure!(is_free, CL_OUT_OF_RESOURCES, "another device of the context has an allocation at the same address");
-        all.insert(addresses.start, Arc::new(allocation));
+        let allocation = Arc::new(allocation);
+        all.hashed.insert(addresses.start, allocation.clone());
+        all.sorted.insert(addresses.start, allocation);
         self.any_allocated.store(true, Release);
         Ok(())
     }
 
     /// Gives the allocation that started at `address`. Commands that use the memory keep it until they end.
     pub fn remove(&self, address: u64) -> Option<Arc<Allocation>> {
-        self.allocations.write().remove(&address)
+        let mut all = self.allocations.write();
+        all.hashed.remove(&address);
+        all.sorted.remove(&address)
     }
 
     /// Lets kernels be given pointers into `buffer`.
