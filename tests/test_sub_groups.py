@@ -5,7 +5,6 @@ import pyopencl as cl
 import pytest
 from kernels import build, run
 
-
 ITEMS = 64
 VALUES = (np.arange(ITEMS, dtype=np.uint32) * 2654435761 >> 12).astype(np.int64)
 

@@ -4,6 +4,7 @@ use clinker_translator::Fma;
 
 use super::platform::{self, version_number};
 use super::prelude::*;
+use crate::device::SvmSupport;
 use crate::device::advertised::Kind as FeatureKind;
 use crate::device::advertised::Name;
 use crate::device::profile;
@@ -235,12 +236,12 @@ fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
     Some(match name {
         CL_DEVICE_SVM_CAPABILITIES => info::ulong(device.svm.capabilities()),
         CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL | CL_DEVICE_SINGLE_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => {
-            info::ulong(device.svm.unified_capabilities(device.svm.fine))
+            info::ulong(device.svm.host_capabilities())
         }
-        CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL => info::ulong(device.svm.unified_capabilities(device.svm.own)),
+        CL_DEVICE_DEVICE_MEM_CAPABILITIES_INTEL => info::ulong(device.svm.own.map_or(0, |_| SvmSupport::ACCESS)),
         CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => info::ulong(0),
         CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => {
-            info::ulong(device.svm.unified_capabilities(device.svm.fine.filter(|_| device.svm.system)))
+            info::ulong(if device.svm.system { device.svm.host_capabilities() } else { 0 })
         }
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => info::ulong(
             CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR

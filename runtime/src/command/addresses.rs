@@ -25,7 +25,8 @@ impl Command {
             Self::HostCopy(copy) => smallvec![copy.device_use().addresses, copy.host_addresses()],
             Self::Play(run) => run.commands().flat_map(Self::addresses).collect(),
             Self::Sequence { steps, .. } => steps.iter().flat_map(Self::addresses).collect(),
-            Self::Dispatch(_) | Self::OnHost(_) => smallvec![Use::ANYWHERE],
+            Self::OnHost(_, spans) => spans.iter().cloned().collect(),
+            Self::Dispatch(_) => smallvec![Use::ANYWHERE],
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::graphics::Handover;
 use crate::memory::{MemoryObject, Route};
 use crate::object::Executor;
 use crate::os::HostSpan;
-use crate::stream::{Direction, Layout};
+use crate::stream::{Direction, Layout, Use};
 
 impl Command {
     /// Each of `objects` has a link.
@@ -24,7 +24,10 @@ impl Command {
         }
         let copies = Copies { copies, handover, made: AtomicBool::new(false) };
         let copy_all = move || copies.make();
-        steps.insert(if handover == Handover::Acquire { 0 } else { steps.len() }, Self::OnHost(Arc::new(copy_all)));
+        steps.insert(
+            if handover == Handover::Acquire { 0 } else { steps.len() },
+            Self::OnHost(Arc::new(copy_all), vec![Use::ANYWHERE]),
+        );
         Ok(Self::Sequence { steps: steps.into(), done: 0 })
     }
 }

@@ -35,6 +35,7 @@ use crate::launch::{Kernel, Life, NdRange, Snapshot};
 use crate::memory::{Buffer, Intent, MemoryObject};
 use crate::object::Executor;
 use crate::os::HostSpan;
+use crate::ranges::Span;
 use crate::stream::{Direction, Layout, Recorder, Scratch, Stream, Use, Work};
 use crate::sync::Wait;
 
@@ -54,8 +55,8 @@ pub enum Command {
     /// A read, a write, a map or an unmap.
     HostCopy(Box<HostCopy>),
     Migrate(Vec<MemoryObject>, Intent),
-    /// Work on host memory alone, once the commands before it have retired.
-    OnHost(Arc<dyn Fn() -> Result<()> + Send + Sync>),
+    /// Work on host memory alone, once the commands before it have retired, with the addresses that it uses.
+    OnHost(Arc<dyn Fn() -> Result<()> + Send + Sync>, Vec<Span>),
     External(External),
     /// Recorded commands of a command buffer.
     Play(Arc<Run>),
@@ -114,6 +115,7 @@ impl Command {
         if layout.packed_len() == 0 {
             return Ok(Self::Marker);
         }
+        shared::check_host_end(executor, host)?;
         match (shared::out_of_reach(executor, &area, host, layout)?, direction) {
             (Some(shared), Direction::ToDevice) => image::copy(executor, Area::Bytes(shared), area),
             (Some(shared), Direction::ToHost) => image::copy(executor, area, Area::Bytes(shared)),
@@ -162,7 +164,7 @@ impl Command {
         }
         let intent = |writes| if writes { Intent::Modify } else { Intent::Read };
         match self {
-            Self::Marker | Self::Keep(..) | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
+            Self::Marker | Self::Keep(..) | Self::OnHost(..) | Self::Tally(_) | Self::Sequence { .. } => Ok(true),
             Self::External(external) => external.make_resident(executor, wait),
             Self::Play(run) => all_resident(run.commands().map(|command| command.make_resident(executor, wait))),
             Self::Dispatch(launch) => {
@@ -200,12 +202,12 @@ impl Command {
 
     /// Whether each run needs the host, so that the command cannot go on a tape.
     fn needs_host(&self) -> bool {
-        self.prints() || self.enqueues() || matches!(self, Self::HostCopy(_) | Self::OnHost(_))
+        self.prints() || self.enqueues() || matches!(self, Self::HostCopy(_) | Self::OnHost(..))
     }
 
     /// Whether the host does the command itself after waiting for the device, so that it must not hold up an enqueue.
     pub fn occupies_host(&self) -> bool {
-        self.enqueues() || matches!(self, Self::OnHost(_)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
+        self.enqueues() || matches!(self, Self::OnHost(..)) || matches!(self, Self::HostCopy(copy) if copy.is_bulk())
     }
 
     /// Does the command without the device, if that is possible now. Returns whether it did.
@@ -223,7 +225,7 @@ impl Command {
                 device_enqueue::run(executor, launch, enqueue_context, on_own_end).map(|()| true)
             }
             Self::HostCopy(copy) => copy.run_on_host(executor, is_due),
-            Self::OnHost(work) => work().map(|()| true),
+            Self::OnHost(work, _) => work().map(|()| true),
             Self::Keep(_, used) => Ok(is_due() && executor.stream.all.is_untouched(used.as_slice(), &(0..0))),
             Self::Marker | Self::Migrate(..) => Ok(is_due() && executor.stream.all.is_untouched(&[], &(0..0))),
             _ => Ok(false),
@@ -237,7 +239,7 @@ impl Command {
             Self::Dispatch(launch) => ("kernel", launch.plan.code.name.clone()),
             Self::Play(_) => ("kernel", "command buffer".into()),
             Self::HostCopy(copy) => ("transfer", copy.describe()),
-            Self::Copy(_) | Self::CopyImage(_) | Self::OnHost(_) => ("transfer", "copy".into()),
+            Self::Copy(_) | Self::CopyImage(_) | Self::OnHost(..) => ("transfer", "copy".into()),
             Self::Fill(_) | Self::FillImage(_) => ("transfer", "fill".into()),
             _ => return None,
         })
@@ -300,7 +302,7 @@ impl Command {
     #[inline]
     pub fn encode(&self, recorder: &mut Recorder<'_>, space: RingSpace) {
         match self {
-            Self::Marker | Self::Migrate(..) | Self::OnHost(_) | Self::Sequence { .. } => {}
+            Self::Marker | Self::Migrate(..) | Self::OnHost(..) | Self::Sequence { .. } => {}
             Self::Keep(_, used) => recorder.follow_uses(used.as_slice()),
             Self::External(external) => external.encode(recorder),
             Self::Play(run) => recorder.play(&run.tapes, run.work),
@@ -318,7 +320,7 @@ impl Command {
     #[inline]
     pub fn keep_alive(self, recorder: &mut Recorder<'_>) {
         match self {
-            Self::Marker | Self::OnHost(_) | Self::Tally(_) | Self::Sequence { .. } => {}
+            Self::Marker | Self::OnHost(..) | Self::Tally(_) | Self::Sequence { .. } => {}
             Self::External(external) => recorder.keep(Arc::new(external)),
             Self::Play(run) => recorder.keep(run),
             Self::Dispatch(mut launch) => {

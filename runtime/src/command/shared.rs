@@ -39,9 +39,10 @@ fn other_device(executor: &Executor, bytes: HostSpan) -> Result<Option<Executor>
 
 /// Copies by way of the host's memory, between `ends` that different devices have: the source, then the target.
 fn copy_between_devices(ends: [(&Executor, HostSpan); 2]) -> Result<Command> {
+    let spans = ends.iter().map(|(_, bytes)| bytes.addresses()).collect();
     let [from, to] = ends.map(|(on, bytes)| on_device(on, bytes, Runs::Now).map(|region| (on.stream, region, bytes)));
     let (len, ends) = (ends[0].1.len(), [(Direction::ToHost, from?), (Direction::ToDevice, to?)]);
-    Ok(Command::OnHost(Arc::new(move || {
+    let copy = move || {
         let block = HostBlock::new(len.min(MIGRATION_STEP))?;
         for offset in (0..len).step_by(MIGRATION_STEP as usize) {
             let step = block.span().part(0, (len - offset).min(MIGRATION_STEP));
@@ -56,7 +57,18 @@ fn copy_between_devices(ends: [(&Executor, HostSpan); 2]) -> Result<Command> {
             }
         }
         Ok(())
-    })))
+    };
+    Ok(Command::OnHost(Arc::new(copy), spans))
+}
+
+/// The host has no memory at a device allocation's addresses, so only the device can serve a transfer that names them.
+#[inline]
+pub(super) fn check_host_end(executor: &Executor, host: HostSpan) -> Result<()> {
+    let is_apart =
+        executor.context.pointers.allocation(host.addresses().start).is_some_and(|one| !one.has_host_memory());
+    let is_served = !is_apart || executor.shared_memory(host).is_some();
+    ensure!(is_served, CL_INVALID_VALUE, "the bytes leave their allocation, or it is another device's");
+    Ok(())
 }
 
 /// The host's end of a transfer, if it is shared virtual memory that Vulkan cannot copy to or from `area` in one step.
@@ -87,10 +99,13 @@ impl Command {
             (Some(from), Some(to)) => Self::copy(executor, from, to)?,
             (Some(from), None) => Self::host_copy(executor, Direction::ToHost, Area::Bytes(from), target, all)?,
             (None, Some(to)) => Self::host_copy(executor, Direction::ToDevice, Area::Bytes(to), source, all)?,
-            (None, None) => Self::OnHost(Arc::new(move || {
-                target.copy_from(source);
-                Ok(())
-            })),
+            (None, None) => {
+                let copy = move || {
+                    target.copy_from(source);
+                    Ok(())
+                };
+                Self::OnHost(Arc::new(copy), vec![from, to])
+            }
         })
     }
 
@@ -104,7 +119,7 @@ impl Command {
             (0..target.len()).step_by(pattern.len()).for_each(|at| target.write(at, &pattern));
             Ok(())
         };
-        Ok(Self::OnHost(Arc::new(fill)))
+        Ok(Self::OnHost(Arc::new(fill), vec![target.addresses()]))
     }
 
     /// One end of a map of `bytes`, which moves them in `direction` if it has one.

@@ -20,7 +20,7 @@ pub use internal::InternalKernel;
 use partition::Partition;
 pub use partition::Scheme;
 pub use platform::Platform;
-use svm::SvmSupport;
+pub use svm::SvmSupport;
 
 use crate::config;
 use crate::error::Result;

@@ -53,15 +53,13 @@ impl SvmSupport {
         Self { system: worth_trying && open().and_then(probe::reaches_the_heap).unwrap_or(false), atomics, ..found }
     }
 
-    /// What kernels may do with unified shared memory that is made by `sharing`.
-    pub fn unified_capabilities(self, sharing: Option<Sharing>) -> u64 {
-        let concurrent = match sharing {
-            None => return 0,
-            Some(Sharing::Native | Sharing::Placed) => CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL,
-            Some(_) => 0,
-        };
+    /// What kernels may do with any unified shared memory that they can have.
+    pub const ACCESS: u64 = CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL;
+
+    /// What they may do with that which the host uses too.
+    pub fn host_capabilities(self) -> u64 {
         let with_host = if self.atomics { CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ATOMIC_ACCESS_INTEL } else { 0 };
-        CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL | concurrent | with_host
+        self.fine.map_or(0, |_| Self::ACCESS | CL_UNIFIED_SHARED_MEMORY_CONCURRENT_ACCESS_INTEL | with_host)
     }
 
     pub fn capabilities(self) -> cl_device_svm_capabilities {

@@ -189,7 +189,8 @@ impl Arguments {
         let shader = &plan.code.shader;
         for &(offset, access) in &shader.embedded_access {
             let address = u64::from_le_bytes(std::array::from_fn(|byte| self.values[offset as usize + byte]));
-            match executor.context.pointers.with_pointee(address, |allocation| Some(allocation.clone())) {
+            // Any other pointer may have been moved out of its own allocation, as for an array with a lower bound.
+            match executor.context.pointers.starting_at(address) {
                 Some(one) => memories.push(BoundMemory::new(executor, Owner::Allocation(one), access.writes)?),
                 None => *anywhere |= access,
             }

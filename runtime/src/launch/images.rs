@@ -144,7 +144,7 @@ impl BoundImage {
     /// Gives the address of the bytes and their row pitch too.
     fn as_bytes(executor: &Executor, image: Arc<Image>, writes: bool) -> Result<(Self, u64, u64)> {
         image.check_executor(executor)?;
-        let (whole, layout) = (image.geometry.whole(), image.layout(image.geometry.whole()));
+        let layout = image.layout(image.geometry.whole());
         let (addresses, unpacked) = match &image.buffer {
             Some(buffer) => {
                 (buffer.storage.memory(executor)?.addresses(buffer.origin..buffer.origin + image.len()), None)
@@ -153,10 +153,10 @@ impl BoundImage {
                 let texture = image.textures.texture(executor)?;
                 let copy =
                     executor.stream.all.allocate(|gpu| Memory::new(gpu, layout.span().end, Placement::Device))?;
-                (texture.addresses(whole), Some((texture.clone(), Arc::new(copy), layout)))
+                (copy.addresses(layout.span()), Some((texture.clone(), Arc::new(copy), layout)))
             }
         };
-        let start = unpacked.as_ref().map_or(addresses.start, |(_, copy, _)| copy.address());
+        let start = addresses.start;
         Ok((Self { mirror: None, unpacked, image, addresses, writes }, start, layout.row_pitch))
     }
 }

@@ -46,10 +46,11 @@ impl Buffer {
         let this = Self::checked(context, flags, len, host)?;
         context.make_room();
         let allocation = host.and_then(|host| context.pointers.allocation(host.addresses().start));
-        if let Some((allocation, host)) = allocation.as_ref().zip(this.host) {
-            allocation.check_host_pointer()?;
-            let is_common = allocation.storage.is_on_every_device();
-            ensure!(is_common, CL_INVALID_HOST_PTR, "a device of the context cannot reach the allocation");
+        allocation.iter().try_for_each(|allocation| allocation.check_host_pointer())?;
+        // One that some device lacks counts as any other memory of the host.
+        if let Some((allocation, host)) =
+            allocation.as_ref().filter(|one| one.storage.is_on_every_device()).zip(this.host)
+        {
             let origin = allocation.offset_of(host.addresses().start);
             ensure!(len <= allocation.host.len() - origin, CL_INVALID_BUFFER_SIZE, "the buffer leaves its allocation");
             return Ok(Self { storage: allocation.storage.clone(), origin, uses_svm: true, ..this });

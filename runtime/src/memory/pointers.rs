@@ -44,6 +44,11 @@ impl Pointers {
         allocation.has_pointer(address).then(|| take(allocation))?
     }
 
+    #[inline]
+    pub fn starting_at(&self, address: u64) -> Option<Arc<Allocation>> {
+        self.any_allocated().then(|| self.allocations.read().hashed.get(&address).cloned())?
+    }
+
     /// The allocation that holds the byte at `address`.
     #[inline]
     pub fn allocation(&self, address: u64) -> Option<Arc<Allocation>> {

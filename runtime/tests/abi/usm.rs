@@ -243,6 +243,41 @@ fn a_pointer_to_the_end_belongs_to_its_allocation() {
 }
 
 #[test]
+fn a_pointer_in_a_struct_may_lie_before_its_allocation() {
+    if !is_child() {
+        let log = logged(PLAIN);
+        return assert!(log.split("dispatch k ").nth(1).unwrap().contains("barrier"), "{log}");
+    }
+    run_child(|| {
+        let s = Session::new();
+        let source =
+            "typedef struct { global uint *p; long first; } View; kernel void k(View v) { v.p[v.first] *= 3; }";
+        let (kernel, all, gate) =
+            (s.kernel(source, ""), [2; 8].map(|two| allocate(&s, KINDS[1], &[two; 1024])), s.user_event());
+        ok!(clEnqueueBarrierWithWaitList(s.queue, 1, &gate, null_mut()));
+        for first in [0, 100] {
+            set(kernel, 0, &[all[3].wrapping_sub(first).addr(), first]);
+            assert_eq!(launch(s.queue, kernel, &[1], None), CL_SUCCESS);
+        }
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        assert_eq!(read(s.queue, all[3], 1), [18]);
+    });
+}
+
+#[test]
+fn a_buffer_may_use_one_devices_shared_allocation() {
+    in_usm_modes(|s| {
+        for kind in kinds(s).into_iter().filter(|&kind| kind != CL_MEM_TYPE_DEVICE_INTEL) {
+            let (kernel, start) = (s.kernel(ADD, ""), allocate(s, kind, &[5; 3]));
+            let buffer = create!(clCreateBuffer(s.context, CL_MEM_USE_HOST_PTR, 12, start.cast())).unwrap();
+            let other = Session { devices: Vec::new(), queue: s.other_queue(0), ..*s };
+            set(kernel, 0, &buffer);
+            assert_eq!((launch(other.queue, kernel, &[3], None), other.read(buffer)), (CL_SUCCESS, vec![5u32, 6, 7]));
+        }
+    });
+}
+
+#[test]
 fn arguments_in_one_allocation_see_each_others_writes() {
     in_modes(&[PLAIN], |s| {
         let source =
@@ -264,6 +299,9 @@ fn a_blocking_free_waits_for_the_commands_that_use_the_memory_and_no_others() {
         let (gate, mut launched) = (s.user_event(), NONE);
         set(kernel, 0, &Captured(1, from, to));
         ok!(clEnqueueTask(s.queue, kernel, 1, &gate, &mut launched));
+        let (source, mut target) = (KINDS, [0u32; 3]);
+        let (source, target) = (source.as_ptr(), target.as_mut_ptr());
+        assert_eq!(extension!(clEnqueueMemcpyINTEL(s.queue, CL_FALSE, target, source, 12usize, 0u32, NONE, NONE)), 0);
         assert_eq!(free(s, unused), CL_SUCCESS);
         let gate = gate.expose_provenance();
         let opener = std::thread::spawn(move || {

@@ -24,7 +24,10 @@ pub fn run(func: &mut Function, variables: &Variables, kernel: &KernelInfo) {
 /// The tests whether a pointer into a global argument is local or private. SYCL's headers make one for each access.
 fn vain_tests(func: &Function, kernel: &KernelInfo) -> FxHashSet<Value> {
     let mut origins = Origins::new(func);
-    let is_global = |origin: &Origin| matches!(*origin, Origin::Argument(index) if kernel.arguments[index as usize].kind == ArgumentKind::Global);
+    let is_global = |origin: &Origin| match *origin {
+        Origin::Argument(index) => kernel.arguments[index as usize].kind == ArgumentKind::Global,
+        _ => false,
+    };
     let is_vain = |&test: &Value| {
         let Inst { op: Op::Eq, args, .. } = &func[test] else { return false };
         matches!((func[args[0]].op, func.as_constant(args[1])), (Op::High, Some(LOCAL_TAG | PRIVATE_TAG)))
