@@ -329,6 +329,7 @@ fn another_device_copies_an_allocation_and_cannot_compute_on_it() {
         let kernel = s.kernel(ADD, "");
         point(kernel, 0, ours);
         assert_eq!(launch(other.queue, kernel, &[3], None), CL_INVALID_KERNEL_ARGS);
+        assert_eq!([launch(s.queue, kernel, &[3], None), cl!(clFinish(s.queue))], [CL_SUCCESS; 2]);
     });
 }
 
