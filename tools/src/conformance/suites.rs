@@ -61,6 +61,7 @@ const fn images(name: &'static str, program: &'static str) -> Suite {
 pub const SMALL_IMAGES: &str = "small_images";
 const TWO_DEVICES: &[(&str, &str)] = &[("CLINKER_DUPLICATE_DEVICES", "1")];
 const SUB_DEVICES: &[(&str, &str)] = &[("CLINKER_SUB_DEVICES", "1"), ("CLINKER_DUPLICATE_QUEUES", "1")];
+const AS_GPU: &[(&str, &str)] = &[("CLINKER_CPU_AS_GPU", "1")];
 const SYSTEM_SVM: &[(&str, &str)] = &[("CLINKER_SYSTEM_SVM", "1")];
 
 /// Every suite also runs in the CTS's wimpy mode.
@@ -75,7 +76,7 @@ pub const SUITES: &[Suite] = &[
     quick("cl_ext_cxx_for_opencl"),
     quick("cl_khr_command_buffer"),
     plain("cl_khr_external_memory_dma_buf"),
-    plain("cl_khr_external_semaphore"),
+    Suite { environment: AS_GPU, ..plain("cl_khr_external_semaphore") },
     quick("cl_khr_kernel_clock"),
     quick("cl_khr_mutable_dispatch"),
     plain("cl_khr_semaphore"),
