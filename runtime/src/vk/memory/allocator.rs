@@ -111,8 +111,11 @@ impl Allocator {
         let block = match self.idle.take(key.0, fits) {
             Some(block) => block,
             None => {
-                self.limit_idle(key.0, usual.max(wanted));
-                Block::new(gpu, key, usual.max(wanted), wanted, wanted <= usual)?
+                // Pointers' sizes are often a power of two and a gap. Just over half of a block would waste the rest.
+                let shared = wanted <= if key.1.sharing().is_some() { usual / 2 } else { usual };
+                let len = if shared { usual } else { wanted };
+                self.limit_idle(key.0, len);
+                Block::new(gpu, key, len, wanted, shared)?
             }
         };
         self.used_bytes += block.len;

@@ -69,7 +69,8 @@ fn objects_that_are_released_without_a_wait_do_not_pile_up() {
         }
         if get!(u64, clGetDeviceInfo(s.device, CL_DEVICE_SVM_CAPABILITIES)) != 0 {
             stays_low("shared memory", &|| {
-                let mut shared = cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, LARGE, 0));
+                // With the gap after it, it still fits a block that the buffers left idle.
+                let mut shared = cl!(clSVMAlloc(s.context, CL_MEM_READ_WRITE, LARGE - 4096, 0));
                 ok!(clEnqueueSVMMemFill(s.queue, shared, pattern, 4, 4096, 0, null(), null_mut()));
                 ok!(clEnqueueSVMFree(s.queue, 1, &mut shared, None, null_mut(), 0, null(), null_mut()));
             });
