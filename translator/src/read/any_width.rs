@@ -152,7 +152,7 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
         Ok(converted?.concat())
     }
 
-    fn regroup_bits(&mut self, inst: Instruction) -> Result<Vec<Expr<'b>>> {
+    pub fn regroup_bits(&mut self, inst: Instruction) -> Result<Vec<Expr<'b>>> {
         let (b, types, operand) = (self.b, &self.unit.types, inst.word(2)?);
         let as_integer = |lane: Expr<'b>| if lane.ty().is_float() { lane.bits() } else { lane };
         let lanes: Vec<Expr> = self.vector(operand)?.into_iter().map(as_integer).collect();

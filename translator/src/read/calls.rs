@@ -21,7 +21,10 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
     }
 
     fn function_call(&mut self, result: u32, callee: u32, operands: &[u32]) -> Result<Vec<Expr<'b>>> {
-        if let Some(symbol) = self.symbols.definition((self.unit_number, callee)) {
+        // The body that llvm-spirv gives this intrinsic is wrong. Its own reader never runs it, and goes by the name.
+        let is_intrinsic =
+            self.unit.index.name(callee).is_some_and(|name| name.starts_with("spirv.llvm_umul_with_overflow_"));
+        if let Some(symbol) = self.symbols.definition((self.unit_number, callee)).filter(|_| !is_intrinsic) {
             let args = operands.iter().map(|&id| self.value(id)).collect::<Result<Vec<_>>>()?.concat();
             return self
                 .symbols
@@ -29,7 +32,11 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
                 .call(self.b, &args)
                 .map_err(|error| error.within(&self.unit.index.describe(callee)));
         }
-        let (name, params) = demangle(self.unit.import(callee).unwrap_or_default());
+        let (name, params) = demangle(if is_intrinsic {
+            "llvm.umul.with.overflow"
+        } else {
+            self.unit.import(callee).unwrap_or_default()
+        });
         let mut call = self.gather(name, result, operands)?;
         for (arg, param) in call.args.iter_mut().zip(params) {
             (arg.signed, arg.pointee_bytes) = (param.signed, param.bytes);

@@ -44,8 +44,12 @@ impl<'a: 'b, 'b> Reader<'a, 'b> {
             Op::Bitcast => {
                 let (lanes, ty) = (self.vector(inst.word(2)?)?, self.unit.types.lane_type(inst.word(0)?)?);
                 let from = lanes[0].ty();
+                // LLVM packs and unpacks vectors of flags.
+                if ty == Ty::Bool || from == Ty::Bool {
+                    return self.regroup_bits(inst).map(Some);
+                }
                 let whole = ty.is_scalar() && (lanes.len() as u32 * from.bytes()).is_multiple_of(ty.bytes());
-                if !whole || ty == Ty::Bool || from == Ty::Bool || lanes.iter().any(|lane| lane.ty() != from) {
+                if !whole || lanes.iter().any(|lane| lane.ty() != from) {
                     invalid!("OpBitcast cannot turn {} × {from} into {ty}", lanes.len());
                 }
                 Expr::reinterpret(&lanes, ty)
