@@ -15,7 +15,8 @@ TOOLS = Path(os.environ["CLINKER_DEV_DIR"], "llvm-spirv/bin")
 
 def optimised(source, options, level):
     clang = [TOOLS / "clang-19", "-target", "spir64", "-xcl", "-cl-std=CL2.0", "-w", "-emit-llvm", "-c", "-o-", "-"]
-    bitcode = subprocess.check_output([*clang, level, *options], input=source.encode())
+    # The kernels read one type's memory as another's.
+    bitcode = subprocess.check_output([*clang, level, "-fno-strict-aliasing", *options], input=source.encode())
     # As DPC++ does, it leaves to the driver what SPIR-V cannot say.
     lenient = ["--spirv-ext=+all,-SPV_INTEL_unstructured_loop_controls", "--spirv-allow-unknown-intrinsics"]
     return subprocess.check_output(
