@@ -26,7 +26,8 @@ def optimised(source, options, level):
 
 def check(queue, source, options, level):
     output = Checker(queue, None).output
-    from_spirv = cl.Program(queue.context, optimised(source, options.split(), level)).build()
+    lacking = [f"-U{name}" for name in ("cl_khr_fp16", "cl_khr_fp64") if name not in queue.device.extensions]
+    from_spirv = cl.Program(queue.context, optimised(source, [*options.split(), *lacking], level)).build()
     expected = output(build(queue, source, options), "test")
     assert any(expected) and output(from_spirv, "test") == expected
 
