@@ -39,5 +39,7 @@ def test_a_case_gives_the_output_of_its_source(queue, case):
 
 
 @pytest.mark.parametrize("seed", [*range(15), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(15, 150))])
-def test_a_random_kernel_gives_the_output_of_its_source(queue, seed):
+def test_a_random_kernel_gives_the_output_of_its_source(queue, seed, request):
+    if seed == 21 and "SwiftShader" in queue.device.name:
+        request.applymarker(pytest.mark.xfail(strict=True, reason="an open fault, which docs/drivers.md describes"))
     check(queue, program(kernel(seed)), "-cl-std=CL2.0", ["-O2", "-O3", "-Os"][seed % 3])
