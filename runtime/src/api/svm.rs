@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use super::queue::{Events, enqueue, enqueue_for_event};
-use super::transfer::map_direction;
+use super::transfer::{check_migration_flags, map_direction};
 use crate::command::Command;
 use crate::command::Runs;
 use crate::ffi::Opaque;
@@ -34,21 +34,13 @@ pub(super) unsafe fn span(start: *const c_void, len: usize) -> Result<HostSpan> 
     Ok(unsafe { HostSpan::new(start, len) })
 }
 
-pub(super) fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
-    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-    ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
-    Ok(())
-}
-
 entry_points!(
     fn clSVMAlloc(context: cl_context, flags: cl_svm_mem_flags, size: usize, alignment: cl_uint) -> Address {
         Ok(trusted!(handle::shared::<Context>(context))?.allocate_svm(flags, size as u64, alignment.into())?.pointer())
     }
 
     fn clSVMFree(context: cl_context, memory: *mut c_void) -> Nothing {
-        let context = trusted!(handle::borrow::<Context>(context))?;
-        context.note_shared_release(memory.addr() as u64);
-        context.pointers.remove(memory.addr() as u64);
+        trusted!(handle::borrow::<Context>(context))?.free_allocation(memory.addr() as u64);
         Ok(())
     }
 

@@ -74,6 +74,12 @@ fn map_end(
     Ok(Command::map_end(executor, direction, Area::Bytes(region), mapping.host, Layout::linear(0, mapping.host.len())))
 }
 
+pub(super) fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+    Ok(())
+}
+
 entry_points!(
     fn clEnqueueReadBuffer(
         queue: cl_command_queue,
@@ -347,8 +353,7 @@ entry_points!(
             }
         });
         let (objects, are_pipes): (Vec<_>, Vec<_>) = objects.collect::<Result<_>>()?;
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        ensure!(flags & !known == 0, CL_INVALID_VALUE, "unknown migration flags");
+        check_migration_flags(flags)?;
         // A pipe's counters must survive.
         let keeps = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0 || are_pipes.contains(&true);
         let intent = if keeps { Intent::Read } else { Intent::Overwrite };

@@ -3,7 +3,8 @@
 use super::arguments::set_pointer_argument;
 use super::prelude::*;
 use super::queue::{Events, enqueue};
-use super::svm::{check_migration_flags, span};
+use super::svm::span;
+use super::transfer::check_migration_flags;
 use crate::command::{Command, Runs};
 use crate::device::Device;
 use crate::ffi::properties::Properties;
@@ -52,8 +53,7 @@ fn free(context: &std::sync::Arc<Context>, memory: *mut c_void, blocking: Blocki
     let allocation = allocation.filter(|one| one.host.pointer() == memory && type_of(one).is_some());
     let allocation = allocation.ok_or_else(|| error!(CL_INVALID_VALUE, "the pointer is not that of an allocation"))?;
     let waited = if blocking == Blocking::Yes { wait_for_users(context, &allocation) } else { Ok(()) };
-    context.note_shared_release(memory.addr() as u64);
-    context.pointers.remove(memory.addr() as u64);
+    context.free_allocation(memory.addr() as u64);
     waited
 }
 

@@ -126,6 +126,11 @@ impl Context {
         Ok(())
     }
 
+    pub fn free_allocation(&self, address: u64) {
+        self.note_shared_release(address);
+        self.pointers.remove(address);
+    }
+
     /// Notes that the allocation at `address` is about to be freed.
     pub fn note_shared_release(&self, address: u64) {
         if let Some(allocation) = self.pointers.allocation(address) {

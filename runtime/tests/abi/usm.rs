@@ -221,13 +221,18 @@ fn pointers_in_a_struct_order_only_the_launches_that_share_memory() {
     });
 }
 
-#[test]
-fn a_pointer_to_the_end_belongs_to_its_allocation() {
+/// Runs `body`, and checks that a barrier follows its first launch of `k`.
+fn with_ordered_launches(body: impl FnOnce()) {
     if !is_child() {
         let log = logged(PLAIN);
         return assert!(log.split("dispatch k ").nth(1).unwrap().contains("barrier"), "{log}");
     }
-    run_child(|| {
+    run_child(body);
+}
+
+#[test]
+fn a_pointer_to_the_end_belongs_to_its_allocation() {
+    with_ordered_launches(|| {
         let s = Session::new();
         let kernel = s.kernel("kernel void k(global uint *p, int at) { p[at] *= 3; }", "");
         let (all, gate) = ([2; 8].map(|two| allocate(&s, KINDS[1], &[two; 1024])), s.user_event());
@@ -244,11 +249,7 @@ fn a_pointer_to_the_end_belongs_to_its_allocation() {
 
 #[test]
 fn a_pointer_in_a_struct_may_lie_before_its_allocation() {
-    if !is_child() {
-        let log = logged(PLAIN);
-        return assert!(log.split("dispatch k ").nth(1).unwrap().contains("barrier"), "{log}");
-    }
-    run_child(|| {
+    with_ordered_launches(|| {
         let s = Session::new();
         let source =
             "typedef struct { global uint *p; long first; } View; kernel void k(View v) { v.p[v.first] *= 3; }";
