@@ -1,5 +1,6 @@
 //! `clinker doctor`: checks each thing between an application and the GPU, and says how to mend what is wrong.
 
+mod clang;
 pub mod worker;
 
 use std::env;
@@ -194,20 +195,8 @@ fn loader_and_registration(has_clang: bool) -> Result<Vec<Check>> {
         }
     };
     // Applications get the registered copy, which may lack a clang that the copy beside this command has.
-    let installed_clang = registered.first().filter(|_| has_clang).map(|library| clang(Some(library)));
+    let installed_clang = registered.first().filter(|_| has_clang).map(|library| clang::check(Some(library)));
     Ok([loader_check, registration].into_iter().chain(installed_clang.filter(|it| it.status != Status::Ok)).collect())
-}
-
-fn clang(library: Option<&Path>) -> Check {
-    match libraries::compiler(library) {
-        Ok(compiler) => ok("clang", compiler.path().display().to_string()),
-        Err(error) => {
-            let install =
-                if cfg!(windows) { r"set CLINKER_CLANG=C:\path\to\clang.exe" } else { "sudo apt install clang-22" };
-            let remedy = first_set(&["CLINKER_CLANG"]).map_or(install.into(), unset);
-            fault("clang", error.to_string().lines().next().unwrap_or_default(), remedy)
-        }
-    }
 }
 
 /// After the kernel has run, which makes the folder. Without a cache Clinker only starts more slowly.
@@ -234,7 +223,7 @@ fn disk_cache() -> Check {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let library = libraries::clinker();
-    let clang = clang(library.as_deref().ok());
+    let clang = clang::check(library.as_deref().ok());
     let has_clang = clang.status == Status::Ok;
     let mut checks = vec![vulkan_loader(), clang];
     match &library {
