@@ -196,7 +196,10 @@ fn loader_and_registration(has_clang: bool) -> Result<Vec<Check>> {
     };
     // Applications get the registered copy, which may lack a clang that the copy beside this command has.
     let installed_clang = registered.first().filter(|_| has_clang).map(|library| clang::check(Some(library)));
-    Ok([loader_check, registration].into_iter().chain(installed_clang.filter(|it| it.status != Status::Ok)).collect())
+    Ok([loader_check, registration]
+        .into_iter()
+        .chain(installed_clang.filter(|it| it.status == Status::Fault))
+        .collect())
 }
 
 /// After the kernel has run, which makes the folder. Without a cache Clinker only starts more slowly.
@@ -224,7 +227,7 @@ fn disk_cache() -> Check {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let library = libraries::clinker();
     let clang = clang::check(library.as_deref().ok());
-    let has_clang = clang.status == Status::Ok;
+    let has_clang = clang.status != Status::Fault;
     let mut checks = vec![vulkan_loader(), clang];
     match &library {
         Ok(library) => {
