@@ -11,16 +11,18 @@ use tempfile::TempDir;
 
 use crate::dialect::Dialect;
 use crate::process::{self, Ending};
-use crate::{Error, Features, Options, convert, includes, locate, source};
+use crate::release::{self, TYPED_POINTERS};
+use crate::{Error, Features, Options, convert, includes, locate, older, source};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 
-/// No LLVM pass runs. `-O1` only makes clang mark `inline` functions, which lets duplicates of them link.
+/// No LLVM pass runs. `-O1` only makes clang mark `inline` functions, which lets duplicates of them link. The prelude
+/// defines `__SPIRV__` again, after the header of an older clang, which would take it to mean every extension.
 const FIXED_ARGUMENTS: &str = "-cc1 -triple spirv64 -emit-llvm -o - -H -sys-header-deps -nostdsysteminc \
     -O1 -disable-llvm-passes -disable-lifetime-markers -relaxed-aliasing -funroll-loops -ffp-contract=on \
     -disable-free -disable-llvm-verifier -discard-value-names -no-enable-noundef-analysis \
     -finclude-default-header -fdeclare-opencl-builtins -cl-kernel-arg-info -ferror-limit 19 \
-    -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage";
+    -Wno-error=incompatible-pointer-types -Wno-error=int-conversion -Wno-unsafe-buffer-usage -U__SPIRV__";
 
 const C_ARGUMENTS: &[&str] = &["-x", "cl", "-fgnu89-inline"];
 const CXX_ARGUMENTS: &[&str] = &["-x", "clcpp", "-fno-rtti"];
@@ -58,6 +60,8 @@ struct Job<'a> {
     headers: &'a [Header<'a>],
     options: &'a Options,
     features: &'a Features,
+    /// Clang's major version, if that is known.
+    major: Option<u32>,
 }
 
 enum Verdict {
@@ -75,7 +79,7 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// Finds clang 22 or later: `CLINKER_CLANG`, else beside this library, else on `PATH`. Starts no process.
+    /// Finds clang 16 or later: `CLINKER_CLANG`, else beside this library, else on `PATH`. Starts no process.
     pub fn find() -> Result<Self, Error> {
         Self::find_from(process_path::get_dylib_path().as_deref().and_then(Path::parent))
     }
@@ -104,6 +108,19 @@ impl Compiler {
         &self.clang
     }
 
+    /// Runs clang to learn its version: the major number, and the whole, such as `22.1.8`.
+    pub fn version(&self) -> Result<(u32, String), Error> {
+        let mut command = Command::new(&self.clang);
+        command.args("-cc1 -triple spir64 -emit-llvm -o - -x cl -".split(' '));
+        let unusable = |cause: &str| Error::NoCompiler(format!("cannot use {}: {cause}", self.clang.display()));
+        let finished =
+            process::run(&mut command, &[], self.time_limit).map_err(|error| unusable(&error.to_string()))?;
+        let (module, errors) = (String::from_utf8_lossy(&finished.output), String::from_utf8_lossy(&finished.errors));
+        release::version_of(&module)
+            .and_then(|version| Some((release::major_of(version)?, version.into())))
+            .ok_or_else(|| unusable(errors.lines().next().unwrap_or("it does not act as clang does")))
+    }
+
     /// Text that changes whenever clang is replaced, for cache keys.
     pub fn identity(&self) -> &str {
         &self.identity
@@ -121,7 +138,7 @@ impl Compiler {
         if !features.c_versions.contains(&language.c_version()) {
             return Err(Error::Failed(format!("error: this device does not support {language}\n")));
         }
-        let job = Job { source, headers, options, features };
+        let job = Job { source, headers, options, features, major: locate::major_version(&self.clang) };
         let mut refusals = Vec::new();
         let mut next = Some(Dialect::default());
         while let Some(dialect) = next {
@@ -137,15 +154,18 @@ impl Compiler {
         }
         // The dialect with the fewest errors is the nearest to what the author wrote in.
         let log = refusals.into_iter().min_by_key(|log| log.matches("error: ").count()).unwrap_or_default();
-        Err(Error::Failed(format!("{}{log}", options.notes())))
+        let is_about_clang = log.contains("builtin") || log.contains("_BitInt");
+        Err(Error::Failed([options.notes(), &log, &release::note(job.major.filter(|_| is_about_clang))].concat()))
     }
 
-    fn attempt(&self, Job { source, headers, options, features }: Job<'_>, dialect: Dialect) -> Result<Verdict, Error> {
+    fn attempt(&self, job: Job<'_>, dialect: Dialect) -> Result<Verdict, Error> {
+        let Job { source, headers, options, features, major } = job;
         let clang = self.clang.display();
         let cannot_run = |error: io::Error| Error::Failed(format!("error: cannot run {clang}: {error}\n"));
 
         let mut command = Command::new(&self.clang);
         command.args(FIXED_ARGUMENTS.split_whitespace()).args(dialect.clang_arguments(options, features));
+        command.args((major == Some(TYPED_POINTERS)).then_some("-no-opaque-pointers"));
         let is_c = options.language().is_c();
         command.args(if is_c { C_ARGUMENTS } else { CXX_ARGUMENTS });
         command.args((is_c && options.is_for_linking()).then_some("-femit-all-decls"));
@@ -160,13 +180,19 @@ impl Compiler {
             let is_named = |file: &Path| headers.iter().any(|header| Path::new(".").join(header.name) == file);
             included_files.retain(|file| !file.starts_with(directory) && !is_named(file));
         }
-        let failure = |cause: String| Error::Failed(format!("{log}error: {cause}\n"));
+        let module = String::from_utf8_lossy(&finished.output);
+        let major = release::version_of(&module).and_then(release::major_of).or(major);
+        if major == Some(TYPED_POINTERS) && major != job.major {
+            // A script stands in front of it.
+            return self.attempt(Job { major, ..job }, dialect);
+        }
+        let failure = |cause: String| Error::Failed(format!("{log}error: {cause}\n{}", release::note(major)));
         match finished.ending {
             Ending::TimedOut => Err(failure(format!("{clang} did not finish within {:?}", self.time_limit))),
             Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Ok(Verdict::Refused(log)),
             Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
             Ending::Exited(_) | Ending::Unknown => {
-                let module = String::from_utf8_lossy(&finished.output);
+                let module = older::modernise(&module, major.unwrap_or(release::BEST));
                 let words = convert::to_spirv(&module).map_err(failure)?;
                 let log = if convert::has_static_destructors(&module) { log + DESTRUCTOR_NOTE } else { log };
                 let spirv = words.into_iter().flat_map(u32::to_le_bytes).collect();

@@ -110,7 +110,11 @@ impl Features {
         arguments.extend(self.extensions.iter().chain(features).map(|name| format!("-D{name}=1")));
         if language < C_3_0 {
             // The feature macros of these extensions guard their built-ins in every language version.
-            let is_guard = |name: &&String| name.contains("integer_dot_product") || name.contains("kernel_clock");
+            let is_guard = |name: &&String| {
+                name.contains("integer_dot_product")
+                    || name.contains("kernel_clock")
+                    || (language.major == 2 && name.starts_with("__opencl_c_ext_fp"))
+            };
             arguments.extend(self.c_features.iter().filter(is_guard).map(|name| format!("-D{name}=1")));
         }
         arguments

@@ -13,8 +13,11 @@ mod includes;
 mod language;
 mod locate;
 mod macros;
+mod older;
 mod options;
 mod process;
+mod release;
+mod remedy;
 mod source;
 mod tuning;
 mod words;
@@ -23,6 +26,8 @@ pub use compiler::{Compiled, Compiler, Header};
 pub use features::{Features, Version};
 pub use language::Language;
 pub use options::Options;
+pub use release::TESTED as TESTED_CLANGS;
+pub use remedy::install_command as clang_install_command;
 
 /// Why a program could not be compiled. The text is written for a build log.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

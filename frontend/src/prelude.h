@@ -1,3 +1,8 @@
+#if __clang_major__ < 16
+#error Clinker needs clang 16 or later
+#endif
+#define __SPIRV__ 1
+
 // Clang's own is not the constant expression that the specification demands.
 #undef NAN
 #define NAN __builtin_nanf("0x3fffff")
@@ -30,4 +35,24 @@ queue_t __clinker_null_queue(void);
 __CLINKER_COPIES(__local, __global)
 __CLINKER_COPIES(__global, __local)
 #undef __CLINKER_COPIES
+#endif
+
+// Older versions lack these.
+#if __OPENCL_C_VERSION__ >= 300 && !defined(CLK_UNORM_INT_101010_2)
+#define CLK_UNORM_INT_101010_2 0x10E0
+#endif
+#if __clang_major__ < 19
+#define __CLINKER_CLOCKS(__scope) \
+    ulong __attribute__((overloadable)) clock_read_##__scope(void); \
+    uint2 __attribute__((overloadable)) clock_read_hilo_##__scope(void);
+#ifdef __opencl_c_kernel_clock_scope_device
+__CLINKER_CLOCKS(device)
+#endif
+#ifdef __opencl_c_kernel_clock_scope_work_group
+__CLINKER_CLOCKS(work_group)
+#endif
+#ifdef __opencl_c_kernel_clock_scope_sub_group
+__CLINKER_CLOCKS(sub_group)
+#endif
+#undef __CLINKER_CLOCKS
 #endif

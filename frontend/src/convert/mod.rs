@@ -33,6 +33,9 @@ use text::Text;
 type Id = u32;
 type Result<T> = std::result::Result<T, String>;
 
+/// Starts the name of the function that holds a kernel's code, which the entry point and other kernels call.
+pub(crate) const KERNEL_BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
+
 /// How deeply types and constants may nest. They are read by recursion, on the application's stack.
 const DEEPEST_NESTING: u32 = 200;
 
@@ -84,7 +87,7 @@ pub(crate) fn to_spirv(module: &str) -> Result<Vec<u32>> {
             true => converter.convert_function(definition).map(|kernel| kernels.extend(kernel)),
             false => converter.convert_variable(definition),
         };
-        let name = definition.name.trim_start_matches("__clang_ocl_kern_imp_");
+        let name = definition.name.trim_start_matches(KERNEL_BODY_PREFIX);
         outcome.map_err(|cause| format!("in `{name}`: {cause}"))?;
         let uses = &mut converter.symbols[number].uses;
         uses.sort_unstable();
