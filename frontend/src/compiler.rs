@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use crate::dialect::Dialect;
 use crate::process::{self, Ending};
 use crate::release::{self, TYPED_POINTERS};
-use crate::{Error, Features, Options, convert, includes, locate, older, source};
+use crate::{Error, Features, Options, adapt, convert, includes, locate, source};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
 
@@ -192,7 +192,7 @@ impl Compiler {
             Ending::Exited(status) if status.code() == Some(1) && !log.is_empty() => Ok(Verdict::Refused(log)),
             Ending::Exited(status) if !status.success() => Err(failure(format!("{clang} crashed ({status})"))),
             Ending::Exited(_) | Ending::Unknown => {
-                let module = older::modernise(&module, major.unwrap_or(release::BEST));
+                let module = adapt::to_best(&module, major.unwrap_or(release::BEST), !is_c);
                 let words = convert::to_spirv(&module).map_err(failure)?;
                 let log = if convert::has_static_destructors(&module) { log + DESTRUCTOR_NOTE } else { log };
                 let spirv = words.into_iter().flat_map(u32::to_le_bytes).collect();

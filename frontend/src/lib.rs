@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod adapt;
 mod compiler;
 mod convert;
 mod dialect;
@@ -13,7 +14,6 @@ mod includes;
 mod language;
 mod locate;
 mod macros;
-mod older;
 mod options;
 mod process;
 mod release;

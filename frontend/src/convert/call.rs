@@ -95,8 +95,16 @@ impl<'a> Converter<'a> {
     }
 
     pub(super) fn parse_argument(&mut self, at: &mut Cursor<'a>) -> Result<Id> {
-        let parameter = self.parse_parameter(at)?;
-        let value = self.parse_value(at, parameter.ty)?.id;
+        let mut parameter = self.parse_parameter(at)?;
+        let mut value = self.parse_value(at, parameter.ty)?.id;
+        // Not every version of clang casts the place of a result to what the callee takes.
+        if parameter.is_result
+            && self.text.is_cxx
+            && *self.out.kind(parameter.ty) != Type::Pointer(StorageClass::Generic)
+        {
+            parameter.ty = self.out.ty(Type::Pointer(StorageClass::Generic));
+            value = self.temporary(Op::PtrCastToGeneric, parameter.ty, &[value]);
+        }
         Ok(match (parameter.by_value, parameter.alignment) {
             (Some(typed), _) if self.text.is_cxx => {
                 let untyped = self.out.ty(Type::Pointer(StorageClass::Function));

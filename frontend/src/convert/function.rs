@@ -16,6 +16,8 @@ pub(super) struct Parameter {
     /// The typed pointer that stands for `ty` in the signature, if the pointee is passed by value.
     pub by_value: Option<Id>,
     no_alias: bool,
+    /// It points to where the result goes.
+    pub is_result: bool,
     pub alignment: Option<u32>,
 }
 
@@ -45,7 +47,8 @@ impl<'a> Converter<'a> {
     }
 
     pub(super) fn parse_parameter(&mut self, at: &mut Cursor<'a>) -> Result<Parameter> {
-        let mut parameter = Parameter { ty: self.parse_type(at)?, by_value: None, no_alias: false, alignment: None };
+        let mut parameter =
+            Parameter { ty: self.parse_type(at)?, by_value: None, no_alias: false, is_result: false, alignment: None };
         loop {
             if at.eat_word("noalias") {
                 parameter.no_alias = true;
@@ -56,7 +59,7 @@ impl<'a> Converter<'a> {
                 at.expect(")")?;
                 parameter.by_value = Some(self.out.ty(Type::ByValue(pointee)));
             } else if is_ignored_attribute(at.peek_word()) {
-                at.word();
+                parameter.is_result |= at.word() == "sret";
                 at.skip_parentheses();
             } else {
                 return Ok(parameter);

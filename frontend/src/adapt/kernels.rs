@@ -12,8 +12,10 @@ pub(super) fn split(module: &str) -> String {
     }
     let mut text = String::with_capacity(module.len());
     for line in module.lines() {
-        // The kernel of a block has no such metadata, and nothing calls it.
-        let is_definition = line.starts_with("define ") && line.contains(" !kernel_arg_addr_space ");
+        // The kernel of a block has no such metadata, and that of the constructors is internal. Nothing calls either.
+        let is_definition = line.starts_with("define ")
+            && !line.starts_with("define internal ")
+            && line.contains(" !kernel_arg_addr_space ");
         let is_use = line.starts_with("declare ") || line.starts_with("  call spir_kernel ");
         let Some((start, rest)) = line.split_once(KERNEL).filter(|_| is_definition || is_use) else {
             text.extend([line, "\n"]);
