@@ -59,6 +59,8 @@ entry_points!(
     }
 
     fn clIcdGetPlatformIDsKHR(capacity: cl_uint, platforms: *mut cl_platform_id, count: *mut cl_uint) -> Status {
+        #[cfg(target_os = "linux")]
+        ensure!(!crate::os::wheel::is_second_copy(), CL_PLATFORM_NOT_FOUND_KHR, "another copy of Clinker is loaded");
         let code = trusted!(clGetPlatformIDs(capacity, platforms, count));
         ensure!(code == CL_SUCCESS, CL_INVALID_VALUE, "the platform cannot be returned");
         Ok(())

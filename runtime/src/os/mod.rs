@@ -8,6 +8,8 @@ pub mod reservation;
 #[cfg(target_arch = "x86_64")]
 mod streaming;
 mod sync_file;
+#[cfg(target_os = "linux")]
+pub mod wheel;
 
 pub use host::{HostBlock, HostSpan, OutOfMemory};
 pub use sync_file::SyncFile;

@@ -1,6 +1,7 @@
 //! `clinker doctor`: checks each thing between an application and the GPU, and says how to mend what is wrong.
 
 mod clang;
+mod wheel;
 pub mod worker;
 
 use std::env;
@@ -236,7 +237,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Err(error) => checks.push(fault("driver", format!("{error:#}"), REINSTALL)),
     }
-    checks.extend(loader_and_registration(has_clang)?);
+    checks.extend(wheel::checks().map_or_else(|| loader_and_registration(has_clang), Ok)?);
     checks.push(disk_cache());
 
     if arguments.json {
