@@ -4,6 +4,7 @@
 
 mod bench;
 mod cache;
+mod check;
 mod conformance;
 mod doctor;
 mod install;
@@ -23,7 +24,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 #[command(
     name = "clinker",
     version,
-    after_help = "Examples:\n  sudo clinker install\n  clinker doctor\n  clinker run -- clinfo"
+    after_help = "Examples:\n  sudo clinker install\n  clinker doctor\n  clinker check\n  clinker run -- clinfo"
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -41,6 +42,13 @@ enum Command {
     /// Check the loaders, devices, registration, clang and cache, and say how to mend each fault
     #[command(after_help = "Examples:\n  clinker doctor\n  clinker doctor --json\n\nExits with 1 if there is a fault.")]
     Doctor(doctor::Arguments),
+    /// Test the device's results for about two minutes, and cut each failure down to a small file
+    #[command(
+        after_help = "Examples:\n  clinker check\n  CLINKER_DEVICES=mali clinker check --seconds 1800 --seed 5000\n  \
+                            clinker check kernels/17 'maths/float/*'\n\n\
+                            Exits with 1 if a case fails. It sends nothing anywhere."
+    )]
+    Check(check::Arguments),
     /// Show or empty the cache of compiled kernels
     #[command(after_help = "Examples:\n  clinker cache\n  clinker cache --clear")]
     Cache(cache::Arguments),
@@ -68,6 +76,9 @@ enum Command {
     /// The checks of `doctor` that load drivers, in a process of their own
     #[command(hide = true)]
     DoctorWorker(doctor::worker::Arguments),
+    /// The cases of `check`, in a process that the driver may take down
+    #[command(hide = true)]
+    CheckWorker(check::worker::Arguments),
     /// One measurement for `bench`, in a process of its own
     #[command(hide = true)]
     BenchWorker(bench::worker::Arguments),
@@ -90,6 +101,8 @@ fn main() -> ExitCode {
         Command::Install(arguments) => install::install(&arguments),
         Command::Uninstall(arguments) => install::uninstall(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::CheckWorker(arguments) => check::worker::run(&arguments),
         Command::Cache(arguments) => cache::run(&arguments),
         Command::Completions { shell } => print_completions(shell),
         Command::DoctorWorker(arguments) => doctor::worker::run(&arguments),

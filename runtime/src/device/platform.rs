@@ -64,6 +64,7 @@ fn find_devices() -> Vec<Device> {
     let copies = if config.duplicate_devices { 2 } else { 1 };
     let open = |adapter: vk::Adapter| {
         let name = adapter.caps.name.clone();
+        config::log(format_args!("workarounds for {name:?}: {}", adapter.caps.target.quirks));
         Device::new(adapter).inspect_err(|reason| config::log(format_args!("skipping {name:?}: {reason}"))).ok()
     };
     adapters.into_iter().flat_map(|adapter| std::iter::repeat_n(adapter, copies)).filter_map(open).collect()

@@ -5,7 +5,7 @@
 
 pub mod clblast;
 mod command_buffer;
-mod image;
+pub mod image;
 mod transfer;
 mod usm;
 
@@ -76,6 +76,11 @@ api! {
     clCreateImage: clCreateImage_t,
     clEnqueueWriteImage: clEnqueueWriteImage_t,
     clEnqueueReadImage: clEnqueueReadImage_t,
+    clGetSupportedImageFormats: clGetSupportedImageFormats_t,
+    clGetKernelWorkGroupInfo: clGetKernelWorkGroupInfo_t,
+    clEnqueueCopyBuffer: clEnqueueCopyBuffer_t,
+    clEnqueueCopyBufferRect: clEnqueueCopyBufferRect_t,
+    clEnqueueFillBuffer: clEnqueueFillBuffer_t,
 }
 
 fn check(call: &str, status: i32) -> Result<()> {
@@ -178,6 +183,14 @@ impl Device {
     fn info(&self, name: u32) -> Result<Vec<u8>> {
         self.api.device_info(self.handle, name)
     }
+
+    pub fn text(&self, name: u32) -> Result<String> {
+        Ok(text(&self.info(name)?))
+    }
+
+    pub fn flags(&self, name: u32) -> Result<u64> {
+        Ok(u64::from_ne_bytes(self.info(name)?[..].try_into()?))
+    }
 }
 
 /// A context with one in-order queue.
@@ -232,7 +245,7 @@ impl Queue {
         self.buffer_with(CL_MEM_READ_WRITE, bytes)
     }
 
-    fn buffer_with(&self, flags: cl_mem_flags, bytes: usize) -> Result<Buffer> {
+    pub fn buffer_with(&self, flags: cl_mem_flags, bytes: usize) -> Result<Buffer> {
         let make = self.device.api.clCreateBuffer;
         // SAFETY: the context is live, and no host pointer is passed.
         create("clCreateBuffer", |status| unsafe { make(self.context, flags, bytes, null_mut(), status) }).map(Buffer)
@@ -250,13 +263,18 @@ impl Queue {
     }
 
     pub fn build(&self, source: &str) -> Result<Program> {
-        let Device { api, handle: device, .. } = self.device;
+        self.build_with(source, "")
+    }
+
+    pub fn build_with(&self, source: &str, options: &str) -> Result<Program> {
+        let (Device { api, handle: device, .. }, options) = (&self.device, CString::new(options)?);
+        let device = *device;
         // SAFETY: the one string comes with its length, and the handles are live.
         unsafe {
             let program = create("clCreateProgramWithSource", |status| {
                 (api.clCreateProgramWithSource)(self.context, 1, &mut source.as_ptr().cast(), &source.len(), status)
             })?;
-            let status = (api.clBuildProgram)(program, 1, &raw const device, c"".as_ptr(), None, null_mut());
+            let status = (api.clBuildProgram)(program, 1, &raw const device, options.as_ptr(), None, null_mut());
             if status != 0 {
                 let log = query(|size, to, needed| {
                     (api.clGetProgramBuildInfo)(program, device, CL_PROGRAM_BUILD_LOG, size, to, needed)
@@ -289,6 +307,14 @@ impl Queue {
         };
         // SAFETY: `value` points at `size` bytes, which the call copies.
         check("clSetKernelArg", unsafe { (self.device.api.clSetKernelArg)(kernel.0, index, size, value) })
+    }
+
+    pub fn largest_group(&self, kernel: &Kernel) -> Result<usize> {
+        let (get, device) = (self.device.api.clGetKernelWorkGroupInfo, self.device.handle);
+        // SAFETY: the handles are live, and the call gets room for as much as it is told.
+        let size =
+            query(|size, to, needed| unsafe { get(kernel.0, device, CL_KERNEL_WORK_GROUP_SIZE, size, to, needed) });
+        Ok(usize::from_ne_bytes(size?[..].try_into()?))
     }
 
     pub fn launch<const N: usize>(&self, kernel: &Kernel, global: [usize; N], local: Option<[usize; N]>) -> Result<()> {

@@ -175,6 +175,15 @@ impl Quirks {
     }
 }
 
+/// As `CLINKER_QUIRKS` takes them.
+impl std::fmt::Display for Quirks {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(
+            &Quirk::all().filter(|&quirk| self.has(quirk)).map(|quirk| quirk.to_string()).collect::<Vec<_>>().join(","),
+        )
+    }
+}
+
 impl FromIterator<Quirk> for Quirks {
     fn from_iter<I: IntoIterator<Item = Quirk>>(quirks: I) -> Self {
         quirks.into_iter().fold(Self::default(), Self::with)

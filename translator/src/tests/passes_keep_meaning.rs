@@ -1,7 +1,6 @@
 //! Whole kernels give the same output in the interpreter as they were read and after every pass.
 
 use std::path::Path;
-use std::process::Command;
 
 use crate::abi::{Aliasing, Launch, Variant};
 use crate::ir::parse::parse;
@@ -72,9 +71,6 @@ fn the_cases() {
 #[test]
 fn random_kernels() {
     for seed in 0..std::env::var("RANDOM_KERNELS").map_or(16, |count| count.parse().unwrap()) {
-        let mut python = Command::new("python3");
-        python.current_dir(REPOSITORY_TESTS).args(["-m", "random_kernels", &u32::to_string(&seed)]);
-        let source = python.output().expect("python3 runs").stdout;
-        check(&format!("the kernel of seed {seed}"), &String::from_utf8(source).unwrap());
+        check(&format!("the kernel of seed {seed}"), &clinker_generator::kernel::source(seed));
     }
 }
