@@ -178,7 +178,7 @@ def test_bench_says_when_there_is_no_device(clinker):
 
 def test_a_build_without_clang_says_what_to_install(clinker):
     result = clinker("bench", "--platform=clinker", "build-cold", check=False, env={"CLINKER_CLANG": "/no/clang"})
-    assert result.returncode == 1 and "apt install clang-22" in result.stderr
+    assert result.returncode == 1 and "needs clang 16 or later" in result.stderr and " install " in result.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--minimal", "--general"]])

@@ -1,5 +1,8 @@
 """`clinker install`, `uninstall`, `doctor`, `cache` and `completions`, and the Linux packages."""
 
+import base64
+import csv
+import hashlib
 import json
 import os
 import re
@@ -7,10 +10,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pytest
 from conftest import ROOT, pocl_vendors, runner
+from test_clang_versions import SHORT_CORPUS, failures
 
 pytestmark = pytest.mark.tool
 
@@ -186,11 +191,13 @@ def test_every_command_has_examples_and_completions(clinker):
 def test_the_debian_package(package, clinker, tmp_path):
     deb = package("deb")
     depends = subprocess.run(["dpkg-deb", "--field", deb, "Depends"], capture_output=True, text=True, check=True).stdout
-    assert all(name in depends for name in ["libc6 (>=", "libvulkan1", "libopencl1", "clang-22"])
+    assert all(name in depends for name in ["libc6 (>=", "libvulkan1", "libopencl1"]) and "clang" not in depends
     subprocess.run(["dpkg-deb", "--extract", deb, tmp_path], check=True)
     contents = files(tmp_path)
     assert contents[f"{VENDORS}/clinker.icd"] == b"/usr/lib/clinker/libclinker.so\n"
     assert b"==== ash " in contents["usr/lib/clinker/licences/crates.txt"]
+    assert b"LLVM" in contents["usr/lib/clinker/licences/llvm.txt"]
+    assert len(contents["usr/lib/clinker/clang/bin/clang-22"]) < 50e6
     assert not any(bytes(ROOT) in data for data in contents.values())
     assert_applications_work(tmp_path / "usr/lib/clinker/libclinker.so")
     for command in ["install", "uninstall"]:
@@ -198,7 +205,7 @@ def test_the_debian_package(package, clinker, tmp_path):
     assert files(tmp_path) == contents
 
 
-def test_the_tarball_brings_its_own_clang(package, tmp_path, monkeypatch):
+def test_the_tarball_brings_its_own_clang(package, pytestconfig, tmp_path, monkeypatch):
     monkeypatch.delenv("CLINKER_CLANG", raising=False)
     prefix = tmp_path / "prefix"
     subprocess.run(["tar", "--extract", "--file", package("tarball")], cwd=tmp_path, check=True)
@@ -207,20 +214,79 @@ def test_the_tarball_brings_its_own_clang(package, tmp_path, monkeypatch):
     shutil.rmtree(unpacked)
     installed = runner([prefix / "bin/clinker"], prefix / VENDORS)
     checks = {check["check"]: check["detail"] for check in doctor(installed) if check["status"] == "ok"}
-    assert checks["clang"] == str(prefix / "lib/clinker/clang/bin/clang-22") and "kernel" in checks
+    clang = prefix / "lib/clinker/clang/bin/clang-22"
+    assert checks["clang"].startswith("22.") and checks["clang"].endswith(f" at {clang}") and "kernel" in checks
+    assert failures(pytestconfig, clang, SHORT_CORPUS, tmp_path) == {}
     assert_applications_work(prefix / VENDORS)
     installed("uninstall", "--prefix", prefix)
     assert files(prefix) == {} and not (prefix / "lib/clinker").exists()
 
 
+def assert_the_record_is_right(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist()}
+    (record,) = [name for name in contents if name.endswith(".dist-info/RECORD")]
+    assert f"Tag: {wheel.stem.split('-', 2)[2]}\n".encode() in contents[record.replace("RECORD", "WHEEL")]
+    listed = {name: rest for name, *rest in csv.reader(contents.pop(record).decode().splitlines())}
+    assert listed.pop(record) == ["", ""] and listed.keys() == contents.keys()
+    for name, (digest, size) in listed.items():
+        assert base64.urlsafe_b64decode(digest.removeprefix("sha256=") + "=") == hashlib.sha256(contents[name]).digest()
+        assert int(size) == len(contents[name])
+
+
+def test_the_wheel_gives_pyopencl_a_device(package, clinker, tmp_path, monkeypatch):
+    monkeypatch.delenv("CLINKER_CLANG", raising=False)
+    wheel, environment, vendors = package("wheel"), tmp_path / "my environment", tmp_path / "system" / VENDORS
+    assert re.fullmatch(rf"clinker_opencl-[\d.]+-py3-none-manylinux_2_\d+_{os.uname().machine}.whl", wheel.name)
+    assert_the_record_is_right(wheel)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+    python, command = (runner([environment / "bin" / name], vendors) for name in ["python", "clinker"])
+    pip = runner([sys.executable, "-m", "pip", "--python", environment / "bin/python"], vendors)
+    offline = ["--no-index", "--no-compile", "--find-links", Path(os.environ["CLINKER_DEV_DIR"], "wheels")]
+
+    def platforms():
+        return sorted(
+            python("-c", "import pyopencl; [print(p.name) for p in pyopencl.get_platforms()]").stdout.split("\n")[:-1]
+        )
+
+    pip("install", *offline, wheel)
+    vendors.mkdir(parents=True)
+    assert python("-c", SQUARES, env={"CLINKER_CACHE": "0"}).stdout == "[0 1 4 9]\n"
+    checks = doctor(command)
+    assert all(check["status"] == "ok" for check in checks), checks
+    assert any(check["check"] == "clang" and str(environment) in check["detail"] for check in checks)
+
+    shutil.copytree(pocl_vendors(), vendors, dirs_exist_ok=True)
+    assert platforms() == ["Clinker", "Portable Computing Language"]
+    clinker("install", "--prefix", tmp_path / "system")
+    assert platforms() == ["Clinker", "Portable Computing Language"]
+    shutil.rmtree(vendors)
+
+    pip("install", *offline, "--force-reinstall", "--no-deps", "pyopencl")
+    assert platforms() == ["Clinker"]
+    (vendor_file,) = environment.rglob("clinker.icd")
+    vendor_file.write_text("damaged")
+    assert [check["check"] for check in doctor(command) if check["status"] == "fault"] == ["registration"]
+    pip("uninstall", "--yes", "clinker-opencl")
+    assert not list(environment.rglob("*clinker*"))
+
+
 @pytest.mark.full
 @pytest.mark.timeout(3600)
-def test_cargo_installs_a_working_driver_from_git(tmp_path):
+def test_cargo_installs_a_working_driver_from_git(tmp_path, monkeypatch):
     cargo = ["cargo", "install", "--locked", "--git", ROOT.as_uri(), "clinker-tools", "--root", tmp_path / "cargo"]
     subprocess.run(cargo, check=True, cwd=tmp_path)
-    command = runner([tmp_path / "cargo/bin/clinker"], tmp_path)
-    assert "Clinker" in command("run", "clinfo", "--list", env={"XDG_CACHE_HOME": str(tmp_path)}).stdout
-    command("install", "--prefix", tmp_path / "prefix")
-    assert_applications_work(tmp_path / "prefix" / VENDORS)
-    command("uninstall", "--prefix", tmp_path / "prefix")
-    assert files(tmp_path / "prefix") == {}
+    monkeypatch.delenv("CLINKER_CLANG", raising=False)
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    monkeypatch.setenv("CLINKER_CACHE_DIR", str(tmp_path / "cache"))
+    command, prefix = runner([tmp_path / "cargo/bin/clinker"], tmp_path), tmp_path / "prefix"
+    assert "Clinker" in command("run", "clinfo", "--list").stdout
+    command("install", "--prefix", prefix)
+    installed = runner([prefix / "bin/clinker"], prefix / VENDORS)
+    checks = doctor(installed)
+    assert all(check["status"] == "ok" for check in checks), checks
+    assert any(check["check"] == "clang" and " at /usr/bin/clang" in check["detail"] for check in checks)
+    installed("check", "--seconds=10", "--output", tmp_path / "report")
+    assert_applications_work(prefix / VENDORS)
+    command("uninstall", "--prefix", prefix)
+    assert files(prefix) == {}

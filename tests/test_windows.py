@@ -174,6 +174,6 @@ def test_installs_beside_other_vendors_and_uninstalls(wine, folder):
         check["check"]: check for check in json.loads(wine(installed / "clinker.exe", "doctor", "--json", check=False))
     }
     assert checks["kernel"]["status"] == checks["cache"]["status"] == "ok", checks
-    assert checks["clang"]["detail"] == r"C:\Program Files\Clinker\clang\bin\clang-22.exe"
+    assert checks["clang"]["detail"].endswith(r" at C:\Program Files\Clinker\clang\bin\clang-22.exe")
     wine(installed / "clinker.exe", "uninstall")
     assert registered() == [other] and not installed.exists()

@@ -147,7 +147,12 @@ fn macros_agree_with_the_device() {
                 && !cl_khr_subgroups && !__opencl_c_images && !__opencl_c_generic_address_space";
     assert!(holds(&plain, "", bare) && holds(&plain, "-cl-std=CL3.0", bare));
     assert!(!holds(&plain, "-cl-std=CL3.1", "1") && !holds(&plain, "", "0"));
+    // The header of an older clang defines these whatever the device has.
+    let unasked = "__SPIRV__ && !cl_khr_subgroup_ballot && !cl_ext_float_atomics && !__opencl_c_read_write_images";
+    assert!(holds(&plain, "-cl-std=CL3.0", unasked));
     let all = Features::all();
+    let floats = "__opencl_c_ext_fp32_global_atomic_add && !__opencl_c_ext_fp16_global_atomic_add";
+    assert!(holds(&all, "-cl-std=CL2.0", floats) && holds(&all, "-cl-std=CL3.0", floats));
     assert!(holds(&all, "", "__OPENCL_C_VERSION__ == 120 && __IMAGE_SUPPORT__ && !__opencl_c_generic_address_space"));
     assert!(holds(&all, "-cl-std=CL3.1", "__OPENCL_C_VERSION__ == CL_VERSION_3_1 && __opencl_c_subgroups"));
 }
@@ -157,6 +162,7 @@ fn extensions_have_their_built_ins() {
     let source = "kernel void k(global int *p, global atomic_float *f) {
         *p = bit_reverse(*p) + dot((char4)1, (char4)2) + sub_group_rotate(*p, 1) + sub_group_ballot(1).x;
         atomic_fetch_add(f, 1.0f);
+        p[1] = clock_read_device() + clock_read_hilo_sub_group().x + CLK_UNORM_INT_101010_2;
     }";
     assert!(validated(&compile(source, "-cl-std=CL3.0")).contains("\"_Z16sub_group_rotateii\" Import"));
 }
