@@ -57,7 +57,8 @@ def test_the_packages(pytestconfig, architecture, tmp_path):
     assert run(PYTHON, "-c", "import pyopencl; print(len(pyopencl.get_platforms()))").stdout == "1\n"
     run(*pip, "uninstall", "--yes", "clinker-opencl")
     assert_it_works("clinker")
-    run("clinker", "check", "--seconds=10", "--output=/mnt/report")
+    # The system's lavapipe, of Mesa 25.0, otherwise loses the sign of some zeros.
+    run("env", "CLINKER_QUIRKS=fast-math-modes", "clinker", "check", "--seconds=10", "--output=/mnt/report")
     run(*APT, "remove", "clinker")
     assert traces() == []
 

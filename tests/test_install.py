@@ -260,7 +260,8 @@ def test_the_wheel_gives_pyopencl_a_device(package, clinker, tmp_path, monkeypat
     assert platforms() == ["Clinker", "Portable Computing Language"]
     clinker("install", "--prefix", tmp_path / "system")
     assert platforms() == ["Clinker", "Portable Computing Language"]
-    shutil.rmtree(vendors)
+    for file in list(vendors.iterdir()):
+        file.unlink()
 
     pip("install", *offline, "--force-reinstall", "--no-deps", "pyopencl")
     assert platforms() == ["Clinker"]
