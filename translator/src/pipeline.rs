@@ -84,6 +84,9 @@ pub const PASSES: &[Pass] = passes! {
         keep_rolled::run(&mut k.func, &k.job.target.tuning, &mut k.parameters)
     };
     Lowered "isolate-floats": |k| isolate_floats::run(&mut k.func, &k.job.target.features, &mut k.parameters);
+    Lowered "hide-constants": |k| if k.job.target.quirks.has(Quirk::UnfoldedConstants) {
+        hide_patterns::in_extended_instructions(&mut k.func, &mut k.parameters)
+    };
     Lowered "make-reducible": |k| make_reducible::run(&mut k.func);
     Lowered "split-switches": |k| split_switches::run(&mut k.func, k.job.target.quirks);
     Lowered "guard-loads": |k| if k.job.target.quirks.has(Quirk::InactiveLoads) {

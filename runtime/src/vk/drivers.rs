@@ -105,7 +105,7 @@ const TABLE: &[Row] = &[
     Row {
         drivers: Drivers::Only(&[SWIFTSHADER]),
         mended_in: None,
-        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat, LogarithmOfZero],
+        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat, LogarithmOfZero, UnfoldedConstants],
     },
     Row { drivers: Drivers::Only(&[DriverId::MESA_NVK]), mended_in: None, quirks: &[DoubleMagnitude] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.
@@ -145,6 +145,10 @@ impl Driver {
             _ => (vk::api_version_major(packed), vk::api_version_minor(packed)),
         };
         Self { id, version }
+    }
+
+    pub fn version(self) -> String {
+        format!("{}.{}", self.version.0, self.version.1)
     }
 
     fn quirks_in(self, table: &[Row]) -> Quirks {

@@ -10,6 +10,7 @@ use crate::Quirks;
 use crate::abi::SystemValue;
 use crate::ir::{Expr, Function, Op, Ty, Value, eval};
 use crate::parameters::Parameters;
+use crate::write::arithmetic::extended_instruction;
 
 pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
     // The driver must still see a rotation's count, and an index that unrolling makes constant.
@@ -43,6 +44,16 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
             true => Some(hide(new.unwrap_or_else(|| b.emit_ids(inst.op, inst.ty, &inst.args)))),
             false => new,
         }
+    });
+}
+
+/// One operand that is no constant is enough. It runs after the other rules, some of which make such instructions.
+pub fn in_extended_instructions(func: &mut Function, parameters: &mut Parameters) {
+    func.rewrite(|b, _, inst| {
+        extended_instruction(inst.op)?;
+        let mut args: Vec<Expr> = inst.args.iter().map(|&arg| b.expr(arg)).collect();
+        args[0] = hidden(args[0], parameters);
+        Some(b.emit(inst.op, inst.ty, &args))
     });
 }
 

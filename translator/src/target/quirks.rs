@@ -129,6 +129,9 @@ pub enum Quirk {
     /// Gives about -127 for the logarithm of zero or a denormal.
     #[strum(message = "native_log2(f)")]
     LogarithmOfZero,
+    /// Takes an extended instruction for undefined if its operands start as constants, by a fault of SPIRV-Tools' optimiser.
+    #[strum(message = "({ j = 30; do j = max(j, 1) - 1; while (p[j]); j; })")]
+    UnfoldedConstants,
     /// Fails to compile a product with the magnitude of a double, on Kepler.
     #[strum(message = "fabs(d) * f")]
     DoubleMagnitude,

@@ -58,7 +58,7 @@ fn core_instruction(op: Op, from: Ty) -> Option<Spv> {
     })
 }
 
-fn extended_instruction(op: Op) -> Option<Glsl> {
+pub fn extended_instruction(op: Op) -> Option<Glsl> {
     Some(match op {
         Op::UMin => Glsl::UMin,
         Op::UMax => Glsl::UMax,

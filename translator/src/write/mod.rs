@@ -1,6 +1,6 @@
 //! Structured, lowered IR to Vulkan SPIR-V: the entry point and the control flow.
 
-mod arithmetic;
+pub mod arithmetic;
 mod images;
 mod inputs;
 mod memory;

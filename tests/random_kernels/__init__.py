@@ -1,1 +1,0 @@
-"""Random, well-defined kernels that run as those in cases/ do, and the means to check them and cut them down."""
