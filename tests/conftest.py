@@ -89,6 +89,40 @@ def on_clinker(pytestconfig, on_pocl):
     return runner([clinker_command(pytestconfig), "run", "--"], pocl_vendors())
 
 
+def build_program(factory, compiler, source, *libraries):
+    program = factory.mktemp("programs") / Path(source).stem
+    subprocess.run(
+        [compiler, "-Wall", "-Werror", ROOT / "tests/programs" / source, "-o", program, *libraries], check=True
+    )
+    return program
+
+
+@pytest.fixture(scope="session")
+def run_case(tmp_path_factory):
+    return build_program(tmp_path_factory, "cc", "run_case.c", "-ldl")
+
+
+@pytest.fixture(scope="session")
+def random_kernel(clinker):
+    """Gives the source of a seed's kernel, which runs as those in cases/ do."""
+    return lambda seed: clinker("check", f"--print-kernel={seed}").stdout
+
+
+@pytest.fixture
+def check_random(clinker, tmp_path):
+    """Has `clinker check` try `count` cases of a random group, all of which must be right."""
+
+    def check(group, seed, count):
+        options = [f"--seed={seed}", f"--count={count}", "--jobs=1", "--timeout=400", f"--output={tmp_path}"]
+        printed = clinker("check", group, *options, check=False)
+        cut_down = "".join(path.read_text() for path in sorted(tmp_path.glob("*.cl"))[:1])
+        assert re.search(rf"{group} +{count} right +0 failed\n", printed.stdout), (
+            printed.stdout + printed.stderr + cut_down
+        )
+
+    return check
+
+
 @pytest.fixture(scope="session")
 def library(pytestconfig):
     """What a program opens to use Clinker without a loader."""

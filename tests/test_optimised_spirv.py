@@ -4,11 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pyopencl as cl
 import pytest
 from kernels import build
-from random_kernels.check import Checker
-from random_kernels.kernel import kernel, program
 
 TOOLS = Path(os.environ["CLINKER_DEV_DIR"], "llvm-spirv/bin")
 
@@ -24,12 +23,20 @@ def optimised(source, options, level):
     )
 
 
+def output(queue, program):
+    """As cases/README.md describes."""
+    words, given = np.zeros(1024, np.uint32), (np.arange(1024) * 2654435761).astype(np.uint32)
+    buffers = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=each) for each in (words, given)]
+    program.test(queue, (64,), (16,), *buffers)
+    cl.enqueue_copy(queue, words, buffers[0])
+    return words.tolist()
+
+
 def check(queue, source, options, level):
-    output = Checker(queue, None).output
     lacking = [f"-U{name}" for name in ("cl_khr_fp16", "cl_khr_fp64") if name not in queue.device.extensions]
     from_spirv = cl.Program(queue.context, optimised(source, [*options.split(), *lacking], level)).build()
-    expected = output(build(queue, source, options), "test")
-    assert any(expected) and output(from_spirv, "test") == expected
+    expected = output(queue, build(queue, source, options))
+    assert any(expected) and output(queue, from_spirv) == expected
 
 
 @pytest.mark.parametrize("case", sorted(Path(__file__).parent.glob("cases/*.cl")), ids=lambda path: path.stem)
@@ -39,7 +46,5 @@ def test_a_case_gives_the_output_of_its_source(queue, case):
 
 
 @pytest.mark.parametrize("seed", [*range(15), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(15, 150))])
-def test_a_random_kernel_gives_the_output_of_its_source(queue, seed, request):
-    if seed == 21 and "SwiftShader" in queue.device.name:
-        request.applymarker(pytest.mark.xfail(strict=True, reason="an open fault, which docs/drivers.md describes"))
-    check(queue, program(kernel(seed)), "-cl-std=CL2.0", ["-O2", "-O3", "-Os"][seed % 3])
+def test_a_random_kernel_gives_the_output_of_its_source(queue, random_kernel, seed):
+    check(queue, random_kernel(seed), "-cl-std=CL2.0", ["-O2", "-O3", "-Os"][seed % 3])

@@ -7,25 +7,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from random_kernels import kernel as random_kernel
+from conftest import build_program
 
 HERE = Path(__file__).parent
 
 
-def build(factory, compiler, source, *libraries):
-    program = factory.mktemp("programs") / Path(source).stem
-    subprocess.run([compiler, "-Wall", "-Werror", HERE / "programs" / source, "-o", program, *libraries], check=True)
-    return program
-
-
-@pytest.fixture(scope="session")
-def run_case(tmp_path_factory):
-    return build(tmp_path_factory, "cc", "run_case.c", "-ldl")
-
-
 @pytest.fixture(scope="session")
 def histogram(tmp_path_factory):
-    return build(tmp_path_factory, "c++", "histogram.cpp", "-lOpenCL")
+    return build_program(tmp_path_factory, "c++", "histogram.cpp", "-lOpenCL")
 
 
 def numbers(result):
@@ -52,7 +41,7 @@ def test_the_cpp_bindings(on_clinker, histogram):
 
 
 def test_a_vector_in_shared_virtual_memory(on_clinker, tmp_path_factory):
-    program = build(tmp_path_factory, "c++", "svm_vector.cpp", "-lOpenCL")
+    program = build_program(tmp_path_factory, "c++", "svm_vector.cpp", "-lOpenCL")
     assert numbers(on_clinker(program)) == [sum(number**2 for number in range(1001))] * 2
 
 
@@ -61,7 +50,7 @@ def test_the_manuals_command_buffer_example(on_clinker, tmp_path_factory, tmp_pa
     (tmp_path / "example.c").write_text(source)
     # PoCL's environment has current headers, and Debian does not.
     headers = Path(os.environ["CLINKER_DEV_DIR"], "pocl/include")
-    program = build(tmp_path_factory, "cc", tmp_path / "example.c", f"-I{headers}", "-lOpenCL")
+    program = build_program(tmp_path_factory, "cc", tmp_path / "example.c", f"-I{headers}", "-lOpenCL")
     assert on_clinker(program).stdout == output
 
 
@@ -92,7 +81,5 @@ def test_a_case_gives_pocls_output(on_pocl, on_clinker, run_case, case, masked):
 
 
 @pytest.mark.parametrize("seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(12, 40))])
-def test_a_random_kernel_gives_pocls_output(on_pocl, on_clinker, run_case, seed):
-    compare_with_pocl(
-        on_pocl, on_clinker, run_case, random_kernel.program(random_kernel.kernel(seed)), "all" if seed % 3 == 0 else ""
-    )
+def test_a_random_kernel_gives_pocls_output(on_pocl, on_clinker, run_case, random_kernel, seed):
+    compare_with_pocl(on_pocl, on_clinker, run_case, random_kernel(seed), "all" if seed % 3 == 0 else "")

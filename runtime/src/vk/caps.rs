@@ -121,7 +121,10 @@ impl Capabilities {
         let text = |name: Result<&std::ffi::CStr, _>| name.unwrap_or_default().to_string_lossy().into_owned();
         let name = text(core.device_name_as_c_str());
         let driver =
-            [properties.driver.driver_name_as_c_str(), properties.driver.driver_info_as_c_str()].map(text).join(" ");
+            match [properties.driver.driver_name_as_c_str(), properties.driver.driver_info_as_c_str()].map(text) {
+                [name, release] if release.is_empty() => format!("{name} {}", properties.driver().version()),
+                both => both.join(" "),
+            };
         let most_queues = if config::get().sub_devices { u32::MAX } else { properties.driver().queue_count() };
         // Only a timeline lets one queue wait for any submission of another. The models have one queue too.
         let is_single = !features.has(Feature::Timelines) || model.is_some();

@@ -55,6 +55,7 @@ pub struct Device {
     pub driver: String,
     pub version: String,
     pub others: Vec<String>,
+    pub has_sub_groups: bool,
     pub image_formats: Vec<[u32; 2]>,
     extensions: String,
     /// The widths that keep their denormals.
@@ -93,6 +94,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         driver: device.text(CL_DRIVER_VERSION)?,
         version: format!("{}, {}", device.text(CL_DEVICE_VERSION)?, device.text(CL_DEVICE_PROFILE)?),
         others: devices.map(|other| other.name).collect(),
+        has_sub_groups: device.count(CL_DEVICE_MAX_NUM_SUB_GROUPS)? > 0,
         image_formats: if queue.has_images()? { queue.image_formats()? } else { Vec::new() },
         extensions: device.text(CL_DEVICE_EXTENSIONS)?,
         denormal_bits: widths.into_iter().filter(keeps_denormals).map(|(bits, _)| bits).collect(),

@@ -188,6 +188,10 @@ impl Device {
         Ok(text(&self.info(name)?))
     }
 
+    pub fn count(&self, name: u32) -> Result<u32> {
+        Ok(u32::from_ne_bytes(self.info(name)?[..].try_into()?))
+    }
+
     pub fn flags(&self, name: u32) -> Result<u64> {
         Ok(u64::from_ne_bytes(self.info(name)?[..].try_into()?))
     }

@@ -81,7 +81,7 @@ impl Exchange {
     /// None if the device lacks what it needs.
     pub fn named(name: &str, group: Option<usize>, device: &Device) -> Option<Self> {
         let &(_, body) = BODIES.iter().find(|(known, _)| *known == name)?;
-        (name != SUB_GROUPS || device.has("cl_khr_subgroups")).then_some(Self { body, group })
+        (name != SUB_GROUPS || device.has_sub_groups).then_some(Self { body, group })
     }
 }
 

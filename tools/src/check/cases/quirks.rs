@@ -91,10 +91,12 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ),
         SlowRoundingMode => expressions("float(a_uint); add(a_float, b_float); mul(a_float, b_float)"),
         SlowLogicOrder => expressions("or(and(a_uint, b_uint), and(c_uint, xor(a_uint, b_uint)))"),
-        MinMaxZeroSign => expressions("fmin(a_float, 2); fmax(a_float, -2); fmin(fmax(a_float, -1), 1)"),
+        MinMaxZeroSign => expressions("fmin(a_float, 2); fmin(a_float, -0); fmax(a_float, -0)"),
         ZeroOrInfiniteOperand => expressions("mul(a_float, 0); div(a_float, 0); copysign(1, sub(a_float, inf))"),
         LongThroughDouble => expressions("float(double(add(long(a_uchar), 4611686293305294849)))"),
-        DoubleRounding => expressions("rint(a_double); trunc(a_double)"),
+        DoubleRounding => expressions(
+            "rint(a_double); trunc(a_double); rint(mul(a_double, 0.3)); trunc(mul(a_double, 0.3)); rint(sub(a_double, 1e-10))",
+        ),
         UnsignedToFloat => expressions("float(a_uint); float(or(a_uint, 3221225472))"),
         DoubleMagnitude => expressions("mul(fabs(a_double), double(a_float))"),
 
@@ -119,6 +121,9 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
             kernel("global const uint *none = (global const uint *)(ulong)in[0];\nif (key > in[1]) x += *none;".into())
         }
         ValuesAfterLoops => kernel("do x = in[x >> 22] + y++; while (x % 5 && y < 200);".into()),
+        UnfoldedConstants => {
+            kernel("uint fuel = 30;\ndo fuel = max(fuel, 1u) - 1; while (x++ % 3);\ny += fuel;".into())
+        }
         SlowPathSearch => kernel(format!(
             "for (uint i = 0; i < key % 4; i++) {{\n{}}}",
             row(10, |at| format!("if (x >> {at} & 1) out[64 + gid] = x; {STEP}"))
