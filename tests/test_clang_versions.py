@@ -33,14 +33,14 @@ def clang(major):
 
 
 def failures(config, program, corpus, folder):
-    """Runs other tests with `program` as the clang, and gives the message of each that fails."""
+    """Runs other tests with `program` as the clang, and gives the report of each that fails."""
     assert program.exists(), "run tools/setup"
     options = [f"--clinker={clinker_command(config)}", f"--junitxml={folder}/report.xml", f"--basetemp={folder}/inner"]
     inner = runner([sys.executable, "-m", "pytest", *options], "")
     result = inner(*corpus, cwd=ROOT / "tests", env={"CLINKER_CLANG": str(program)}, check=False)
     assert result.returncode in (0, 1), result.stdout
     cases = ElementTree.parse(folder / "report.xml").iter("testcase")
-    return {case.get("name"): end.get("message") for case in cases for end in case if end.tag in ("failure", "error")}
+    return {case.get("name"): end.text for case in cases for end in case if end.tag in ("failure", "error")}
 
 
 def cargo_test(major, *arguments):

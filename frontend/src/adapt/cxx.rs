@@ -10,7 +10,8 @@ const MANGLED_PRINTF: &str = "@_Z6printfPU3AS2Kcz(";
 const LANGUAGE: &str = "!opencl.cxx.version = !{}\n";
 
 pub(super) fn mend_older(module: &str) -> String {
-    place_variables(module).replace(MANGLED_PRINTF, "@printf(") + LANGUAGE
+    // `inrange`, a promise about an index into a table of virtual bases, has since moved.
+    place_variables(module).replace(MANGLED_PRINTF, "@printf(").replace(", inrange i32 ", ", i32 ") + LANGUAGE
 }
 
 /// Before version 19, the variables that clang makes itself, such as guards and tables of virtual bases, have no
