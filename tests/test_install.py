@@ -146,7 +146,7 @@ def test_doctor_mends_an_installation_under_a_prefix(prefix):
         ("CLINKER_DEVICES", "abacus", "device", "skipped: CLINKER_DEVICES does not", "unset CLINKER_DEVICES"),
         ("CLINKER_MASK_FEATURES", "device_addresses", "device", "skipped: OpenCL kernels need pointers", "use another"),
         ("CLINKER_CLANG", "/no/clang", "clang", "/no/clang", "unset CLINKER_CLANG"),
-        ("CLINKER_CLANG", "/bin/false", "kernel", "/bin/false crashed", "unset CLINKER_CLANG"),
+        ("CLINKER_CLANG", "/bin/false", "clang", "cannot use /bin/false", "unset CLINKER_CLANG"),
         ("CLINKER_CACHE_DIR", "/dev/null/cache", "cache", "cannot use /dev/null/cache", "export CLINKER_CACHE_DIR"),
         ("CLINKER_CPU_AS_GPU", "yes", "configuration", "`yes`", "unset CLINKER_CPU_AS_GPU"),
         ("OCL_ICD_VENDORS", str(ROOT / "docs"), "registration", "clinker.icd", ""),

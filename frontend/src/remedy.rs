@@ -11,8 +11,9 @@ pub fn install_command() -> String {
     match std::env::consts::OS {
         "linux" => for_release(&fs::read_to_string("/etc/os-release").unwrap_or_default()),
         "android" => "pkg install clang".into(),
-        "macos" => "brew install llvm".into(),
-        "windows" => "winget install LLVM.LLVM".into(),
+        // Neither puts it on `PATH`.
+        "macos" => "brew install llvm && export CLINKER_CLANG=$(brew --prefix llvm)/bin/clang".into(),
+        "windows" => r"winget install LLVM.LLVM && set CLINKER_CLANG=%ProgramFiles%\LLVM\bin\clang.exe".into(),
         _ => ELSEWHERE.into(),
     }
 }
