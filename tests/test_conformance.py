@@ -68,6 +68,14 @@ def test_compares_with_the_baseline(conformance, tmp_path, test, expected, statu
     assert suite.get("failures") == str(status)
 
 
+def test_the_table_of_a_revision_shows_all_else_as_not_run(conformance, tmp_path):
+    (tmp_path / "base.txt").write_text("api/good pass 0\napi/old pass 0 abc\napi/wrong fail 0 abc # a reason\n")
+    (tmp_path / "run.txt").write_text("api/good pass 1\napi/wrong fail 2 # exit status: 1\n")
+    conformance("--merge", "run.txt", "--baseline=base.txt", "--revision=def")
+    assert (tmp_path / "base.txt").read_text().endswith("abc\napi/wrong fail 2 def # a reason\n")
+    assert "| `api` | 1 | 1 | 0 | 1 |" in conformance("--revision=def", "--table", "base.txt").stdout
+
+
 @pytest.mark.parametrize(("options", "given"), [([], "good small_images"), (["--large-images"], "good")])
 def test_image_programs_get_their_mode(conformance, tmp_path, options, given):
     (tmp_path / "cts/deep/test_api").rename(tmp_path / "cts/test_cl_fill_images")

@@ -63,7 +63,7 @@ impl Job<'_> {
                 }
             }
         };
-        Ok(Some(Record { outcome, seconds: started.elapsed().as_secs_f64(), note }))
+        Ok(Some(Record { outcome, seconds: started.elapsed().as_secs_f64(), revision: String::new(), note }))
     }
 }
 

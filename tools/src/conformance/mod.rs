@@ -78,25 +78,39 @@ pub struct Arguments {
     /// Run nothing: print the counts of these baselines or results as a Markdown table
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["folder", "merge"])]
     table: Vec<PathBuf>,
+    /// With --merge, the revision of Clinker that gave the results; with --table, the only one whose results count
+    #[arg(long, value_name = "NAME", conflicts_with = "folder", value_parser = one_word)]
+    revision: Option<String>,
+}
+
+fn one_word(text: &str) -> Result<String> {
+    ensure!(
+        !text.is_empty() && !text.contains(|letter: char| letter.is_whitespace() || letter == '#'),
+        "it is no word"
+    );
+    Ok(text.into())
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let revision = arguments.revision.as_deref();
     match (&arguments.folder, &arguments.baseline) {
         (Some(folder), _) => return run_tests(folder, arguments),
-        (None, Some(baseline)) if !arguments.merge.is_empty() => merge(&arguments.merge, baseline)?,
+        (None, Some(baseline)) if !arguments.merge.is_empty() => {
+            merge(&arguments.merge, baseline, revision.unwrap_or_default())?
+        }
         (None, _) => {
             let title = |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let devices = arguments.table.iter().map(|path| Ok((title(path), Results::read(path)?)));
-            print!("{}", report::table(&devices.collect::<Result<Vec<_>>>()?));
+            print!("{}", report::table(devices.collect::<Result<_>>()?, revision));
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn merge(runs: &[PathBuf], path: &Path) -> Result<()> {
+fn merge(runs: &[PathBuf], path: &Path, revision: &str) -> Result<()> {
     let mut baseline = Results::read_if_present(path)?;
     for run in runs {
-        baseline.merge(&Results::read(run)?);
+        baseline.merge(&Results::read(run)?, revision);
     }
     baseline.write(path).with_context(|| format!("cannot write {}", path.display()))?;
     for (name, record) in &baseline.0 {

@@ -39,19 +39,25 @@ fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;")
 }
 
-/// A row for each suite, and three columns for each named set of results.
-pub fn table(devices: &[(String, Results)]) -> String {
+/// A row for each suite, and four columns for each named set of results. With a `revision`, only its results count. Any
+/// test that one of the sets knows is otherwise not run.
+pub fn table(mut devices: Vec<(String, Results)>, revision: Option<&str>) -> String {
+    let known: BTreeSet<String> = devices.iter().flat_map(|(_, results)| results.0.keys().cloned()).collect();
+    for (_, results) in &mut devices {
+        results.0.retain(|_, record| revision.is_none_or(|revision| record.revision == revision));
+    }
     let line = |title: &str, cells: &dyn Fn(&str, &Results) -> String| {
         let cells: String = devices.iter().map(|(device, results)| cells(device, results)).collect();
         format!("| {title} |{cells}\n")
     };
-    let counts = |results: &Results, suite: Option<&str>| match results.counts(suite) {
-        [0, 0, 0] => " not run | | |".to_owned(),
-        [passed, failed, skipped] => format!(" {passed} | {failed} | {skipped} |"),
+    let counts = |results: &Results, suite: Option<&str>| {
+        let [passed, failed, skipped] = results.counts(suite);
+        let all = known.iter().filter(|name| suite.is_none_or(|suite| suite_of(name) == suite)).count();
+        format!(" {passed} | {failed} | {skipped} | {} |", all - passed - failed - skipped)
     };
-    let mut table = line("Suite", &|device, _| format!(" {device}: passed | failed | skipped |"));
-    table += &line("---", &|_, _| " --: | --: | --: |".into());
-    for suite in devices.iter().flat_map(|(_, results)| results.suites()).collect::<BTreeSet<_>>() {
+    let mut table = line("Suite", &|device, _| format!(" {device}: passed | failed | skipped | not run |"));
+    table += &line("---", &|_, _| " --: |".repeat(4));
+    for suite in known.iter().map(|name| suite_of(name)).collect::<BTreeSet<_>>() {
         table += &line(&format!("`{suite}`"), &|_, results| counts(results, Some(suite)));
     }
     table + &line("All", &|_, results| counts(results, None))

@@ -1,4 +1,4 @@
-//! The file format that a run's results and a baseline share: `suite/test outcome seconds [# note]` on each line.
+//! The file format that a run's results and a baseline share: `suite/test outcome seconds [revision] [# note]` on each line.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,14 +34,17 @@ impl Outcome {
 pub struct Record {
     pub outcome: Outcome,
     pub seconds: f64,
+    /// In a baseline, the revision of Clinker that gave it, if that is known.
+    pub revision: String,
     /// In results, how the test failed. In a baseline, why that is accepted.
     pub note: String,
 }
 
 impl fmt::Display for Record {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let separator = if self.note.is_empty() { "" } else { " # " };
-        write!(out, "{} {:.0}{separator}{}", self.outcome.word(), self.seconds, self.note)
+        write!(out, "{} {:.0}", self.outcome.word(), self.seconds)?;
+        let mut given = [(" ", &self.revision), (" # ", &self.note)].into_iter().filter(|(_, text)| !text.is_empty());
+        given.try_for_each(|(separator, text)| write!(out, "{separator}{text}"))
     }
 }
 
@@ -69,11 +72,11 @@ impl Results {
     }
 
     /// Takes a run's results into this baseline. A failure keeps the reason that it had, and a new one gets none.
-    pub fn merge(&mut self, run: &Results) {
+    pub fn merge(&mut self, run: &Results, revision: &str) {
         for (name, record) in &run.0 {
             let known = self.0.get(name).filter(|known| known.outcome == record.outcome);
             let note = known.map(|known| known.note.clone()).unwrap_or_default();
-            self.0.insert(name.clone(), Record { note, ..*record });
+            self.0.insert(name.clone(), Record { note, revision: revision.into(), ..*record });
         }
     }
 
@@ -110,8 +113,9 @@ pub fn suite_of(name: &str) -> &str {
 
 fn parse(line: &str) -> Option<(String, Record)> {
     let (fields, note) = line.split_once('#').unwrap_or((line, ""));
-    let [name, outcome, seconds] = fields.split_whitespace().collect::<Vec<_>>()[..] else { return None };
-    let record =
-        Record { outcome: Outcome::from_word(outcome)?, seconds: seconds.parse().ok()?, note: note.trim().into() };
+    let fields: Vec<_> = fields.split_whitespace().collect();
+    let (&[name, outcome, seconds], revision @ ([] | [_])) = fields.split_first_chunk()? else { return None };
+    let (outcome, seconds) = (Outcome::from_word(outcome)?, seconds.parse().ok()?);
+    let record = Record { outcome, seconds, revision: revision.concat(), note: note.trim().into() };
     Some((name.into(), record))
 }

@@ -44,9 +44,10 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ChosenNegativeZero => {
             expressions("lt(a_int, b_int, -0, a_float); ge(a_float, 3, -0, -1); neg(ge(a_float, 3, 1, 0))")
         }
-        NegatedConversion => expressions("neg(float(a_int)); neg(float(a_uchar)); neg(float(a_long))"),
-        LongSaturation => expressions("gt(a_ulong, b_ulong, sub(a_ulong, b_ulong), 0); add_sat(a_ulong, 4294967296)"),
-        LongLowestBit => expressions("mul(and(a_ulong, 1), b_ulong); mul(and(a_long, 1), popcount(a_long))"),
+        NegatedConversion => expressions("neg(float(a_int)); neg(float(a_uchar)); neg(float(and(a_int, 3))); neg(half(a_char)); neg(double(a_int))"),
+        LongSaturation => expressions("gt(a_ulong, b_ulong, sub(a_ulong, b_ulong), 0); add_sat(add_sat(b_ulong, 8), a_ulong)"),
+        LongLowestBit => expressions("mul(and(a_ulong, 1), b_ulong); mul(and(a_long, 1), popcount(a_long));
+             shl(4294967297, mul(and(a_ulong, 4294967297), sub(1, b_ulong))); rotate(a_ulong, mul(a_ulong, bitselect(1, b_ulong, 16777217)))"),
         LongTruthValue => expressions(
             "and(ulong(lt(a_int, b_int)), a_ulong); bitselect(a_ulong, ne(b_ulong, 0), ge(b_ulong, 256));
              and(gt(b_ulong, 256), or(a_ulong, le(a_ulong, 9223372036854775808)))",
@@ -60,10 +61,12 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
              gt(mul(uint(a_ushort), uint(b_ushort)), 65535, 3, 5)",
         ),
         LongMultipleComparison => {
-            expressions("lt(mul(a_long, 6), 7); le(add(a_long, a_long), 17); ge(shl(a_long, 7), 1)")
+            expressions("lt(mul(a_long, 6), 7); le(add(a_long, a_long), 17); ge(shl(a_long, 7), 1);
+             le(or(8, mul(65536, neg(a_long))), 8); lt(shl(a_long, 1), le(-9223372036854775808, a_long), a_long, 5)")
         }
         NarrowCarry => expressions(
-            "lt(add(a_uchar, b_uchar), a_uchar); add_sat(a_uchar, 249); add_sat(sub(15, a_ushort), b_ushort)",
+            "add_sat(a_uchar, 249); add_sat(sub(15, a_ushort), b_ushort);
+             ge(abs(not(a_ushort)), c_ushort, c_ushort, add_sat(not(a_ushort), b_ushort))",
         ),
         NarrowSignExtension => expressions("int(neg(a_char)); int(sub(31, add(a_short, 31)))"),
         SignedRotation => expressions("or(shl(a_int, 5), shr(a_int, 27)); add(shl(a_long, 16), shr(a_long, 48))"),
@@ -76,7 +79,7 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ShortStore => {
             expressions("rotate(a_ushort, 8); rotate(ushort(a_ulong), 8); or(shl(a_ushort, 8), shr(a_ushort, 8))")
         }
-        NarrowPopcount => expressions("float(popcount(a_uchar)); float(popcount(a_ushort)); popcount(a_char)"),
+        NarrowPopcount => expressions("float(popcount(a_uchar)); xor(popcount(a_uchar), 31); rem(a_char, popcount(b_char))"),
         NanMagnitude => {
             expressions("ge(fabs(a_float), 0); gt(fabs(a_float), -1, 1, 0); ge(fabs(a_float), -0, fabs(a_float), -0)")
         }
@@ -86,8 +89,7 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
             "sub(a_ulong, sub(b_ulong, div(a_ulong, 24))); sub(256, neg(div(a_ulong, 15))); rem(div(a_long, 24), 33)",
         ),
         FastMathModes => expressions(
-            "floor(a_float); neg(mul(a_float, mul(a_float, 255))); fmax(a_float, -0); sub(a_float, a_float);
-             mul(a_float, 0); double(float(a_double))",
+            "div(a_float, a_float); floor(a_float); neg(mul(a_float, mul(a_float, 255))); double(float(a_double))",
         ),
         SlowRoundingMode => expressions("float(a_uint); add(a_float, b_float); mul(a_float, b_float)"),
         SlowLogicOrder => expressions("or(and(a_uint, b_uint), and(c_uint, xor(a_uint, b_uint)))"),
@@ -95,7 +97,7 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ZeroOrInfiniteOperand => expressions("mul(a_float, 0); div(a_float, 0); copysign(1, sub(a_float, inf))"),
         LongThroughDouble => expressions("float(double(add(long(a_uchar), 4611686293305294849)))"),
         DoubleRounding => expressions(
-            "rint(a_double); trunc(a_double); rint(mul(a_double, 0.3)); trunc(mul(a_double, 0.3)); rint(sub(a_double, 1e-10))",
+            "rint(a_double); trunc(a_double); rint(mul(a_double, 0.3))",
         ),
         UnsignedToFloat => expressions("float(a_uint); float(or(a_uint, 3221225472))"),
         DoubleMagnitude => expressions("mul(fabs(a_double), double(a_float))"),
