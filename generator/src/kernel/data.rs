@@ -113,6 +113,11 @@ impl<'a> Data<'a> {
         let has_callee = !self.callees.borrow().is_empty();
         let actions: [(bool, &dyn Fn() -> String); _] = [
             (true, &|| format!("bump({}, {});", word(), self.value(1))),
+            // Some places start as constants, which an optimiser then follows round loops.
+            (true, &|| {
+                let (place, function) = (self.place(0), chance.pick(&["min", "max", "sub_sat", "hadd"]));
+                format!("{place} = {function}((uint){place}, {}u) - 1;", chance.below(12))
+            }),
             (has_callee, &|| {
                 format!("x += {}(in, gid, {}, {});", self.take_callee().unwrap_or_default(), word(), self.value(1))
             }),

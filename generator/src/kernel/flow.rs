@@ -179,7 +179,7 @@ impl<'a> Flow<'a> {
             let otherwise = chance.pick(&[String::new(), format!("goto {};", label())]);
             let jumps =
                 format!("if (!fuel || !--fuel) goto {end}; if (x >> {} & 1) goto {};{otherwise}", at % 16, label());
-            format!("{end}_{at}: x = x * 5 + {at};{}", statement(jumps))
+            statement(format!("{end}_{at}:;{}{}", statement(format!("x = x * 5 + {at};")), statement(jumps)))
         };
         format!("{} {end}:;", (0..count).map(state).collect::<String>())
     }

@@ -120,9 +120,11 @@ fn examine_all(
         for sender in vec![sender; jobs] {
             scope.spawn(move || {
                 let mut runner = Runner::new(setting, "");
-                std::iter::from_fn(|| entries.lock().ok()?.next()).try_for_each(|entry| {
+                std::iter::from_fn(|| entries.lock().ok()?.next()).all(|entry| {
                     let case = (entry.make)(tools).with_context(|| format!("cannot make {}", entry.name));
-                    sender.send(case.and_then(|case| examine::examine(&entry, &*case, &mut runner, workarounds)))
+                    sender
+                        .send(case.and_then(|case| examine::examine(&entry, &*case, &mut runner, workarounds)))
+                        .is_ok()
                 })
             });
         }

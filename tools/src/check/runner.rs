@@ -63,7 +63,7 @@ impl Worker {
         thread::spawn(move || to_write.iter().try_for_each(|line| input.write_all((line + "\n").as_bytes())));
         thread::spawn(move || {
             let lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
-            lines.filter_map(|line| serde_json::from_slice(&line).ok()).try_for_each(|reply| read.send(reply))
+            lines.filter_map(|line| serde_json::from_slice(&line).ok()).all(|reply| read.send(reply).is_ok())
         });
         let mut worker = Self { child: Some(child), requests, replies, log, cases: 0 };
         match worker.replies.recv_timeout(setting.time_limit.max(Duration::from_secs(120))) {
