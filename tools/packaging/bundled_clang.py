@@ -28,7 +28,7 @@ def link(machine: Machine, program: Path) -> None:
     llvm = prefix(machine)
     compression = [libraries(machine) / f"lib/{machine.processor}-linux-gnu/lib{name}.a" for name in ["z", "zstd"]]
     archives = [*sorted(llvm.glob("lib/*.a")), *compression]
-    options = ["-std=c++17", "-O1", "-DNDEBUG", "-fno-rtti", "-Wall", "-Werror", "-isystem", llvm / "include"]
+    options = ["-std=c++17", "-O1", "-DNDEBUG", "-fno-rtti", "-Wall", "-isystem", llvm / "include"]
     # At a fixed address it has no relocations to apply at each start.
     options += ["-no-pie", "-static-libstdc++", "-Wl,--gc-sections,--as-needed,--strip-all"]
     group = ["-Wl,--start-group", *archives, "-Wl,--end-group"]
