@@ -58,7 +58,8 @@ def test_the_packages(pytestconfig, architecture, tmp_path):
     run(*pip, "uninstall", "--yes", "clinker-opencl")
     assert_it_works("clinker")
     # The system's lavapipe, of Mesa 25.0, otherwise loses the sign of some zeros.
-    run("env", "CLINKER_QUIRKS=fast-math-modes", "clinker", "check", f"--seconds={30 if emulator else 5}", "--output=/mnt/report")
+    check = ["clinker", "check", f"--seconds={30 if emulator else 5}", "--output=/mnt/report"]
+    run("env", "CLINKER_QUIRKS=fast-math-modes", *check)
     run(*APT, "remove", "clinker")
     assert traces() == []
 
