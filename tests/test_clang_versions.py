@@ -19,7 +19,8 @@ pytestmark = pytest.mark.tool
 
 ENDS = [16, 23]
 VERSIONS = [*ENDS, *(pytest.param(major, marks=pytest.mark.full) for major in range(17, 22))]
-SHORT_CORPUS = ["test_language.py", "test_cxx.py", "test_programs.py", "-k", "not (random or no-features or 1.0)"]
+CASES = "test_programs.py::test_a_case_gives_pocls_output"
+SHORT_CORPUS = ["test_language.py", "test_cxx.py", CASES, "-k", "not (no-features or 1.0)"]
 LONG_CORPUS = ["test_clang_builtins.py", "test_integer_widths.py", "test_calls.py", "test_sub_groups.py"]
 ABI_TESTS = "kernels:: programs:: images::sampling images::launches pipes:: device_queues:: constructors:: clocks::"
 # What an older version may refuse. None of it is OpenCL's.

@@ -1,5 +1,5 @@
-//! Older versions fold any arithmetic on a variable's address, such as `(size_t)table & 15`, into a constant. This makes
-//! instructions of it again, at the start of the function, from where they reach every use.
+//! Older versions fold any arithmetic on a variable's address, such as `(size_t)table & 15`, into a constant. This
+//! makes instructions of it again, at the start of the function, from where they reach every use.
 
 use super::{find_outside_brackets, punctuation};
 
@@ -33,7 +33,8 @@ pub(super) fn hoist(module: &str) -> String {
 
 fn rewrite(line: &str, body: &mut String, hoisted: &mut Vec<String>) {
     let (mut copied, mut open) = (0, Vec::new());
-    for (at, byte) in punctuation(line).filter(|(_, byte)| *byte != b',' && line.contains(" (")) {
+    let has_expression = line.contains(" (");
+    for (at, byte) in punctuation(line).take_while(|_| has_expression).filter(|(_, byte)| *byte != b',') {
         body.push_str(&line[copied..=at]);
         copied = at + 1;
         if b"([{<".contains(&byte) {

@@ -1,4 +1,4 @@
-//! Rewrites what other versions of clang print as clang 22 would print it, so that the converter has one dialect to read.
+//! Rewrites what other versions of clang print as clang 22 would print it, so the converter has one dialect to read.
 
 mod cxx;
 mod expressions;

@@ -8,7 +8,7 @@ const IN_WHEEL: &[u8] = b"/clinker_opencl/lib/clinker/libclinker.so";
 
 /// Whether this is a wheel's copy, and the process has loaded another before it.
 pub fn is_second_copy() -> bool {
-    // SAFETY: all zeroes are a valid `Dl_info`, and the address is in this library, whose name lives as long as it does.
+    // SAFETY: all zeroes are a valid `Dl_info`, and the address is in this library, whose name lives as long.
     let own = unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         (libc::dladdr(is_second_copy as *const c_void, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))
