@@ -77,7 +77,7 @@ pub struct Compiler {
 impl Compiler {
     /// Finds clang 22 or later: `CLINKER_CLANG`, else beside this library, else on `PATH`. Starts no process.
     pub fn find() -> Result<Self, Error> {
-        Self::find_from(process_path::get_dylib_path().as_deref().and_then(Path::parent))
+        Self::find_from(clinker_system::own_library().as_deref().and_then(Path::parent))
     }
 
     /// Like [`Self::find`], as a library in the folder `home` would.
