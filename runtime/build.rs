@@ -10,9 +10,22 @@ fn main() {
         "CLINKER_TRANSLATOR_FINGERPRINT",
         &["../assembler/src", "../translator/src", "../shaders", "src/compile", "src/device/probe.rs"],
     );
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|os| os == "linux") {
-        // Our threads outlive `dlclose`, so their code must stay mapped.
-        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    for option in link_options(&std::env::var("CARGO_CFG_TARGET_OS").expect("cargo sets it")) {
+        println!("cargo::rustc-link-arg-cdylib=-Wl,{option}");
+    }
+}
+
+fn link_options(os: &str) -> &'static [&'static str] {
+    // Our threads outlive `dlclose`, so their code must stay mapped. Elsewhere `os::exit::stay_loaded` sees to that.
+    const STAY_LOADED: &str = "-z,nodelete";
+    match os {
+        "linux" => &[STAY_LOADED],
+        // Android wants every library to have a name, and some devices have pages of 16 KiB.
+        "android" => &[STAY_LOADED, "-soname,libclinker.so", "-z,max-page-size=16384"],
+        // The name would be a path in the build folder. `clinker run` has the library stand in for Apple's framework
+        // and for ICD loaders, so its version must be no lower than theirs.
+        "macos" => &["-install_name,@rpath/libclinker.dylib", "-compatibility_version,2.0", "-current_version,2.0"],
+        _ => &[],
     }
 }
 

@@ -11,6 +11,8 @@ pub struct Config {
     pub log: bool,
     /// Parts of device names, in the order wanted. Empty keeps every device.
     pub devices: Vec<String>,
+    /// The libraries to try, the preferred one first.
+    pub vulkan_loaders: Vec<PathBuf>,
     pub cache_folder: Option<PathBuf>,
     pub cache_limit_bytes: u64,
     pub cpu_as_gpu: bool,
@@ -44,10 +46,11 @@ impl Config {
     }
 
     fn read() -> Self {
-        let cache_folder = path("CLINKER_CACHE_DIR").or_else(|| Some(dirs::cache_dir()?.join("clinker")));
+        let cache_folder = path("CLINKER_CACHE_DIR").or_else(clinker_system::cache_folder);
         Self {
             log: switch("CLINKER_LOG", false),
             devices: list("CLINKER_DEVICES"),
+            vulkan_loaders: clinker_system::vulkan_loaders(),
             cache_folder: cache_folder.filter(|_| switch("CLINKER_CACHE", true)),
             cache_limit_bytes: number("CLINKER_CACHE_LIMIT_MB", 2048).saturating_mul(1 << 20),
             cpu_as_gpu: switch("CLINKER_CPU_AS_GPU", false),

@@ -101,6 +101,8 @@ table! {
         .version(make_version(1, 0, 1)),
     Api(cl_khr_external_semaphore_opaque_fd, Device(|_, caps| caps.shares_semaphores)),
     Api(cl_khr_external_semaphore_sync_fd, Device(|_, caps| caps.has_sync_files)),
+    // The window system there is CGL.
+    #[cfg(not(target_os = "macos"))]
     Api(cl_khr_gl_sharing, Nothing),
     Api(cl_khr_il_program, Nothing),
     Api(cl_khr_pci_bus_info, Device(|_, caps| caps.pci_address.is_some())),

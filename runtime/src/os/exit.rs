@@ -25,7 +25,7 @@ pub fn register(handler: extern "C" fn()) {
 #[cfg(not(unix))]
 pub fn register(_: extern "C" fn()) {}
 
-/// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux a linker flag sees to that.
+/// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux and Android a linker flag sees to that.
 #[cfg(windows)]
 pub fn stay_loaded() {
     use windows_sys::Win32::System::LibraryLoader::{
@@ -34,4 +34,13 @@ pub fn stay_loaded() {
     let flags = GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
     // SAFETY: the address lies in this library.
     unsafe { GetModuleHandleExW(flags, (&raw const EXITING).cast(), &mut std::ptr::null_mut()) };
+}
+
+/// The same for `dlclose`.
+#[cfg(target_os = "macos")]
+pub fn stay_loaded() {
+    use libloading::os::unix::Library;
+    let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+    // SAFETY: this only marks a library that is loaded.
+    std::mem::forget(clinker_system::own_library().map(|path| unsafe { Library::open(Some(path), flags) }));
 }

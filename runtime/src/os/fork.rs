@@ -2,7 +2,8 @@
 //!
 //! A driver's threads and its connection to the kernel do not survive a fork. So until the first context, a fork
 //! first closes Vulkan, and the parent and the child each open it again when they need it. A process that does not
-//! fork pays nothing.
+//! fork pays nothing. That is for Linux alone: Metal and Android's drivers talk to system services, which a child
+//! cannot reach again, so there its calls fail.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
@@ -61,9 +62,11 @@ mod handlers {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         let find = || glibc::pinning_if_needed(find);
         let found = find();
-        // The newest runs first, so ours comes before a driver's takes its locks.
-        // SAFETY: as above.
-        unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
+        if cfg!(target_os = "linux") {
+            // The newest runs first, so ours comes before a driver's takes its locks.
+            // SAFETY: as above.
+            unsafe { libc::pthread_atfork(Some(before_fork), None, None) };
+        }
         found
     }
 

@@ -4,7 +4,7 @@ use super::HostSpan;
 
 impl HostSpan {
     /// False only if the system says so.
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn is_writable(self) -> bool {
         use std::io::{BufRead, BufReader};
         /// Up to here, asking for the pages is quicker than reading the process's map.
@@ -45,7 +45,13 @@ impl HostSpan {
         true
     }
 
-    #[cfg(not(any(target_os = "linux", windows)))]
+    #[cfg(target_os = "macos")]
+    pub fn is_writable(self) -> bool {
+        let regions = region::query_range(self.pointer(), self.len() as usize);
+        regions.into_iter().flatten().map_while(Result::ok).all(|region| region.is_writable())
+    }
+
+    #[cfg(not(any(target_os = "linux", target_os = "android", target_os = "macos", windows)))]
     pub fn is_writable(self) -> bool {
         true
     }

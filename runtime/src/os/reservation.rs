@@ -79,9 +79,14 @@ mod system {
     }
 
     /// That depends on how the kernel was built.
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", target_os = "android"))]
     pub fn is_beyond(address: *mut c_void) -> bool {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let never_replacing = cfg_select! {
+            // The kernel's number, which `libc` lacks for Android.
+            target_os = "android" => 0x10_0000,
+            _ => libc::MAP_FIXED_NOREPLACE,
+        };
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | never_replacing;
         // SAFETY: the mapping replaces no other, and is ours to end.
         unsafe {
             match libc::mmap(address, 1, libc::PROT_NONE, flags, -1, 0) {
@@ -92,7 +97,7 @@ mod system {
         false
     }
 
-    #[cfg(not(target_os = "linux"))]
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
     pub fn is_beyond(address: *mut c_void) -> bool {
         address.addr() as u64 >> 47 != 0
     }

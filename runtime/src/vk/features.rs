@@ -253,7 +253,7 @@ table! {
         .test(super::external::imports_dma_bufs),
     ForeignQueues: OPTIONAL.needs(&[DmaBufs]).extensions(&[ext::queue_family_foreign::NAME]),
     // The host waits for them, and needs nothing of the device.
-    SyncFiles: masked_as("external_descriptors").test(|_, _| cfg!(target_os = "linux")),
+    SyncFiles: masked_as("external_descriptors").test(|_, _| cfg!(any(target_os = "linux", target_os = "android"))),
     SyncFileExport: OPTIONAL
         .needs(&[SyncFiles])
         .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])

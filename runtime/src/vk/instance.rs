@@ -3,6 +3,7 @@
 //! Only a fork destroys it: at exit the driver may be gone before the application's last release.
 
 use std::ffi::{CStr, c_void};
+use std::path::Path;
 
 use ash::{ext, khr, vk};
 use parking_lot::Mutex;
@@ -35,6 +36,46 @@ struct Instance {
     messenger: vk::DebugUtilsMessengerEXT,
 }
 
+/// The best device of an instance.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Offer {
+    Nothing,
+    /// It is kept so that the log can say why.
+    Unusable,
+    Cpu,
+    Gpu,
+}
+
+impl Instance {
+    fn features(&self, physical: vk::PhysicalDevice) -> Result<Features, &'static str> {
+        Features::query(&self.raw, physical, Version::query(&self.raw, physical, self.highest_minor))
+    }
+
+    fn offer(&self) -> Offer {
+        let of_device = |&physical: &vk::PhysicalDevice| {
+            // SAFETY: the device belongs to the instance.
+            match unsafe { self.raw.get_physical_device_properties(physical) }.device_type {
+                _ if self.features(physical).is_err() => Offer::Unusable,
+                vk::PhysicalDeviceType::CPU => Offer::Cpu,
+                _ => Offer::Gpu,
+            }
+        };
+        self.devices.iter().map(of_device).max().unwrap_or(Offer::Nothing)
+    }
+
+    /// It has no logical device, and is never used again.
+    fn destroy(&self) {
+        // SAFETY: by this function's contract; the messenger is the instance's last child.
+        unsafe {
+            if self.messenger != vk::DebugUtilsMessengerEXT::null() {
+                let debug = ext::debug_utils::Instance::new(&self.entry, &self.raw);
+                debug.destroy_debug_utils_messenger(self.messenger, None);
+            }
+            self.raw.destroy_instance(None);
+        }
+    }
+}
+
 /// A physical device that can run Clinker.
 #[derive(Clone)]
 pub struct Adapter {
@@ -62,28 +103,22 @@ impl Adapter {
 fn open() -> Result<&'static Instance, String> {
     match &mut *INSTANCE.lock() {
         Some(instance) => Ok(instance),
-        empty => Ok(empty.insert(Box::leak(Box::new(create_instance()?)))),
+        empty => Ok(empty.insert(Box::leak(Box::new(choose_instance()?)))),
     }
 }
 
 /// Every logical device has been closed.
 pub fn close() {
-    let Some(Instance { entry, raw, messenger, .. }) = INSTANCE.lock().take() else { return };
-    // SAFETY: the messenger is the instance's last child, and nothing can find the instance any more.
-    unsafe {
-        if *messenger != vk::DebugUtilsMessengerEXT::null() {
-            ext::debug_utils::Instance::new(entry, raw).destroy_debug_utils_messenger(*messenger, None);
-        }
-        raw.destroy_instance(None);
-    }
+    let instance = INSTANCE.lock().take();
+    instance.into_iter().for_each(Instance::destroy);
 }
 
 /// Lists the usable devices. The log says why any other was left out.
 pub fn adapters() -> Vec<Adapter> {
-    #[cfg(windows)]
+    #[cfg(any(windows, target_os = "macos"))]
     crate::os::exit::stay_loaded();
     super::features::check_masks();
-    let Instance { entry, raw: instance, highest_minor, devices, .. } = match open() {
+    let all @ Instance { entry, raw: instance, devices, .. } = match open() {
         Ok(instance) => instance,
         Err(reason) if config::get().validate => {
             config::say(format_args!("CLINKER_VALIDATE is set, but {reason}"));
@@ -95,8 +130,7 @@ pub fn adapters() -> Vec<Adapter> {
         }
     };
     let describe = |physical, position| {
-        let features = Features::query(instance, physical, Version::query(instance, physical, *highest_minor))?;
-        let caps = Capabilities::query(entry, instance, physical, features)?;
+        let caps = Capabilities::query(entry, instance, physical, all.features(physical)?)?;
         Ok(Adapter { position, caps })
     };
     let skip = |physical, reason: &&str| {
@@ -108,9 +142,40 @@ pub fn adapters() -> Vec<Adapter> {
     devices.iter().copied().zip(0..).filter_map(usable).collect()
 }
 
-fn create_instance() -> Result<Instance, String> {
-    // SAFETY: loading the system's Vulkan loader runs only its own initialisers.
-    let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("there is no Vulkan loader: {error}"))?;
+/// Of the first loader that has a usable GPU, or else of the first that has the most to offer. In Termux, the one that
+/// knows the phone's driver comes after one that may have only lavapipe.
+fn choose_instance() -> Result<Instance, String> {
+    let loaders = &config::get().vulkan_loaders;
+    if let [only] = &loaders[..] {
+        return create_instance(load(only)?);
+    }
+    let (mut best, mut not_loaded, mut not_started) = (None, None, None);
+    for path in loaders {
+        let Ok(entry) = load(path).map_err(|why| not_loaded.get_or_insert(why)) else { continue };
+        // A driver that has started may have left threads or exit handlers behind.
+        std::mem::forget(entry.clone());
+        let Ok(instance) = create_instance(entry).map_err(|why| not_started.get_or_insert(why)) else { continue };
+        let offer = instance.offer();
+        if best.as_ref().is_some_and(|&(most, _, _)| most >= offer) {
+            instance.destroy();
+        } else if let Some((_, _, worse)) = best.replace((offer, path, instance)) {
+            worse.destroy();
+        }
+        if offer == Offer::Gpu {
+            break;
+        }
+    }
+    let (_, path, instance) = best.ok_or_else(|| not_started.or(not_loaded).unwrap_or_default())?;
+    config::log(format_args!("using the loader {}", path.display()));
+    Ok(instance)
+}
+
+fn load(path: &Path) -> Result<ash::Entry, String> {
+    // SAFETY: loading a Vulkan loader runs only its own initialisers.
+    unsafe { ash::Entry::load_from(path) }.map_err(|error| format!("there is no Vulkan loader: {error}"))
+}
+
+fn create_instance(entry: ash::Entry) -> Result<Instance, String> {
     let highest_minor = version::highest_minor(&entry);
     let api_version = vk::make_api_version(0, 1, highest_minor, 0);
     let application = vk::ApplicationInfo::default().engine_name(c"Clinker").api_version(api_version);

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::LazyLock;
 
+use libloading::os::unix::Library;
+
 use super::functions::library;
 use super::{Context, refusal};
 use crate::error::Result;
@@ -30,7 +32,15 @@ const MAJOR_VERSION_3: [i32; 2] = [0x3098, 3];
 const VARIANTS: [&[i32]; 3] = [&[NONE], &[0x31BD, 0x31BF, NONE], &[0x31B3, 1, NONE]];
 
 // SAFETY: it is EGL's library.
-static EGL: LazyLock<Option<Egl>> = LazyLock::new(|| unsafe { Egl::load(library(&["libEGL.so.1"])) });
+static EGL: LazyLock<Option<Egl>> = LazyLock::new(|| unsafe { Egl::load(library(&[name()])) });
+
+/// Android's own has no version in its name. A program in Termux may use Mesa's instead, and has then loaded it.
+fn name() -> &'static str {
+    const VERSIONED: &str = "libEGL.so.1";
+    // SAFETY: this loads nothing.
+    let is_loaded = || unsafe { Library::open(Some(VERSIONED), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok();
+    if cfg!(target_os = "android") && !is_loaded() { "libEGL.so" } else { VERSIONED }
+}
 
 pub(super) struct EglContext {
     egl: &'static Egl,
@@ -44,7 +54,7 @@ impl EglContext {
     /// # Safety
     /// As for [`super::Binding::new`].
     pub(super) unsafe fn new(display: usize, shared: usize) -> Result<Self> {
-        let egl = EGL.as_ref().ok_or_else(|| refusal("libEGL.so.1 cannot be loaded"))?;
+        let egl = EGL.as_ref().ok_or_else(|| refusal(&format!("{} cannot be loaded", name())))?;
         let (mut api, mut id, mut config, mut count) = (0, 0, 0, 0);
         // SAFETY: EGL checks its handles, each list ends, and each result has room.
         let context = unsafe {
