@@ -12,13 +12,17 @@ fn main() {
     if env::var_os("CARGO_FEATURE_EMBED_DRIVER").is_none() && !Path::new("../.cargo-ok").exists() {
         return fs::write(out.join("driver"), []).expect("a writable build folder");
     }
-    for source in ["frontend", "runtime", "shaders", "translator", "Cargo.lock"] {
+    for source in ["frontend", "runtime", "shaders", "system", "translator", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{source}");
     }
     let target = variable("TARGET");
     let mut cargo = Command::new(variable("CARGO"));
     cargo.args(["build", "--release", "--locked", "--package", "clinker-runtime", "--target", &target, "--target-dir"]);
     assert!(cargo.arg(&out).status().expect("cargo runs").success(), "the driver did not build");
-    let name = if target.contains("windows") { "clinker.dll" } else { "libclinker.so" };
+    let name = match variable("CARGO_CFG_TARGET_OS").as_str() {
+        "windows" => "clinker.dll",
+        "macos" => "libclinker.dylib",
+        _ => "libclinker.so",
+    };
     fs::copy(out.join(target).join("release").join(name), out.join("driver")).expect("the driver was built");
 }

@@ -17,7 +17,7 @@ pub struct Arguments {
 }
 
 fn default_folder() -> Result<PathBuf> {
-    Ok(dirs::cache_dir().context("this user has no cache folder; set CLINKER_CACHE_DIR")?.join("clinker"))
+    clinker_system::cache_folder().context("this user has no cache folder; set CLINKER_CACHE_DIR")
 }
 
 pub fn folder() -> Result<PathBuf> {

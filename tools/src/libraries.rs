@@ -1,25 +1,33 @@
 //! Where Clinker's library, its clang and the system's OpenCL loader are.
 
-use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use clinker_frontend::Compiler;
+use clinker_system::System;
 
 use crate::cache;
 use crate::manifest::MANIFEST;
 
-/// The name under which programs link to the ICD loader.
-pub const LOADER: &str = if cfg!(windows) { "OpenCL.dll" } else { "libOpenCL.so.1" };
 /// Where an installation keeps the command, and the library with all that belongs to it, below its prefix.
 pub const COMMAND_FOLDER: &str = if cfg!(windows) { "" } else { "bin" };
 pub const LIBRARY_FOLDER: &str = if cfg!(windows) { "" } else { "lib/clinker" };
 /// Empty, unless `cargo install` built this program.
 pub static EMBEDDED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/driver"));
 
+/// The ICD loader's name, or its path where the system does not search. It may be missing.
+pub fn loader() -> &'static str {
+    static LOADER: LazyLock<String> = LazyLock::new(|| {
+        let all = System::current().opencl_loaders();
+        all.iter().find(|path| path.is_file()).unwrap_or(&all[0]).to_string_lossy().into()
+    });
+    &LOADER
+}
+
 /// Clinker's library: beside this program, in the same prefix, or unpacked from the program.
 pub fn clinker() -> Result<PathBuf> {
-    let (program, name) = (env::current_exe()?, &MANIFEST.system.library);
+    let (program, name) = (clinker_system::program()?, &MANIFEST.system.library);
     if !EMBEDDED.is_empty() {
         return cache::keep("driver", name, EMBEDDED).context("cannot unpack the driver");
     }

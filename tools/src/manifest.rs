@@ -7,8 +7,10 @@ use serde::Deserialize;
 #[derive(Deserialize)]
 pub struct Manifest {
     pub platform: String,
+    /// Android has Linux's names.
     #[cfg_attr(windows, serde(rename = "windows"))]
-    #[cfg_attr(not(windows), serde(rename = "linux"))]
+    #[cfg_attr(target_os = "macos", serde(rename = "macos"))]
+    #[cfg_attr(not(any(windows, target_os = "macos")), serde(rename = "linux"))]
     pub system: System,
 }
 

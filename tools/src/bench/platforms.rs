@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::Absent;
 use super::worker::{Listed, ask, worker_command};
-use crate::libraries::{self, LOADER};
+use crate::libraries::{self, loader};
 use crate::opencl::can_open;
 use crate::run::select_platform;
 
@@ -30,12 +30,12 @@ impl Platform {
 
     /// What a worker opens that needs no loader.
     pub fn library(&self) -> &Path {
-        self.driver.as_deref().filter(|_| self.is_clinker()).unwrap_or(Path::new(LOADER))
+        self.driver.as_deref().filter(|_| self.is_clinker()).unwrap_or(Path::new(loader()))
     }
 
     /// Has the ICD loader of `command` offer this platform, and where it can, no other driver's.
     pub fn offer_through_loader(&self, command: &mut Command) -> Result<()> {
-        can_open(LOADER).map_err(|_| Absent("no ICD loader".into()))?;
+        can_open(loader()).map_err(|_| Absent("no ICD loader".into()))?;
         self.driver.iter().for_each(|driver| select_platform(command, driver));
         Ok(())
     }
@@ -58,8 +58,8 @@ pub fn find(filters: &[String]) -> Result<Vec<Platform>> {
         platforms = list(worker_command(&library)?, Some(library))?;
         ensure!(!platforms.is_empty(), "Clinker found no usable Vulkan device; `clinker doctor` says why");
     }
-    for driver in installed_drivers().into_iter().filter(|_| can_open(LOADER).is_ok()) {
-        let mut worker = worker_command(Path::new(LOADER))?;
+    for driver in installed_drivers().into_iter().filter(|_| can_open(loader()).is_ok()) {
+        let mut worker = worker_command(Path::new(loader()))?;
         driver.iter().for_each(|driver| select_platform(&mut worker, driver));
         platforms.extend(list(worker, driver)?.into_iter().filter(|other| !other.is_clinker() && wanted(&other.name)));
     }
@@ -83,7 +83,7 @@ fn installed_drivers() -> Vec<Option<PathBuf>> {
 fn installed_drivers() -> Vec<Option<PathBuf>> {
     use std::{env, fs};
 
-    let system = Path::new("/").join(&crate::manifest::MANIFEST.system.vendors_folder);
+    let system = crate::install::registration::system_folder(clinker_system::System::current());
     let place = env::var_os("OCL_ICD_VENDORS").filter(|place| !place.is_empty()).map_or(system, PathBuf::from);
     let is_vendor_file = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "icd");
     let named_in = |file: PathBuf| Some(PathBuf::from(fs::read_to_string(file).ok()?.trim()));

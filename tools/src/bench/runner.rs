@@ -17,7 +17,7 @@ use super::row::Row;
 use super::samples::Samples;
 use super::vkfft::BackEnd;
 use super::worker::{ask, worker_command};
-use crate::libraries::LOADER;
+use crate::libraries::loader;
 use crate::opencl::can_open;
 use crate::opencl::clblast::ClBlast;
 
@@ -84,9 +84,9 @@ impl Runner {
     }
 
     fn worker(&self, row: Row, platform: &Platform) -> Result<Command> {
-        let library = if row.is_foreign() { Path::new(LOADER) } else { platform.library() };
+        let library = if row.is_foreign() { Path::new(loader()) } else { platform.library() };
         let mut command = worker_command(library)?;
-        if library == LOADER {
+        if library == loader() {
             platform.offer_through_loader(&mut command)?;
         }
         command.args(["--row", &row.name(), "--platform", &platform.index.to_string()]);

@@ -79,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 pub fn worker_command(library: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(clinker_system::program()?);
     command.arg("bench-worker").arg(library).stdin(Stdio::null());
     Ok(command)
 }

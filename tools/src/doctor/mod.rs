@@ -4,10 +4,11 @@ mod clang;
 pub mod worker;
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::Result;
+use clinker_system::{Package, System, VULKAN_LOADER_VARIABLE};
 use serde::Serialize;
 
 use crate::install::registration::{self, Registry};
@@ -54,13 +55,8 @@ fn warning(check: &'static str, detail: impl Into<String>, remedy: impl Into<Str
     Check { status: Status::Warning, ..fault(check, detail, remedy) }
 }
 
-/// On Windows, the GPU's driver brings both loaders.
-fn from_package(package: &str) -> String {
-    if cfg!(windows) {
-        "install the newest driver from the maker of your GPU".into()
-    } else {
-        format!("sudo apt install {package}")
-    }
+fn how_to_get(package: Package) -> String {
+    System::current().how_to_get(package).into()
 }
 
 fn unset(variable: &str) -> String {
@@ -81,7 +77,7 @@ struct Visit {
 }
 
 fn visit(library: &Path, kernel: bool) -> Result<Visit> {
-    let mut command = Command::new(env::current_exe()?);
+    let mut command = Command::new(clinker_system::program()?);
     command.arg("doctor-worker").arg(library).args(kernel.then_some("--kernel"));
     let output = command.env("CLINKER_LOG", "1").stdin(Stdio::null()).output()?;
     let findings: Vec<_> =
@@ -94,10 +90,17 @@ fn visit(library: &Path, kernel: bool) -> Result<Visit> {
     Ok(Visit { findings, log, failure, could_not_start })
 }
 
+/// Names all that open. The driver chooses among them by their devices.
 fn vulkan_loader() -> Check {
-    match opencl::can_open(if cfg!(windows) { "vulkan-1.dll" } else { "libvulkan.so.1" }) {
-        Ok(name) => ok("Vulkan loader", name),
-        Err(error) => fault("Vulkan loader", format!("{error:#}"), from_package("libvulkan1")),
+    let open = |path: &PathBuf| opencl::can_open(&path.to_string_lossy()).map(String::from);
+    let outcomes: Vec<_> = clinker_system::vulkan_loaders().iter().map(open).collect();
+    let found: Vec<&str> = outcomes.iter().flatten().map(String::as_str).collect();
+    match outcomes.first() {
+        Some(Err(error)) if found.is_empty() => {
+            let remedy = first_set(&[VULKAN_LOADER_VARIABLE]).map_or(how_to_get(Package::VulkanLoader), unset);
+            fault("Vulkan loader", format!("{error:#}"), remedy)
+        }
+        _ => ok("Vulkan loader", found.join(", ")),
     }
 }
 
@@ -150,11 +153,11 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
         let remedy = if visit.could_not_start { REINSTALL } else { NEWER_DRIVER };
         checks.push(fault("driver", format!("the test stopped: {failure}"), remedy));
     } else if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
-        let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES"]);
+        let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", VULKAN_LOADER_VARIABLE]);
         let remedy = match (hiding, checks.iter().find(|check| check.check == "device")) {
             (Some(variable), _) => unset(variable),
             (None, Some(skipped)) => skipped.remedy.clone().unwrap_or_default(),
-            (None, None) => from_package("mesa-vulkan-drivers    # or the Vulkan driver from the maker of your GPU"),
+            (None, None) => how_to_get(Package::VulkanDriver),
         };
         let reason = visit.log.iter().find(|line| line.contains("Vulkan") && !line.starts_with("skipping "));
         let reason = reason.map(|line| format!(": {line}")).unwrap_or_default();
@@ -164,23 +167,31 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
 }
 
 /// What counts is whether the loader really lists Clinker; the registration's files only explain why not.
-fn loader_and_registration(has_clang: bool) -> Result<Vec<Check>> {
-    let program = env::current_exe()?;
-    let own = program.ancestors().nth(2).map(|prefix| Registry::of(Path::new("/"), prefix));
+fn loader_and_registration(system: &System, has_clang: bool) -> Result<Vec<Check>> {
+    let unreached = crate::run::who_needs_it(system);
+    if let (System::Android, Some(note)) = (system, unreached) {
+        return Ok(vec![warning("OpenCL loader", note, system.how_to_get(Package::OpenClLoader))]);
+    }
+    let program = clinker_system::program()?;
+    let own = program.ancestors().nth(2).map(|prefix| Registry::of(system, Path::new("/"), prefix));
     let own = own.filter(|own| !own.libraries().is_empty());
-    let registry = own.unwrap_or_else(|| Registry::of(Path::new("/"), &registration::default_prefix()));
+    let registry = own.unwrap_or_else(|| Registry::of(system, Path::new("/"), &registration::default_prefix(system)));
     let (place, registered) = (registry.place(), registry.libraries());
-    let install = format!("{}\"{}\" install", if cfg!(windows) { "" } else { "sudo " }, program.display());
-    let loader = Path::new(libraries::LOADER);
+    let needs_root = matches!(system, System::Linux | System::MacOs);
+    let install = format!("{}\"{}\" install", if needs_root { "sudo " } else { "" }, program.display());
+    let loader = Path::new(libraries::loader());
     let (loader_check, listed) = match Api::open(loader) {
-        Err(error) => (fault("OpenCL loader", format!("{error:#}"), from_package("ocl-icd-libopencl1")), None),
+        Err(error) => (fault("OpenCL loader", format!("{error:#}"), how_to_get(Package::OpenClLoader)), None),
         Ok(_) => {
             let is_ours = |finding: &Finding| matches!(finding, Finding::Platform(name) if *name == MANIFEST.platform);
-            (ok("OpenCL loader", libraries::LOADER), Some(visit(loader, false)?.findings.iter().any(is_ours)))
+            (ok("OpenCL loader", libraries::loader()), Some(visit(loader, false)?.findings.iter().any(is_ours)))
         }
     };
     let registration = match (listed, registered.first(), first_set(&["OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"])) {
-        (Some(true), ..) => ok("registration", "the OpenCL loader lists Clinker"),
+        (Some(true), ..) => {
+            let note = unreached.map(|note| format!(". {note}")).unwrap_or_default();
+            ok("registration", format!("the OpenCL loader lists Clinker{note}"))
+        }
         (_, None, _) => fault("registration", format!("Clinker is not in {place}"), install),
         (_, Some(library), _) if !library.is_file() => {
             fault("registration", format!("{place} names {}, which is missing", library.display()), install)
@@ -233,7 +244,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Err(error) => checks.push(fault("driver", format!("{error:#}"), REINSTALL)),
     }
-    checks.extend(loader_and_registration(has_clang)?);
+    checks.extend(loader_and_registration(System::current(), has_clang)?);
     checks.push(disk_cache());
 
     if arguments.json {

@@ -12,6 +12,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
+use clinker_system::System;
 
 use crate::libraries::{self, COMMAND_FOLDER, EMBEDDED, LIBRARY_FOLDER};
 use crate::manifest::MANIFEST;
@@ -26,7 +27,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The installation's folder [default: /usr/local, or Clinker in Program Files]
+    /// The installation's folder [default: /usr/local, Termux's or Homebrew's prefix, or Clinker in Program Files]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     prefix: Option<PathBuf>,
     /// Work on the system whose root is this folder, such as a package's or a container's
@@ -68,9 +69,10 @@ impl Installation {
         let root = path::absolute(arguments.root.as_deref().unwrap_or(Path::new("/")))?;
         #[cfg(not(unix))]
         let root = PathBuf::new();
-        let prefix = direct_path(&arguments.prefix.clone().unwrap_or_else(registration::default_prefix))?;
+        let system = System::current();
+        let prefix = direct_path(&arguments.prefix.clone().unwrap_or_else(|| registration::default_prefix(system)))?;
         let library = prefix.join(LIBRARY_FOLDER).join(&MANIFEST.system.library);
-        Ok(Self { folder: below(&root, &prefix), registry: Registry::of(&root, &prefix), library, root })
+        Ok(Self { folder: below(&root, &prefix), registry: Registry::of(system, &root, &prefix), library, root })
     }
 
     fn receipt(&self) -> PathBuf {
@@ -148,6 +150,7 @@ impl Installation {
         println!("Installed Clinker {VERSION} in {}{replacing}.", self.folder.display());
         println!("Registered it in {}.", self.registry.place());
         self.registry.advice().into_iter().for_each(|advice| println!("Programs find it with: {advice}"));
+        crate::run::who_needs_it(System::current()).into_iter().for_each(|note| println!("{note}."));
         if let Err(missing) = libraries::compiler(Some(&below(&self.root, &self.library))) {
             println!("{missing}");
         }
@@ -183,7 +186,7 @@ impl Installation {
 fn payload() -> Result<Vec<(PathBuf, Option<PathBuf>)>> {
     let (home, command) = (Path::new(LIBRARY_FOLDER), format!("clinker{}", env::consts::EXE_SUFFIX));
     let library = EMBEDDED.is_empty().then(libraries::clinker).transpose()?;
-    let mut payload = vec![(Path::new(COMMAND_FOLDER).join(command), Some(env::current_exe()?))];
+    let mut payload = vec![(Path::new(COMMAND_FOLDER).join(command), Some(clinker_system::program()?))];
     let is_archive = |folder: &&Path| folder.join("licences/crates.txt").exists();
     if let Some(beside) = library.as_deref().and_then(Path::parent).filter(is_archive) {
         for companion in COMPANIONS {
@@ -203,7 +206,7 @@ fn explain(outcome: Result<()>) -> Result<ExitCode> {
                 .downcast_ref()
                 .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::PermissionDenied) =>
         {
-            anyhow::bail!("{error:#}; {}", registration::AS_ADMINISTRATOR)
+            anyhow::bail!("{error:#}; {}", registration::as_administrator(System::current()))
         }
         other => other.map(|()| ExitCode::SUCCESS),
     }

@@ -1,17 +1,38 @@
-//! Registration on Linux: a file that names the library, in the ICD loader's folder.
+//! Registration on all but Windows: a file that names the library, in the ICD loader's folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clinker_system::System;
 
 use super::files::{self, Staged};
 use crate::manifest::MANIFEST;
 
-pub const AS_ADMINISTRATOR: &str = "run it with sudo, or choose a folder of your own with --prefix";
+/// What to do about a lack of permission.
+pub fn as_administrator(system: &System) -> &'static str {
+    match system {
+        System::Android | System::Termux(_) => "choose a folder of your own with --prefix",
+        _ => "run it with sudo, or choose a folder of your own with --prefix",
+    }
+}
 
-pub fn default_prefix() -> PathBuf {
-    "/usr/local".into()
+pub fn default_prefix(system: &System) -> PathBuf {
+    match system {
+        System::Termux(prefix) | System::Homebrew(prefix) => prefix.clone(),
+        // The one place where `adb`'s shell may both write and run.
+        System::Android => "/data/local/tmp/clinker".into(),
+        _ => "/usr/local".into(),
+    }
+}
+
+/// The folder that the ICD loader reads unless it is told otherwise. Android has no such loader of its own.
+pub fn system_folder(system: &System) -> PathBuf {
+    let base = match system {
+        System::Termux(_) | System::Homebrew(_) | System::Android => default_prefix(system),
+        _ => "/".into(),
+    };
+    base.join(&MANIFEST.system.vendors_folder)
 }
 
 pub struct Registry {
@@ -21,10 +42,10 @@ pub struct Registry {
 
 impl Registry {
     /// The system's for the system's prefixes, and otherwise the prefix's own, as a conda environment has.
-    pub fn of(root: &Path, prefix: &Path) -> Self {
-        let is_system = prefix == default_prefix() || prefix == Path::new("/usr");
-        let base = if is_system { root.into() } else { super::below(root, prefix) };
-        Self { file: base.join(&MANIFEST.system.vendors_folder).join(&MANIFEST.system.vendor_file), is_system }
+    pub fn of(system: &System, root: &Path, prefix: &Path) -> Self {
+        let is_system = prefix == default_prefix(system) || (*system == System::Linux && prefix == Path::new("/usr"));
+        let folder = if is_system { system_folder(system) } else { prefix.join(&MANIFEST.system.vendors_folder) };
+        Self { file: super::below(root, &folder).join(&MANIFEST.system.vendor_file), is_system }
     }
 
     pub fn place(&self) -> String {
@@ -49,5 +70,26 @@ impl Registry {
 
     pub fn remove(&self, _library: &Path) -> Result<()> {
         files::remove(&self.file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_prefix_is_registered_where_the_systems_loader_looks() {
+        let termux = System::Termux("/termux/usr".into());
+        for (system, expected) in [
+            (&System::Linux, "/root/etc/OpenCL/vendors/clinker.icd"),
+            (&System::MacOs, "/root/etc/OpenCL/vendors/clinker.icd"),
+            (&termux, "/root/termux/usr/etc/OpenCL/vendors/clinker.icd"),
+            (&System::Homebrew("/usr/local".into()), "/root/usr/local/etc/OpenCL/vendors/clinker.icd"),
+        ] {
+            let registry = Registry::of(system, Path::new("/root"), &default_prefix(system));
+            assert_eq!((registry.place().as_str(), registry.advice()), (expected, None));
+        }
+        let elsewhere = Registry::of(&termux, Path::new("/"), Path::new("/usr/local"));
+        assert_eq!(elsewhere.advice().unwrap(), "export OCL_ICD_VENDORS='/usr/local/etc/OpenCL/vendors'");
     }
 }

@@ -4,15 +4,20 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clinker_system::System;
 use winreg::RegKey;
 use winreg::enums::HKEY_LOCAL_MACHINE;
 
 use crate::manifest::MANIFEST;
 
-pub const AS_ADMINISTRATOR: &str = "run it as an administrator";
 const ENABLED: u32 = 0;
 
-pub fn default_prefix() -> PathBuf {
+/// What to do about a lack of permission.
+pub fn as_administrator(_: &System) -> &'static str {
+    "run it as an administrator"
+}
+
+pub fn default_prefix(_: &System) -> PathBuf {
     PathBuf::from(env::var_os("ProgramFiles").unwrap_or(r"C:\Program Files".into())).join(&MANIFEST.platform)
 }
 
@@ -20,7 +25,7 @@ pub struct Registry(RegKey);
 
 impl Registry {
     /// The loader reads only the machine's key, whatever the prefix.
-    pub fn of(_root: &Path, _prefix: &Path) -> Self {
+    pub fn of(_: &System, _root: &Path, _prefix: &Path) -> Self {
         Self(RegKey::predef(HKEY_LOCAL_MACHINE))
     }
 

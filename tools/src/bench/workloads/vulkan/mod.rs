@@ -64,7 +64,8 @@ impl Bench {
     pub(super) fn vulkan_queues(&self, abilities: vk::QueueFlags) -> Result<Queues> {
         // SAFETY: the loader stays loaded for good, and each call gets handles that it returned.
         unsafe {
-            let Ok(entry) = ash::Entry::load().map(ManuallyDrop::new) else { return Ok(Queues::default()) };
+            let entry = clinker_system::vulkan_loaders().iter().find_map(|path| ash::Entry::load_from(path).ok());
+            let Some(entry) = entry.map(ManuallyDrop::new) else { return Ok(Queues::default()) };
             let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
             let instance =
                 entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
