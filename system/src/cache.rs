@@ -39,7 +39,9 @@ mod tests {
 
     #[test]
     fn android_has_a_cache_with_and_without_a_home() {
-        let folder = |set, user, name| on_android(variables(set), user, name).map(|path| path.display().to_string());
+        fn folder(set: &[(&str, &str)], user: u32, name: &str) -> Option<String> {
+            on_android(variables(set), user, name).map(|path| path.display().to_string())
+        }
         let termux = [("HOME", "/termux/home"), ("TMPDIR", "/termux/tmp")];
         assert_eq!(folder(&termux, 10_200, "python3.12").unwrap(), "/termux/home/.cache");
         assert_eq!(folder(&[("XDG_CACHE_HOME", "/mine"), termux[0]], 10_200, "clinfo").unwrap(), "/mine");
