@@ -150,11 +150,25 @@ def test_builds_source_with_its_own_clang_and_caches_it(run_program, wine, tmp_p
     assert "'undeclared'" in run_program("source", source, options, check=False)
 
 
-@pytest.mark.parametrize("program", ["d3d10_sharing", "gl_sharing"])
-def test_shares_with_graphics(wine, folder, place, program):
-    libraries = [folder / "clinker.dll", "-ld3d10", "-lopengl32", "-lgdi32"]
-    compile_for_windows(f"{program}.c", place / f"{program}.exe", "-Wall", "-Werror", "-I", place, *libraries)
-    assert wine(place / f"{program}.exe", "wgl", env={"WINEPATH": windows_path(folder)}).strip() == "all right"
+@pytest.fixture(scope="module")
+def run_linked(wine, folder, place):
+    """Builds a program that links to the driver, and runs it."""
+
+    def run(program, options, *arguments, **variables):
+        options = ["-Wall", "-Werror", "-I", place, folder / "clinker.dll", *options]
+        compile_for_windows(f"{program}.c", place / f"{program}.exe", *options)
+        return wine(place / f"{program}.exe", *arguments, env={"WINEPATH": windows_path(folder), **variables}).strip()
+
+    return run
+
+
+def test_shares_with_opengl(run_linked):
+    assert run_linked("gl_sharing", ["-lopengl32", "-lgdi32"], "wgl") == "all right"
+
+
+@pytest.mark.parametrize("version", [10, 11])
+def test_shares_with_direct3d(run_linked, version):
+    assert run_linked("direct3d_sharing", [f"-DVERSION={version}", f"-ld3d{version}"]) == "all right"
 
 
 def test_installs_beside_other_vendors_and_uninstalls(wine, folder):

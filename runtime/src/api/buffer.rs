@@ -112,8 +112,10 @@ entry_points!(
         size: *mut usize,
     ) -> Status {
         #[cfg(windows)]
-        if name == cl_d3d10::CL_MEM_D3D10_RESOURCE_KHR {
-            return trusted!(super::d3d10::query(&handle::memory_object(object)?, name)?.write(capacity, value, size));
+        if name == cl_d3d10::CL_MEM_D3D10_RESOURCE_KHR || name == cl_d3d11::CL_MEM_D3D11_RESOURCE_KHR {
+            return trusted!(
+                super::direct3d::query(&handle::memory_object(object)?, name)?.write(capacity, value, size)
+            );
         }
         if let Some(image) = trusted!(handle::find(object)) {
             return trusted!(super::image::query_memory(image, name)?.write(capacity, value, size));

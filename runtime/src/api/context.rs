@@ -121,7 +121,8 @@ entry_points!(
             CL_CONTEXT_DEVICES => info::objects(context.devices.iter().copied()),
             CL_CONTEXT_PROPERTIES => info::array(&context.properties),
             #[cfg(windows)]
-            cl_d3d10::CL_CONTEXT_D3D10_PREFER_SHARED_RESOURCES_KHR => info::boolean(false),
+            cl_d3d10::CL_CONTEXT_D3D10_PREFER_SHARED_RESOURCES_KHR
+            | cl_d3d11::CL_CONTEXT_D3D11_PREFER_SHARED_RESOURCES_KHR => info::boolean(false),
             _ => return Err(info::unknown(name)),
         };
         trusted!(answer.write(capacity, value, size))

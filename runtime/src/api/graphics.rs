@@ -12,6 +12,7 @@ use crate::memory::{Graphics, MemoryObject};
 use crate::queue::Queue;
 
 /// The properties of a context that name what it shares with.
+#[cfg(not(target_os = "macos"))]
 pub(super) const PROPERTIES: &[cl_context_properties] = &[
     CL_GL_CONTEXT_KHR,
     CL_EGL_DISPLAY_KHR,
@@ -19,8 +20,12 @@ pub(super) const PROPERTIES: &[cl_context_properties] = &[
     CL_WGL_HDC_KHR,
     CL_CGL_SHAREGROUP_KHR,
     #[cfg(windows)]
-    super::d3d10::DEVICE,
+    super::direct3d::TEN.device,
+    #[cfg(windows)]
+    super::direct3d::ELEVEN.device,
 ];
+#[cfg(target_os = "macos")]
+pub(super) const PROPERTIES: &[cl_context_properties] = &[];
 
 /// # Safety
 /// The values of `properties` are as OpenCL demands.
@@ -28,10 +33,10 @@ pub(super) unsafe fn from_properties(properties: &[cl_context_properties]) -> Re
     // SAFETY: by this function's contract.
     let binding = unsafe { super::gl::binding(properties) }?;
     #[cfg(windows)]
-    if let Some(device) = lists::property(properties, super::d3d10::DEVICE).filter(|&device| device != 0) {
+    if let Some((version, device)) = super::direct3d::named_device(properties)? {
         ensure!(binding.is_none(), CL_INVALID_OPERATION, "a context shares with OpenGL or with Direct3D, not both");
         // SAFETY: by this function's contract.
-        let device = unsafe { crate::graphics::d3d10::Device::new(device as *mut c_void) }?;
+        let device = unsafe { crate::graphics::direct3d::Device::new(version, device) }?;
         return Ok(Some(Graphics::Direct3d(Arc::new(device))));
     }
     binding.map(Graphics::with_gl).transpose()

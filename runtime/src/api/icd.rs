@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 #[cfg(windows)]
-use super::d3d10::*;
+use super::direct3d::*;
 use super::image_requirements::*;
 use super::prelude::{Result, c_char, c_void, handle, lists};
 use super::{
@@ -87,10 +87,10 @@ dispatch_table! {
     clCreateSubDevices clRetainDevice clReleaseDevice clCreateImage clCreateProgramWithBuiltInKernels clCompileProgram
     clLinkProgram clUnloadPlatformCompiler clGetKernelArgInfo clEnqueueFillBuffer clEnqueueFillImage
     clEnqueueMigrateMemObjects clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList
-    clGetExtensionFunctionAddressForPlatform clCreateFromGLTexture [absent clGetDeviceIDsFromD3D11KHR]
-    [absent clCreateFromD3D11BufferKHR] [absent clCreateFromD3D11Texture2DKHR] [absent clCreateFromD3D11Texture3DKHR]
-    [absent clCreateFromDX9MediaSurfaceKHR] [absent clEnqueueAcquireD3D11ObjectsKHR]
-    [absent clEnqueueReleaseD3D11ObjectsKHR] [absent clGetDeviceIDsFromDX9MediaAdapterKHR]
+    clGetExtensionFunctionAddressForPlatform clCreateFromGLTexture [windows clGetDeviceIDsFromD3D11KHR]
+    [windows clCreateFromD3D11BufferKHR] [windows clCreateFromD3D11Texture2DKHR] [windows clCreateFromD3D11Texture3DKHR]
+    [absent clCreateFromDX9MediaSurfaceKHR] [windows clEnqueueAcquireD3D11ObjectsKHR]
+    [windows clEnqueueReleaseD3D11ObjectsKHR] [absent clGetDeviceIDsFromDX9MediaAdapterKHR]
     [absent clEnqueueAcquireDX9MediaSurfacesKHR] [absent clEnqueueReleaseDX9MediaSurfacesKHR] clCreateFromEGLImageKHR
     clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR clCreateEventFromEGLSyncKHR
     clCreateCommandQueueWithProperties clCreatePipe clGetPipeInfo clSVMAlloc clSVMFree clEnqueueSVMFree
@@ -171,6 +171,12 @@ static EXTENSIONS: &[(&str, Function)] = &[
     named!([windows clCreateFromD3D10Texture3DKHR]),
     named!([windows clEnqueueAcquireD3D10ObjectsKHR]),
     named!([windows clEnqueueReleaseD3D10ObjectsKHR]),
+    named!([windows clGetDeviceIDsFromD3D11KHR]),
+    named!([windows clCreateFromD3D11BufferKHR]),
+    named!([windows clCreateFromD3D11Texture2DKHR]),
+    named!([windows clCreateFromD3D11Texture3DKHR]),
+    named!([windows clEnqueueAcquireD3D11ObjectsKHR]),
+    named!([windows clEnqueueReleaseD3D11ObjectsKHR]),
 ];
 
 /// Every other object descends from the platform, so the table is known before any is handed out.

@@ -218,8 +218,8 @@ entry_points!(
             CL_IMAGE_NUM_MIP_LEVELS => info::uint(image.geometry.given_levels),
             CL_IMAGE_NUM_SAMPLES => info::uint(0),
             #[cfg(windows)]
-            cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR => {
-                super::d3d10::query(&MemoryObject::Image((*image).clone()), name)?
+            cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR | cl_d3d11::CL_IMAGE_D3D11_SUBRESOURCE_KHR => {
+                super::direct3d::query(&MemoryObject::Image((*image).clone()), name)?
             }
             _ => return Err(info::unknown(name)),
         };

@@ -77,9 +77,9 @@ mod arguments;
 mod buffer;
 mod command_buffer;
 mod context;
-#[cfg(windows)]
-mod d3d10;
 mod device;
+#[cfg(windows)]
+mod direct3d;
 mod event;
 mod external;
 mod gl;

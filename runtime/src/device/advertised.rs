@@ -91,6 +91,8 @@ table! {
     Api(cl_khr_create_command_queue, Nothing),
     #[cfg(windows)]
     Api(cl_khr_d3d10_sharing, Nothing),
+    #[cfg(windows)]
+    Api(cl_khr_d3d11_sharing, Nothing),
     Api(cl_khr_device_uuid, Nothing),
     Api(cl_khr_extended_versioning, Nothing),
     Api(cl_khr_external_memory, Device(|_, caps| caps.imports_memory || caps.imports_dma_bufs))

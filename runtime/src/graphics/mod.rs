@@ -1,7 +1,7 @@
 //! The edge to OpenGL and Direct3D: describing the application's objects, and copying their contents.
 
 #[cfg(windows)]
-pub mod d3d10;
+pub mod direct3d;
 pub mod gl;
 
 use clinker_translator::abi::ImageShape;

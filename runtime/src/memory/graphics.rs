@@ -14,7 +14,7 @@ use super::{Buffer, Image, MemoryObject};
 use crate::config;
 use crate::error::{ClError, Result, ensure};
 #[cfg(windows)]
-use crate::graphics::d3d10;
+use crate::graphics::direct3d;
 use crate::graphics::{Contents, Handover, gl};
 use crate::object::Context;
 use crate::os::HostSpan;
@@ -31,13 +31,13 @@ pub enum Graphics {
         for_the_context: Mutex<Option<Arc<gl::ShareGroup>>>,
     },
     #[cfg(windows)]
-    Direct3d(Arc<d3d10::Device>),
+    Direct3d(Arc<direct3d::Device>),
 }
 
 pub enum Resource {
     Gl(gl::Shared),
     #[cfg(windows)]
-    Direct3d(d3d10::Shared),
+    Direct3d(direct3d::Shared),
 }
 
 /// What the contents pass through.
