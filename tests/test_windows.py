@@ -102,9 +102,10 @@ def compile_for_windows(source, target, *options):
 
 @pytest.fixture(scope="module")
 def place(tmp_path_factory):
-    """A folder for programs, with OpenCL's headers."""
+    """A folder for programs, with OpenCL's and Vulkan's headers."""
     place = tmp_path_factory.mktemp("program")
-    shutil.copytree("/usr/include/CL", place / "CL")
+    for headers in ["CL", "vulkan", "vk_video"]:
+        shutil.copytree(Path("/usr/include", headers), place / headers)
     return place
 
 
@@ -169,6 +170,13 @@ def test_shares_with_opengl(run_linked):
 @pytest.mark.parametrize("version", [10, 11])
 def test_shares_with_direct3d(run_linked, version):
     assert run_linked("direct3d_sharing", [f"-DVERSION={version}", f"-ld3d{version}"]) == "all right"
+
+
+@pytest.mark.parametrize("handles", ["nt", "global", "neither"])
+def test_shares_by_the_handles_that_the_driver_has(run_linked, place, handles):
+    compile_for_windows("windows_handles_loader.c", place / "loader.dll", "-shared", "-Wall", "-Werror", "-I", place)
+    loader = windows_path(place / "loader.dll")
+    assert run_linked("windows_handles", [], HANDLES=handles, CLINKER_VULKAN_LOADER=loader) == "all right"
 
 
 def test_installs_beside_other_vendors_and_uninstalls(wine, folder):

@@ -17,6 +17,23 @@ typedef NAMED(I, Buffer) Buffer;
 typedef NAMED(I, Texture2D) Texture2D;
 typedef NAMED(I, Texture3D) Texture3D;
 
+// Wine answers for every device that it has no flags and has a lock. These two answer as Windows would.
+static UINT creation_flags;
+static BOOL has_lock;
+
+static UINT WINAPI answer_flags(void *object) {
+    return creation_flags;
+}
+
+static BOOL WINAPI answer_lock(void *object) {
+    return has_lock;
+}
+
+static void replace_method(const void *slot, void *method) {
+    CHECK(VirtualProtect((void *)slot, sizeof method, PAGE_READWRITE, &(DWORD){0}));
+    *(void **)slot = method;
+}
+
 #if VERSION == 10
 
 #define OTHER(before, after) before##D3D11##after
@@ -29,8 +46,11 @@ static Device *new_device(UINT flags) {
     return new;
 }
 
-// It has one from the start.
-static void give_a_lock(Device *device) {}
+static void *lock_of(Device *device) {
+    void *lock;
+    OK(CALL(device, QueryInterface, &IID_ID3D10Multithread, &lock));
+    return lock;
+}
 
 static Map map_buffer(Device *device, Buffer *buffer) {
     Map map = {0};
@@ -70,10 +90,10 @@ static ID3D11DeviceContext *immediate(Device *device) {
     return context;
 }
 
-static void give_a_lock(Device *device) {
-    ID3D11Multithread *lock;
-    OK(COMMAND(device, QueryInterface, &IID_ID3D11Multithread, (void **)&lock));
-    ID3D11Multithread_SetMultithreadProtected(lock, TRUE);
+static void *lock_of(Device *device) {
+    void *lock;
+    OK(COMMAND(device, QueryInterface, &IID_ID3D11Multithread, &lock));
+    return lock;
 }
 
 static Map map_volume(Device *device, void *resource, UINT subresource) {
@@ -83,3 +103,10 @@ static Map map_volume(Device *device, void *resource, UINT subresource) {
 }
 
 #endif
+
+// Direct3D 10 has a lock from the start.
+static void answer_as_windows(Device *device, UINT flags) {
+    creation_flags = flags, has_lock = VERSION == 10;
+    replace_method(&device->lpVtbl->GetCreationFlags, answer_flags);
+    replace_method(&((ID3D11Multithread *)lock_of(device))->lpVtbl->GetMultithreadProtected, answer_lock);
+}

@@ -200,6 +200,7 @@ static void an_acquisition_waits(int expected) {
 
 static void open_context(UINT flags, cl_bool waits) {
     d3d = new_device(flags), user_syncs = waits;
+    answer_as_windows(d3d, flags);
     NAMED(clGetDeviceIDsFrom, KHR_fn) find = SHARING(clGetDeviceIDsFrom, KHR);
     OK(find(platform, NAMED(CL_, _DEVICE_KHR), d3d, NAMED(CL_PREFERRED_DEVICES_FOR_, _KHR), 1, &device, NULL));
     CHECK(find(platform, NAMED(CL_, _DXGI_ADAPTER_KHR), d3d, NAMED(CL_ALL_DEVICES_FOR_, _KHR), 1, &device, NULL) == CL_DEVICE_NOT_FOUND);
@@ -221,7 +222,7 @@ int main(void) {
     a_kernel_changes_a_buffer();
     open_context(0, CL_TRUE);
     an_acquisition_waits(VERSION == 11);
-    give_a_lock(d3d);
+    has_lock = TRUE;
     an_acquisition_waits(FALSE);
     a_kernel_changes_a_buffer();
     open_context(0, CL_FALSE);

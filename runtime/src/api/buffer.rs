@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::context::{ObjectCallback, bind};
 use super::external;
 use super::prelude::*;
-use crate::ffi::properties::Properties;
 use crate::memory::{Buffer, Image, Pipe};
 use crate::object::Context;
 use crate::os::HostSpan;
@@ -33,8 +32,8 @@ entry_points!(
         host: *mut c_void,
     ) -> Created {
         let context = trusted!(handle::shared::<Context>(context))?;
-        let names = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32, external::HANDLES[0], external::HANDLES[1]];
-        let properties = trusted!(Properties::read(properties, &names, &[external::DEVICES]))?;
+        const ADDRESSED: u32 = CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u32;
+        let properties = trusted!(external::read_properties(properties, &[ADDRESSED]))?;
         let mut buffer = match trusted!(external::import(&context, &properties, flags, host))? {
             Some(import) => Buffer::import(&import, flags, size as u64)?,
             None => Buffer::new(
@@ -44,7 +43,7 @@ entry_points!(
                 (!host.is_null()).then(|| trusted!(HostSpan::new(host, size))),
             )?,
         };
-        buffer.addressed = properties.value(names[0]).is_some_and(|wanted| wanted != 0);
+        buffer.addressed = properties.value(ADDRESSED).is_some_and(|wanted| wanted != 0);
         buffer.properties = properties.into_words();
         let buffer = Arc::new(buffer);
         if buffer.addressed {

@@ -252,9 +252,8 @@ fn sharing(device: &Device, name: cl_device_info) -> Option<info::Info> {
         CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => info::ulong(0),
         CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => info::ulong(super::recording::UPDATABLE_FIELDS),
         CL_DEVICE_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
-        CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            info::array(&super::semaphore::handles(device))
-        }
+        CL_DEVICE_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR => info::array(&super::semaphore::imports(device)),
+        CL_DEVICE_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => info::array(&super::semaphore::exports(device)),
         CL_DEVICE_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => info::array(&super::external::handles(device)),
         CL_DEVICE_EXTERNAL_MEMORY_IMPORT_ASSUME_LINEAR_IMAGES_HANDLE_TYPES_KHR => info::array(
             device.advertised.has(Name::cl_khr_external_memory_dma_buf).then_some(super::external::DMA_BUF).as_slice(),

@@ -2,39 +2,46 @@
 
 use std::sync::Arc;
 
+use super::handle_types::{self, MEMORY};
 use super::prelude::*;
 use super::queue::{Events, enqueue, refuse_failed};
 use crate::command::{Area, Command, External};
 use crate::device::Device;
-use crate::device::advertised::Name;
 use crate::ffi::properties::Properties;
 use crate::memory::Import;
 use crate::object::Context;
 use crate::queue::Queue;
-use crate::vk::{Handover, MemoryFile};
+use crate::vk::Handover;
 
 pub(super) const DMA_BUF: u32 = CL_EXTERNAL_MEMORY_HANDLE_DMA_BUF_KHR;
-pub(super) const HANDLES: [u32; 2] = [DMA_BUF, CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR];
-pub(super) const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
+const DEVICES: u32 = CL_MEM_DEVICE_HANDLE_LIST_KHR as u32;
 
-/// Those of [`HANDLES`] that the device imports.
+/// The types of handle that the device imports.
 pub(super) fn handles(device: &Device) -> Vec<u32> {
-    let names = [Name::cl_khr_external_memory_dma_buf, Name::cl_khr_external_memory_opaque_fd];
-    HANDLES.into_iter().zip(names).filter(|&(_, name)| device.advertised.has(name)).map(|(kind, _)| kind).collect()
+    handle_types::on_device(MEMORY, device).map(|kind| kind.number).collect()
+}
+
+/// The properties of a new memory object: those of an import, and `others`.
+///
+/// # Safety
+/// As for [`Properties::read`].
+pub(super) unsafe fn read_properties(list: *const cl_mem_properties, others: &[u32]) -> Result<Properties> {
+    // SAFETY: by this function's contract.
+    unsafe { Properties::read(list, &handle_types::property_names(MEMORY, others), &[DEVICES]) }
 }
 
 /// The import that the properties of a new memory object ask for, if any.
 ///
 /// # Safety
-/// The devices in `properties` are as for [`handle::borrow`].
+/// The devices in `properties` are as for [`handle::borrow`], and a name there is as OpenCL demands.
 pub(super) unsafe fn import(
     context: &Arc<Context>,
     properties: &Properties,
     flags: cl_mem_flags,
     host: *const c_void,
 ) -> Result<Option<Import>> {
-    let mut given = HANDLES.into_iter().filter_map(|kind| Some((kind, properties.value(kind)? as i32)));
-    let Some((kind, descriptor)) = given.next() else {
+    let mut given = MEMORY.iter().filter_map(|kind| Some((kind, properties.value(kind.number)?)));
+    let Some((kind, value)) = given.next() else {
         ensure!(properties.list(DEVICES).is_none(), CL_INVALID_PROPERTY, "devices are named, but nothing is imported");
         return Ok(None);
     };
@@ -46,13 +53,12 @@ pub(super) unsafe fn import(
         (None, &[only]) => only,
         // SAFETY: by this function's contract.
         (Some(&[device]), _) => unsafe { handle::borrow::<Device>(device as *mut c_void) }?,
-        _ => return Err(error!(CL_INVALID_DEVICE, "a descriptor belongs to one device, which must be named")),
+        _ => return Err(error!(CL_INVALID_DEVICE, "a handle belongs to one device, which must be named")),
     };
-    ensure!(handles(device).contains(&kind), CL_INVALID_DEVICE, "the device cannot import this type of handle");
-    Ok(Some(Import {
-        executor: context.executor(device)?,
-        file: MemoryFile { descriptor, is_dma_buf: kind == DMA_BUF },
-    }))
+    ensure!(kind.is_on(device), CL_INVALID_DEVICE, "the device cannot import this type of handle");
+    let executor = context.executor(device)?;
+    // SAFETY: by this function's contract.
+    Ok(unsafe { kind.read(value) }?.map(|handle| Import { executor, handle }))
 }
 
 /// # Safety

@@ -4,7 +4,6 @@ use clinker_translator::abi::ImageShape;
 
 use super::external;
 use super::prelude::*;
-use crate::ffi::properties::Properties;
 use crate::memory::image::{Format, Geometry, Pitches, Request, shape_of};
 use crate::memory::{Image, MemoryObject, check_flags};
 use crate::object::Context;
@@ -35,12 +34,7 @@ unsafe fn create(
     // SAFETY: by this function's contract.
     let (context, properties, format, description) = unsafe {
         let context = handle::owned::<Context>(context)?;
-        (
-            context,
-            Properties::read(properties, &external::HANDLES, &[external::DEVICES]),
-            format.as_ref(),
-            description.as_ref(),
-        )
+        (context, external::read_properties(properties, &[]), format.as_ref(), description.as_ref())
     };
     context.check_image_support()?;
     let properties = properties?;

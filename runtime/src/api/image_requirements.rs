@@ -4,7 +4,6 @@ use clinker_translator::abi::ImageShape::{self, Buffer, Line, LineArray, Plane, 
 
 use super::prelude::*;
 use super::{external, image};
-use crate::ffi::properties::Properties;
 use crate::memory::check_flags;
 use crate::memory::image::{Format, Geometry, shape_of};
 use crate::object::Context;
@@ -75,7 +74,7 @@ entry_points!(
     ) -> Status {
         let context = trusted!(handle::borrow::<Context>(context))?;
         context.check_image_support()?;
-        trusted!(Properties::read(properties, &external::HANDLES, &[external::DEVICES]))?;
+        trusted!(external::read_properties(properties, &[]))?;
         check_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
         let format = trusted!(format.as_ref())
             .map(|given| Format::new(given.image_channel_order, given.image_channel_data_type));

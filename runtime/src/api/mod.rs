@@ -84,6 +84,7 @@ mod event;
 mod external;
 mod gl;
 mod graphics;
+mod handle_types;
 mod icd;
 mod image;
 mod image_requirements;

@@ -41,9 +41,8 @@ fn query(platform: &Platform, name: cl_platform_info) -> Result<info::Info> {
         CL_PLATFORM_HOST_TIMER_RESOLUTION => info::ulong(1),
         CL_PLATFORM_ICD_SUFFIX_KHR => info::string("CLINKER"),
         CL_PLATFORM_SEMAPHORE_TYPES_KHR => info::uint(CL_SEMAPHORE_TYPE_BINARY_KHR),
-        CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR | CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => {
-            of_all(super::semaphore::handles)
-        }
+        CL_PLATFORM_SEMAPHORE_IMPORT_HANDLE_TYPES_KHR => of_all(super::semaphore::imports),
+        CL_PLATFORM_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR => of_all(super::semaphore::exports),
         CL_PLATFORM_EXTERNAL_MEMORY_IMPORT_HANDLE_TYPES_KHR => of_all(super::external::handles),
         _ => return Err(info::unknown(name)),
     })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::handle_types::{self, Form, HandleType, SEMAPHORES};
 use super::prelude::*;
 use super::queue::{Events, enqueue_for_event, refuse_failed};
 use crate::command::SemaphoreOperation;
@@ -16,17 +17,24 @@ use crate::vk::SharedSemaphore;
 const TYPE: u32 = CL_SEMAPHORE_TYPE_KHR;
 const DEVICES: u32 = CL_SEMAPHORE_DEVICE_HANDLE_LIST_KHR;
 const EXPORTS: u32 = CL_SEMAPHORE_EXPORT_HANDLE_TYPES_KHR as u32;
-const OPAQUE: u32 = CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR;
 const SYNC_FILE: u32 = CL_SEMAPHORE_HANDLE_SYNC_FD_KHR;
 
-/// The types of handle that the device imports and exports.
-pub(super) fn handles(device: &Device) -> Vec<u32> {
-    let all = [(OPAQUE, device.caps().shares_semaphores), (SYNC_FILE, device.caps().has_sync_files)];
-    all.into_iter().filter(|&(_, has)| has).map(|(kind, _)| kind).collect()
+/// The types of handle that the device imports.
+pub(super) fn imports(device: &Device) -> Vec<u32> {
+    handle_types::on_device(SEMAPHORES, device).map(|kind| kind.number).collect()
+}
+
+fn exportable(device: &Device) -> impl Iterator<Item = HandleType> {
+    handle_types::on_device(SEMAPHORES, device).filter(|kind| kind.form != Form::Name)
+}
+
+pub(super) fn exports(device: &Device) -> Vec<u32> {
+    exportable(device).map(|kind| kind.number).collect()
 }
 
 /// # Safety
-/// The devices in `properties` are as for [`handle::borrow`], and a descriptor there is given away.
+/// The devices in `properties` are as for [`handle::borrow`], a descriptor there is given away, and a name
+/// is as OpenCL demands.
 unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<Semaphore>> {
     let kind = properties.value(TYPE).ok_or_else(|| error!(CL_INVALID_VALUE, "the semaphore's type is not given"))?;
     ensure!(kind == u64::from(CL_SEMAPHORE_TYPE_BINARY_KHR), CL_INVALID_PROPERTY, "the semaphore's type is unknown");
@@ -38,30 +46,32 @@ unsafe fn create(context: &Arc<Context>, properties: Properties) -> Result<Arc<S
         (Some(_), _) => return Err(error!(CL_INVALID_DEVICE, "a semaphore has one device")),
     };
     let executor = context.executor(device)?;
-    let (exports, handles) = (properties.list(EXPORTS).unwrap_or_default(), handles(device));
-    let imports: Vec<_> =
-        [OPAQUE, SYNC_FILE].into_iter().filter_map(|kind| Some((kind, properties.value(kind)? as i32))).collect();
+    let exports = properties.list(EXPORTS).unwrap_or_default();
+    let imports: Vec<_> = SEMAPHORES.iter().filter_map(|kind| Some((kind, properties.value(kind.number)?))).collect();
     ensure!(exports.is_empty() || imports.is_empty(), CL_INVALID_OPERATION, "an imported semaphore cannot be exported");
     ensure!(exports.len() <= 1, CL_INVALID_VALUE, "a semaphore has one type of handle");
     ensure!(imports.len() <= 1, CL_INVALID_PROPERTY, "there are several handles");
-    let exported_as = handles.iter().copied().find(|&kind| exports.contains(&kind.into()));
+    let exported_as = exportable(device).find(|kind| exports.contains(&kind.number.into()));
     ensure!(
         exports.is_empty() || exported_as.is_some(),
         CL_INVALID_PROPERTY,
         "the device cannot export this type of handle"
     );
-    let known = imports.iter().all(|(kind, _)| handles.contains(kind));
+    let known = imports.iter().all(|(kind, _)| kind.is_on(device));
     ensure!(known, CL_INVALID_DEVICE, "the device cannot import this type of handle");
-    let opaque = properties.value(OPAQUE).map(|descriptor| descriptor as i32);
-    let shared = (exported_as == Some(OPAQUE) || opaque.is_some())
-        .then(|| SharedSemaphore::new(executor.stream.gpu, opaque))
+    // SAFETY: by this function's contract.
+    let imported = imports.first().map(|&(kind, value)| unsafe { kind.read(value) }).transpose()?.flatten();
+    let gpu = executor.stream.gpu;
+    let shared = imported
+        .map(|handle| SharedSemaphore::import(gpu, &handle))
+        .or_else(|| Some(SharedSemaphore::to_export(gpu, exported_as?.export()?)))
         .transpose()
         .map_err(|why| error!(CL_INVALID_PROPERTY, format!("the driver refuses the semaphore: {why}")))?;
     // SAFETY: by this function's contract.
     let file = properties.value(SYNC_FILE).map(|descriptor| unsafe { SyncFile::adopt(descriptor as i32) });
     let file =
         file.map(|file| file.ok_or_else(|| error!(CL_INVALID_PROPERTY, "the descriptor is not open"))).transpose()?;
-    Ok(Semaphore::new(executor, properties.into_words(), shared, exported_as, file))
+    Ok(Semaphore::new(executor, properties.into_words(), shared, exported_as.map(|kind| kind.number), file))
 }
 
 /// Checks a signal or a wait, and gives its semaphores and its command.
@@ -88,8 +98,8 @@ unsafe fn prepare<'a>(
 entry_points!(
     fn clCreateSemaphoreWithPropertiesKHR(context: cl_context, list: *const cl_properties) -> Created {
         let context = trusted!(handle::shared::<Context>(context))?;
-        trusted!(create(&context, Properties::read(list, &[TYPE, OPAQUE, SYNC_FILE], &[DEVICES, EXPORTS])?))
-            .map(handle::publish)
+        let names = handle_types::property_names(SEMAPHORES, &[TYPE]);
+        trusted!(create(&context, Properties::read(list, &names, &[DEVICES, EXPORTS])?)).map(handle::publish)
     }
 
     fn clRetainSemaphoreKHR(semaphore: cl_semaphore_khr) -> Status {
@@ -167,10 +177,15 @@ entry_points!(
         let (semaphore, device) =
             (trusted!(handle::borrow::<Semaphore>(semaphore))?, trusted!(handle::borrow::<Device>(device))?);
         ensure!(device == semaphore.executor.device, CL_INVALID_DEVICE, "the semaphore is of another device");
-        ensure!(semaphore.exported_as == Some(kind), CL_INVALID_VALUE, "the semaphore was not made for this export");
-        // Each export opens a descriptor, so there is none that the application would not receive.
-        let received = !value.is_null() && capacity >= size_of::<i32>();
-        trusted!(info::int(if received { semaphore.export()? } else { -1 }).write(capacity, value, size))
+        let kind = exportable(device).find(|known| known.number == kind && semaphore.exported_as == Some(kind));
+        let kind = kind.ok_or_else(|| error!(CL_INVALID_VALUE, "the semaphore was not made for this export"))?;
+        // Each export opens a handle, so there is none that the application would not receive.
+        let receives = |bytes| !value.is_null() && capacity >= bytes;
+        let answer = match semaphore.shared.as_ref().filter(|_| kind.is_of_windows()) {
+            Some(shared) => info::array(&[if receives(size_of::<isize>()) { shared.export_to_windows()? } else { 0 }]),
+            None => info::int(if receives(size_of::<i32>()) { semaphore.export()? } else { -1 }),
+        };
+        trusted!(answer.write(capacity, value, size))
     }
 
     fn clReImportSemaphoreSyncFdKHR(

@@ -7,7 +7,7 @@ use crate::memory::{Intent, MemoryObject};
 use crate::object::Executor;
 use crate::stream::{Place, Recorder, Stage, Stream, Use};
 use crate::sync::Wait;
-use crate::vk::{Handover, SharedSemaphore};
+use crate::vk::{Handover, SemaphoreExport, SharedSemaphore};
 
 #[derive(Clone, Copy)]
 pub enum SemaphoreOperation {
@@ -23,7 +23,7 @@ pub enum External {
 
 /// A sync file that is signalled once the stream's commands so far have run. The device can export those.
 pub fn sync_file_after(stream: &'static Stream) -> Result<i32> {
-    let semaphore = Arc::new(SharedSemaphore::for_sync_file(stream.gpu)?);
+    let semaphore = Arc::new(SharedSemaphore::to_export(stream.gpu, SemaphoreExport::SyncFile)?);
     let mut recorder = stream.record()?;
     recorder.prepare(Stage::Transfer, &[], 0).signal(&semaphore);
     recorder.keep(semaphore.clone());

@@ -95,14 +95,19 @@ table! {
     Api(cl_khr_d3d11_sharing, Nothing),
     Api(cl_khr_device_uuid, Nothing),
     Api(cl_khr_extended_versioning, Nothing),
-    Api(cl_khr_external_memory, Device(|_, caps| caps.imports_memory || caps.imports_dma_bufs))
+    Api(cl_khr_external_memory,
+        Device(|_, caps| caps.imports_memory || caps.imports_dma_bufs || caps.imports_windows_memory))
         .version(make_version(1, 0, 1)),
     Api(cl_khr_external_memory_dma_buf, Device(|_, caps| caps.imports_dma_bufs)),
     Api(cl_khr_external_memory_opaque_fd, Device(|_, caps| caps.imports_memory)),
-    Api(cl_khr_external_semaphore, Device(|_, caps| caps.shares_semaphores || caps.has_sync_files))
+    Api(cl_khr_external_memory_win32, Device(|_, caps| caps.imports_windows_memory)).version(make_version(1, 1, 0)),
+    Api(cl_khr_external_semaphore,
+        Device(|_, caps| caps.shares_semaphores || caps.has_sync_files || caps.shares_windows_semaphores))
         .version(make_version(1, 0, 1)),
     Api(cl_khr_external_semaphore_opaque_fd, Device(|_, caps| caps.shares_semaphores)),
     Api(cl_khr_external_semaphore_sync_fd, Device(|_, caps| caps.has_sync_files)),
+    Api(cl_khr_external_semaphore_win32, Device(|_, caps| caps.shares_windows_semaphores))
+        .version(make_version(0, 9, 1)),
     // The window system there is CGL.
     #[cfg(not(target_os = "macos"))]
     Api(cl_khr_gl_sharing, Nothing),

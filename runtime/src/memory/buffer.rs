@@ -73,7 +73,7 @@ impl Buffer {
 
     pub fn import(import: &Import, flags: cl_mem_flags, len: u64) -> Result<Self> {
         let this = Self::checked(&import.executor.context, flags, len, None)?;
-        let fits = !import.file.is_dma_buf || crate::os::file_len(import.file.descriptor).is_some_and(|own| len <= own);
+        let fits = import.handle.dma_buf().is_none_or(|file| crate::os::file_len(file).is_some_and(|own| len <= own));
         ensure!(fits, CL_INVALID_PROPERTY, "the descriptor is not that of a dma-buf of at least this size");
         this.storage.import(import)?;
         Ok(Self { imported_on: Some(import.executor.device), ..this })

@@ -86,10 +86,10 @@ impl Shadow {
     }
 }
 
-/// Memory that another program has exported as a file descriptor.
+/// Memory that another program has exported.
 pub struct Import {
     pub executor: Executor,
-    pub file: crate::vk::MemoryFile,
+    pub handle: crate::vk::Handle,
 }
 
 impl Import {

@@ -70,8 +70,8 @@ impl Storage {
         self.copies.iter().all(|copy| copy.get().is_some())
     }
 
-    pub(super) fn import(&self, Import { executor, file }: &Import) -> Result<()> {
-        let import = || Memory::import_descriptor(executor.stream.gpu, *file, self.len).map(Arc::new);
+    pub(super) fn import(&self, Import { executor, handle }: &Import) -> Result<()> {
+        let import = || Memory::import_handle(executor.stream.gpu, handle, self.len).map(Arc::new);
         self.copies[executor.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 

@@ -3,6 +3,7 @@
 pub mod exit;
 pub mod fork;
 mod host;
+mod nt_handle;
 mod protection;
 pub mod reservation;
 #[cfg(target_arch = "x86_64")]
@@ -10,6 +11,7 @@ mod streaming;
 mod sync_file;
 
 pub use host::{HostBlock, HostSpan, OutOfMemory};
+pub use nt_handle::NtHandle;
 pub use sync_file::SyncFile;
 
 /// The size of a dma-buf, which only its end tells. `None` if the descriptor is not open, or has no end.

@@ -19,7 +19,7 @@ pub struct Semaphore {
     pub header: Header,
     /// As the application gave them.
     pub properties: Vec<cl_properties>,
-    /// Vulkan's own, if another program has a part in it through an opaque descriptor.
+    /// Vulkan's own, if another program has a part in it through an opaque handle.
     pub shared: Option<Arc<SharedSemaphore>>,
     /// The type of handle.
     pub exported_as: Option<u32>,

@@ -52,6 +52,9 @@ pub struct Capabilities {
     pub shares_semaphores: bool,
     pub imports_dma_bufs: bool,
     pub has_sync_files: bool,
+    /// Through either kind of Windows's handles.
+    pub imports_windows_memory: bool,
+    pub shares_windows_semaphores: bool,
     pub local_memory_bytes: u32,
     pub max_group_items: u32,
     /// The same, for a kernel that has a barrier.
@@ -164,6 +167,10 @@ impl Capabilities {
             shares_semaphores: features.has(Feature::SemaphoreDescriptors),
             imports_dma_bufs: features.has(Feature::DmaBufs),
             has_sync_files: features.has(Feature::SyncFiles),
+            imports_windows_memory: features.has(Feature::MemoryNtHandles)
+                || features.has(Feature::MemoryGlobalHandles),
+            shares_windows_semaphores: features.has(Feature::SemaphoreNtHandles)
+                || features.has(Feature::SemaphoreGlobalHandles),
             local_memory_bytes: core.limits.max_compute_shared_memory_size,
             max_group_items,
             max_barrier_items: match target.quirks.has(Quirk::LargeBarrierGroups) {

@@ -1,52 +1,69 @@
-//! Sharing with other programs through file descriptors: what the driver allows, and semaphores.
+//! Sharing with other programs through file descriptors and Windows's handles: what the driver allows.
 
-use ash::vk;
+use ash::vk::{self, ExternalMemoryHandleTypeFlags as MemoryKind, ExternalSemaphoreHandleTypeFlags as SemaphoreKind};
 
 use super::{Error, Gpu, Result};
 
-pub(super) const MEMORY_FD: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD;
-const SEMAPHORE_FD: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
-const DMA_BUF: vk::ExternalMemoryHandleTypeFlags = vk::ExternalMemoryHandleTypeFlags::DMA_BUF_EXT;
-const SYNC_FILE: vk::ExternalSemaphoreHandleTypeFlags = vk::ExternalSemaphoreHandleTypeFlags::SYNC_FD;
+pub(super) const MEMORY_FD: MemoryKind = MemoryKind::OPAQUE_FD;
+const DMA_BUF: MemoryKind = MemoryKind::DMA_BUF_EXT;
 
-/// Memory that another program has exported.
-#[derive(Clone, Copy)]
-pub struct MemoryFile {
-    pub descriptor: i32,
-    /// Otherwise it is opaque, and from the same driver.
-    pub is_dma_buf: bool,
+/// What another program has exported. All but a dma-buf are opaque, and from the same driver.
+///
+/// An import that succeeds gives a descriptor to the driver, but leaves Windows's handles with the application.
+pub enum Handle {
+    Descriptor(i32),
+    DmaBuf(i32),
+    Nt(isize),
+    /// A global share handle, which holds no reference.
+    Global(isize),
+    /// Of an NT handle's object, with the final zero.
+    Name(Box<[u16]>),
 }
 
-impl MemoryFile {
-    pub(super) fn kind(self) -> vk::ExternalMemoryHandleTypeFlags {
-        if self.is_dma_buf { DMA_BUF } else { MEMORY_FD }
+/// A [`Handle`] as Vulkan's structures take it.
+pub(super) enum RawHandle {
+    Descriptor(i32),
+    /// One of the two is null.
+    Windows(vk::HANDLE, vk::LPCWSTR),
+}
+
+impl Handle {
+    pub fn dma_buf(&self) -> Option<i32> {
+        if let Self::DmaBuf(descriptor) = *self { Some(descriptor) } else { None }
+    }
+
+    pub(super) fn raw(&self) -> RawHandle {
+        match *self {
+            Self::Descriptor(descriptor) | Self::DmaBuf(descriptor) => RawHandle::Descriptor(descriptor),
+            Self::Nt(handle) | Self::Global(handle) => RawHandle::Windows(handle, std::ptr::null()),
+            Self::Name(ref name) => RawHandle::Windows(0, name.as_ptr()),
+        }
+    }
+
+    pub(super) fn memory_kind(&self) -> MemoryKind {
+        match self {
+            Self::Descriptor(_) => MEMORY_FD,
+            Self::DmaBuf(_) => DMA_BUF,
+            Self::Nt(_) | Self::Name(_) => MemoryKind::OPAQUE_WIN32,
+            Self::Global(_) => MemoryKind::OPAQUE_WIN32_KMT,
+        }
     }
 
     /// The bits of the memory types that it may be imported as. Vulkan does not tell those of an opaque one.
-    pub(super) fn memory_types(self, gpu: &Gpu) -> Result<u32> {
+    pub(super) fn memory_types(&self, gpu: &Gpu) -> Result<u32> {
         let mut found = vk::MemoryFdPropertiesKHR::default().memory_type_bits(!0);
-        if self.is_dma_buf {
+        if let Some(descriptor) = self.dma_buf() {
             let functions = ash::khr::external_memory_fd::Device::new(gpu.instance, &gpu.device);
             // SAFETY: the extension is enabled, and the driver checks the descriptor.
-            unsafe { functions.get_memory_fd_properties(DMA_BUF, self.descriptor, &mut found) }?;
+            unsafe { functions.get_memory_fd_properties(DMA_BUF, descriptor, &mut found) }?;
         }
         Ok(found.memory_type_bits)
     }
 }
 
-/// The device has `VK_EXT_external_memory_dma_buf`.
-pub(super) fn imports_dma_bufs(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    memory_features(instance, physical, DMA_BUF).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
-}
-
-/// The device has `VK_KHR_external_memory_fd`.
-pub(super) fn imports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    memory_features(instance, physical, MEMORY_FD).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
-}
-
-/// The device has `VK_EXT_external_memory_host`, which need not serve buffers.
-pub(super) fn imports_host_memory(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    memory_features(instance, physical, super::memory::HOST_MEMORY).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
+/// The device has the extension of that kind of handle, which need not serve buffers.
+pub(super) fn imports_memory(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: MemoryKind) -> bool {
+    memory_features(instance, physical, kind).contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE)
 }
 
 /// The device has `VK_KHR_external_memory_fd`. This is for allocations that are not dedicated to their buffer.
@@ -58,7 +75,7 @@ pub(super) fn exports_memory(instance: &ash::Instance, physical: vk::PhysicalDev
 fn memory_features(
     instance: &ash::Instance,
     physical: vk::PhysicalDevice,
-    kind: vk::ExternalMemoryHandleTypeFlags,
+    kind: MemoryKind,
 ) -> vk::ExternalMemoryFeatureFlags {
     let info = vk::PhysicalDeviceExternalBufferInfo::default().usage(super::memory::USAGE).handle_type(kind);
     let mut found = vk::ExternalBufferProperties::default();
@@ -68,8 +85,8 @@ fn memory_features(
 }
 
 /// Fails unless an image like that of `info` can have imported memory.
-pub(super) fn check_image_import(gpu: &Gpu, info: &vk::ImageCreateInfo<'_>) -> Result<()> {
-    let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(MEMORY_FD);
+pub(super) fn check_image_import(gpu: &Gpu, info: &vk::ImageCreateInfo<'_>, kind: MemoryKind) -> Result<()> {
+    let mut handle = vk::PhysicalDeviceExternalImageFormatInfo::default().handle_type(kind);
     let wanted = vk::PhysicalDeviceImageFormatInfo2::default()
         .format(info.format)
         .ty(info.image_type)
@@ -86,74 +103,26 @@ pub(super) fn check_image_import(gpu: &Gpu, info: &vk::ImageCreateInfo<'_>) -> R
     can.contains(vk::ExternalMemoryFeatureFlags::IMPORTABLE).then_some(()).ok_or(refusal)
 }
 
-/// The device has `VK_KHR_external_semaphore_fd`.
-pub(super) fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
+/// The device has the extension of that kind of handle.
+pub(super) fn shares_semaphores(instance: &ash::Instance, physical: vk::PhysicalDevice, kind: SemaphoreKind) -> bool {
     use vk::ExternalSemaphoreFeatureFlags as Can;
-    semaphore_features(instance, physical, SEMAPHORE_FD).contains(Can::IMPORTABLE | Can::EXPORTABLE)
+    semaphore_features(instance, physical, kind).contains(Can::IMPORTABLE | Can::EXPORTABLE)
 }
 
 /// The device has `VK_KHR_external_semaphore_fd`.
 pub(super) fn exports_sync_files(instance: &ash::Instance, physical: vk::PhysicalDevice) -> bool {
-    semaphore_features(instance, physical, SYNC_FILE).contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
+    semaphore_features(instance, physical, SemaphoreKind::SYNC_FD)
+        .contains(vk::ExternalSemaphoreFeatureFlags::EXPORTABLE)
 }
 
 fn semaphore_features(
     instance: &ash::Instance,
     physical: vk::PhysicalDevice,
-    kind: vk::ExternalSemaphoreHandleTypeFlags,
+    kind: SemaphoreKind,
 ) -> vk::ExternalSemaphoreFeatureFlags {
     let info = vk::PhysicalDeviceExternalSemaphoreInfo::default().handle_type(kind);
     let mut found = vk::ExternalSemaphoreProperties::default();
     // SAFETY: the device belongs to the instance.
     unsafe { instance.get_physical_device_external_semaphore_properties(physical, &info, &mut found) };
     found.external_semaphore_features
-}
-
-/// A binary semaphore that another program shares. The caller keeps it alive until the device has finished with it.
-pub struct SharedSemaphore {
-    gpu: &'static Gpu,
-    pub(super) handle: vk::Semaphore,
-    kind: vk::ExternalSemaphoreHandleTypeFlags,
-}
-
-impl SharedSemaphore {
-    /// With a `descriptor`, which the driver then owns, it is that semaphore; without, a new one to export.
-    pub fn new(gpu: &'static Gpu, descriptor: Option<i32>) -> Result<Self> {
-        Self::of_kind(gpu, SEMAPHORE_FD, descriptor)
-    }
-
-    /// One to export as a sync file, once and after its signal has been submitted.
-    pub fn for_sync_file(gpu: &'static Gpu) -> Result<Self> {
-        Self::of_kind(gpu, SYNC_FILE, None)
-    }
-
-    fn of_kind(gpu: &'static Gpu, kind: vk::ExternalSemaphoreHandleTypeFlags, descriptor: Option<i32>) -> Result<Self> {
-        let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(kind);
-        let info = vk::SemaphoreCreateInfo::default();
-        let info = if descriptor.is_none() { info.push_next(&mut export) } else { info };
-        // SAFETY: `info` is complete.
-        let this = Self { gpu, handle: unsafe { gpu.device.create_semaphore(&info, None) }?, kind };
-        if let Some(fd) = descriptor {
-            let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(this.handle).handle_type(kind).fd(fd);
-            // SAFETY: the extension is enabled, and nothing uses the semaphore yet.
-            unsafe { gpu.semaphore_descriptors.import_semaphore_fd(&info) }?;
-        }
-        Ok(this)
-    }
-
-    /// A new descriptor, which the caller owns.
-    pub fn export(&self) -> Result<i32> {
-        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(self.handle).handle_type(self.kind);
-        // SAFETY: the extension is enabled, and callers export only what was made for it.
-        Ok(unsafe { self.gpu.semaphore_descriptors.get_semaphore_fd(&info) }?)
-    }
-}
-
-impl Drop for SharedSemaphore {
-    fn drop(&mut self) {
-        if !crate::os::exit::has_begun() {
-            // SAFETY: the device has finished with it, by this type's contract.
-            unsafe { self.gpu.device.destroy_semaphore(self.handle, None) }
-        }
-    }
 }

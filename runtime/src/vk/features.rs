@@ -3,8 +3,10 @@
 use std::any::Any;
 use std::ffi::CStr;
 
+use ash::vk::{ExternalMemoryHandleTypeFlags as MemoryKind, ExternalSemaphoreHandleTypeFlags as SemaphoreKind};
 use ash::{ext, khr, vk};
 
+use super::external::{exports_sync_files, imports_memory, shares_semaphores};
 use super::shader_fma::ShaderFma;
 use super::version::{self, Version};
 use crate::config;
@@ -107,6 +109,15 @@ type Reconvergence = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'st
 type Sizes = vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>;
 type Clocks = vk::PhysicalDeviceShaderClockFeaturesKHR<'static>;
 type Placed = vk::PhysicalDeviceMapMemoryPlacedFeaturesEXT<'static>;
+
+const WINDOWS_MEMORY: Row = masked_as("external_descriptors").extensions(&[
+    khr::external_memory_win32::NAME,
+    khr::external_memory::NAME,
+    khr::dedicated_allocation::NAME,
+    khr::get_memory_requirements2::NAME,
+]);
+const WINDOWS_SEMAPHORES: Row =
+    masked_as("external_descriptors").extensions(&[khr::external_semaphore_win32::NAME, khr::external_semaphore::NAME]);
 
 macro_rules! table {
     ($($name:ident: $row:expr,)*) => {
@@ -230,7 +241,7 @@ table! {
     FormatLists: OPTIONAL.extensions(&[khr::image_format_list::NAME]),
     PushDescriptors: masked_as("push_descriptors").extensions(&[khr::push_descriptor::NAME]),
 
-    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME, khr::external_memory::NAME]).test(super::external::imports_host_memory),
+    HostImport: masked_as("host_import").extensions(&[ext::external_memory_host::NAME, khr::external_memory::NAME]).test(|all, one| imports_memory(all, one, super::memory::HOST_MEMORY)),
     PlacedMaps: masked_as("placed_maps")
         .extensions(&[khr::map_memory2::NAME, ext::map_memory_placed::NAME])
         .flags(&[|s| &mut s.get::<Placed>().memory_map_placed]),
@@ -241,7 +252,7 @@ table! {
             khr::dedicated_allocation::NAME,
             khr::get_memory_requirements2::NAME,
         ])
-        .test(super::external::imports_memory),
+        .test(|all, one| imports_memory(all, one, MemoryKind::OPAQUE_FD)),
     DmaBufs: masked_as("external_descriptors")
         .extensions(&[
             ext::external_memory_dma_buf::NAME,
@@ -250,17 +261,22 @@ table! {
             khr::dedicated_allocation::NAME,
             khr::get_memory_requirements2::NAME,
         ])
-        .test(super::external::imports_dma_bufs),
+        .test(|all, one| imports_memory(all, one, MemoryKind::DMA_BUF_EXT)),
     ForeignQueues: OPTIONAL.needs(&[DmaBufs]).extensions(&[ext::queue_family_foreign::NAME]),
     // The host waits for them, and needs nothing of the device.
     SyncFiles: masked_as("external_descriptors").test(|_, _| cfg!(any(target_os = "linux", target_os = "android"))),
     SyncFileExport: OPTIONAL
         .needs(&[SyncFiles])
         .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])
-        .test(super::external::exports_sync_files),
+        .test(exports_sync_files),
     SemaphoreDescriptors: masked_as("external_descriptors")
         .extensions(&[khr::external_semaphore_fd::NAME, khr::external_semaphore::NAME])
-        .test(super::external::shares_semaphores),
+        .test(|all, one| shares_semaphores(all, one, SemaphoreKind::OPAQUE_FD)),
+    MemoryNtHandles: WINDOWS_MEMORY.test(|all, one| imports_memory(all, one, MemoryKind::OPAQUE_WIN32)),
+    MemoryGlobalHandles: WINDOWS_MEMORY.test(|all, one| imports_memory(all, one, MemoryKind::OPAQUE_WIN32_KMT)),
+    SemaphoreNtHandles: WINDOWS_SEMAPHORES.test(|all, one| shares_semaphores(all, one, SemaphoreKind::OPAQUE_WIN32)),
+    SemaphoreGlobalHandles: WINDOWS_SEMAPHORES
+        .test(|all, one| shares_semaphores(all, one, SemaphoreKind::OPAQUE_WIN32_KMT)),
     CalibratedTimestamps: masked_as("calibrated_timestamps").extensions(&[ext::calibrated_timestamps::NAME]),
 
     // Properties and probes tell whether a device has these. The rows only let them be masked.

@@ -8,7 +8,7 @@ use ash::vk;
 use clinker_translator::abi::{ImageShape, Levels};
 
 use super::memory::{self, Backing, Tenant};
-use super::{Encoding, Error, Feature, Gpu, Memory, MemoryFile, Result, TexelFormat};
+use super::{Encoding, Error, Feature, Gpu, Handle, Memory, Result, TexelFormat};
 use crate::ranges::Span;
 
 /// A box of texels. The layers of an array lie along the first axis that its shape leaves free.
@@ -111,14 +111,14 @@ fn is_storable(gpu: &Gpu, format: TexelFormat) -> bool {
 }
 
 impl Texture {
-    /// The device must be able to read the format. With a `descriptor`, the memory is another program's.
+    /// The device must be able to read the format. With a `handle`, the memory is another program's.
     pub fn new(
         gpu: &'static Gpu,
         shape: ImageShape,
         format: TexelFormat,
         size: [u32; 3],
         levels: u32,
-        descriptor: Option<i32>,
+        handle: Option<&Handle>,
     ) -> Result<Self> {
         use vk::ImageUsageFlags as Usage;
         /// Far from the addresses that devices use.
@@ -143,9 +143,10 @@ impl Texture {
                 info = info.push_next(&mut list);
             }
         }
-        let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(super::external::MEMORY_FD);
-        if descriptor.is_some() {
-            super::external::check_image_import(gpu, &info)?;
+        let mut external = vk::ExternalMemoryImageCreateInfo::default();
+        if let Some(handle) = handle {
+            external.handle_types = handle.memory_kind();
+            super::external::check_image_import(gpu, &info, external.handle_types)?;
             info = info.push_next(&mut external);
         }
         let (limits, len) = (gpu.image_limits(&info)?, whole.texels() * format.bytes());
@@ -159,10 +160,9 @@ impl Texture {
         let image = unsafe { gpu.device.create_image(&info, None) }?;
         let address = NEXT_ADDRESS.fetch_add(len, Relaxed);
         let mut this = Self { gpu, image, shape, format, size, levels, address, backing: Backing::None };
-        this.backing = match descriptor {
-            Some(descriptor) => {
-                let file = MemoryFile { descriptor, is_dma_buf: false };
-                memory::import_descriptor(gpu, file, vk::MemoryDedicatedAllocateInfo::default().image(image))?
+        this.backing = match handle {
+            Some(handle) => {
+                memory::import_handle(gpu, handle, vk::MemoryDedicatedAllocateInfo::default().image(image))?
             }
             None => {
                 // SAFETY: the image is live.

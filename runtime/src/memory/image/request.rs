@@ -31,7 +31,7 @@ pub(super) fn check_device(device: &Device, format: &Format, geometry: &Geometry
 
 impl Request {
     pub(super) fn dma_buf(&self) -> Option<&Import> {
-        self.import.as_ref().filter(|import| import.file.is_dma_buf)
+        self.import.as_ref().filter(|import| import.handle.dma_buf().is_some())
     }
 
     pub(super) fn check_levels(&self, has_host: bool) -> Result<()> {

@@ -56,10 +56,9 @@ impl Textures {
     }
 
     /// The texture keeps its contents and the layout that its exporter gave it.
-    pub(super) fn import(&self, Import { executor, file }: &Import) -> Result<()> {
+    pub(super) fn import(&self, Import { executor, handle }: &Import) -> Result<()> {
         let (Geometry { shape, size, .. }, levels) = (self.geometry, self.geometry.levels());
-        let import =
-            || Texture::new(executor.stream.gpu, shape, self.format, size, levels, Some(file.descriptor)).map(Arc::new);
+        let import = || Texture::new(executor.stream.gpu, shape, self.format, size, levels, Some(handle)).map(Arc::new);
         self.copies[executor.slot].get_or_make(import).map(drop).map_err(Import::refused)
     }
 

@@ -23,8 +23,8 @@ pub(super) use types::MemoryTypes;
 pub use types::Unified;
 use whole::{Claim, Whole};
 
-use super::external::MEMORY_FD;
-use super::{Error, Gpu, MemoryFile, Result};
+use super::external::{MEMORY_FD, RawHandle};
+use super::{Error, Gpu, Handle, Result};
 use crate::os::HostSpan;
 use crate::ranges::Span;
 
@@ -180,11 +180,11 @@ impl Memory {
         this.bind(Backing::Own(whole)).ok()
     }
 
-    /// Memory that another program has exported. The driver owns the descriptor if this succeeds.
-    pub fn import_descriptor(gpu: &'static Gpu, file: MemoryFile, len: u64) -> Result<Self> {
-        let mut this = Self::unbound(gpu, len, len, Some(file.kind()))?;
-        this.is_dma_buf = file.is_dma_buf;
-        let backing = import_descriptor(gpu, file, vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer))?;
+    /// Memory that another program has exported.
+    pub fn import_handle(gpu: &'static Gpu, handle: &Handle, len: u64) -> Result<Self> {
+        let mut this = Self::unbound(gpu, len, len, Some(handle.memory_kind()))?;
+        this.is_dma_buf = handle.dma_buf().is_some();
+        let backing = import_handle(gpu, handle, vk::MemoryDedicatedAllocateInfo::default().buffer(this.buffer))?;
         this.bind(backing)
     }
 
@@ -294,9 +294,9 @@ fn allocate(gpu: &'static Gpu, info: vk::MemoryAllocateInfo<'_>, size: u64, memo
 ///
 /// Vulkan wants the exporter's size, type and dedication, which OpenCL does not pass on. These are what an exporter
 /// gets that asks for no more than the object needs; `docs/sharing.md` says so to its author.
-pub(super) fn import_descriptor(
+pub(super) fn import_handle(
     gpu: &'static Gpu,
-    file: MemoryFile,
+    handle: &Handle,
     owner: vk::MemoryDedicatedAllocateInfo<'_>,
 ) -> Result<Backing> {
     let mut dedication = vk::MemoryDedicatedRequirements::default();
@@ -312,12 +312,21 @@ pub(super) fn import_descriptor(
     }
     let needs = all.memory_requirements;
     let mut types: Vec<_> =
-        gpu.caps.memory_types.among(needs.memory_type_bits & file.memory_types(gpu)?, Flags::empty()).collect();
+        gpu.caps.memory_types.among(needs.memory_type_bits & handle.memory_types(gpu)?, Flags::empty()).collect();
     types.sort_by_key(|kind| !kind.flags.contains(Flags::DEVICE_LOCAL));
     let attempt = |memory_type| {
-        let (mut import, mut owner) =
-            (vk::ImportMemoryFdInfoKHR::default().handle_type(file.kind()).fd(file.descriptor), owner);
-        let info = vk::MemoryAllocateInfo::default().push_next(&mut import);
+        let (kind, mut owner) = (handle.memory_kind(), owner);
+        let (mut of_unix, mut of_windows);
+        let info = match handle.raw() {
+            RawHandle::Descriptor(descriptor) => {
+                of_unix = vk::ImportMemoryFdInfoKHR::default().handle_type(kind).fd(descriptor);
+                vk::MemoryAllocateInfo::default().push_next(&mut of_unix)
+            }
+            RawHandle::Windows(raw, name) => {
+                of_windows = vk::ImportMemoryWin32HandleInfoKHR::default().handle_type(kind).handle(raw).name(name);
+                vk::MemoryAllocateInfo::default().push_next(&mut of_windows)
+            }
+        };
         let info =
             if dedication.requires_dedicated_allocation == vk::FALSE { info } else { info.push_next(&mut owner) };
         allocate(gpu, info, needs.size, memory_type)
