@@ -52,7 +52,7 @@ impl Worker {
     /// `switches` follow the user's own in `CLINKER_QUIRKS`.
     fn start(setting: &Setting, switches: &str) -> Result<(Self, Device)> {
         let log = NamedTempFile::new_in(&setting.scratch)?;
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = Command::new(clinker_system::program()?);
         command.arg("check-worker").arg(&setting.library).env("CLINKER_CACHE_DIR", setting.scratch.join("cache"));
         command.env("CLINKER_QUIRKS", format!("{},{switches}", env::var("CLINKER_QUIRKS").unwrap_or_default()));
         command.envs([("CLINKER_LOG", "1"), ("MESA_SHADER_CACHE_DISABLE", "true"), ("__GL_SHADER_DISK_CACHE", "0")]);
