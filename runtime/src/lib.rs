@@ -4,8 +4,6 @@
 //! `stream`, `compile`, `graphics`, `vk`, `os`.
 
 #![deny(unsafe_code)]
-// Android keeps thread-local values by key, and there the lint overlooks `const`.
-#![cfg_attr(target_os = "android", allow(clippy::missing_const_for_thread_local))]
 
 #[allow(unsafe_code)]
 mod api;

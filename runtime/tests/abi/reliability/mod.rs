@@ -7,6 +7,7 @@ mod faults;
 mod footprint;
 mod forks;
 mod leaks;
+mod loaders;
 mod memory_kinds;
 mod releases;
 mod resources;

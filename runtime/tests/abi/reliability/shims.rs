@@ -16,11 +16,15 @@ pub const SILENT_RESET: i64 = -1000;
 
 pub static DISK: LazyLock<String> = LazyLock::new(|| compile("disk_shim", &[]));
 
+pub fn real_loader() -> String {
+    let path = Command::new("cc").arg("-print-file-name=libvulkan.so.1").output().unwrap().stdout;
+    String::from_utf8(path).unwrap().trim().into()
+}
+
 /// The variable that tells a child where the Vulkan shim is.
 pub fn vulkan_variable() -> (&'static str, &'static str) {
     static PATH: LazyLock<String> = LazyLock::new(|| {
-        let loader = Command::new("cc").arg("-print-file-name=libvulkan.so.1").output().unwrap().stdout;
-        let loader = format!("-DLOADER={:?}", String::from_utf8(loader).unwrap().trim());
+        let loader = format!("-DLOADER={:?}", real_loader());
         compile("vulkan_shim", &[&loader, "-Wl,-soname,libvulkan.so.1"])
     });
     ("VULKAN_SHIM", &PATH)

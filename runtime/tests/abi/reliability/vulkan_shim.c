@@ -49,7 +49,8 @@ void (*_Atomic previewer)(const char *, const uint64_t *);
     X(vkEnumerateDeviceExtensionProperties) X(vkEnumerateInstanceVersion) X(vkFlushMappedMemoryRanges) \
     X(vkGetBufferMemoryRequirements) X(vkGetImageMemoryRequirements) X(vkGetImageMemoryRequirements2) \
     X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceFormatProperties2) X(vkGetPhysicalDeviceMemoryProperties) \
-    X(vkGetPhysicalDeviceExternalBufferProperties) X(vkGetPhysicalDeviceProperties2) X(vkInvalidateMappedMemoryRanges)
+    X(vkGetPhysicalDeviceExternalBufferProperties) X(vkGetPhysicalDeviceProperties2) X(vkInvalidateMappedMemoryRanges) \
+    X(vkDestroyInstance) X(vkGetPhysicalDeviceProperties)
 
 // A device and its queues start with the same word, the loader's table.
 static _Atomic uint64_t lost_device, reset_device;
