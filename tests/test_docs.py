@@ -23,7 +23,7 @@ def test_the_features_page_lists_what_can_be_advertised():
 
 def test_the_configuration_page_lists_every_variable_and_mask():
     page, config = read("docs/configuration.md"), read("runtime/src/config.rs")
-    variables = set(re.findall(r'"(CLINKER_\w+)"', config + read("frontend/src/*.rs")))
+    variables = set(re.findall(r'"(CLINKER_\w+)"', config + read("frontend/src/*.rs", "system/src/*.rs")))
     assert set(re.findall(r"^\| `(CLINKER_\w+)`", page, re.MULTILINE)) == variables
     masks = re.findall(r'masked_as\("(\w+)"', read("runtime/src/vk/features.rs"))
     assert masks and [mask for mask in masks if f"`{mask}`" not in page] == []
