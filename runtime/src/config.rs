@@ -1,4 +1,5 @@
-//! Every environment variable that the runtime reads. `docs/configuration.md` describes them.
+//! Every environment variable that the runtime reads, itself or through `clinker_system`.
+//! `docs/configuration.md` describes them.
 
 use std::fmt::Display;
 use std::io::Write;

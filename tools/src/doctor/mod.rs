@@ -167,15 +167,16 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
 }
 
 /// What counts is whether the loader really lists Clinker; the registration's files only explain why not.
-fn loader_and_registration(system: &System, has_clang: bool) -> Result<Vec<Check>> {
+fn loader_and_registration(has_clang: bool) -> Result<Vec<Check>> {
+    let system = System::current();
     let unreached = crate::run::who_needs_it(system);
     if let (System::Android, Some(note)) = (system, unreached) {
         return Ok(vec![warning("OpenCL loader", note, system.how_to_get(Package::OpenClLoader))]);
     }
     let program = clinker_system::program()?;
-    let own = program.ancestors().nth(2).map(|prefix| Registry::of(system, Path::new("/"), prefix));
+    let own = program.ancestors().nth(2).map(|prefix| Registry::of(Path::new("/"), prefix));
     let own = own.filter(|own| !own.libraries().is_empty());
-    let registry = own.unwrap_or_else(|| Registry::of(system, Path::new("/"), &registration::default_prefix(system)));
+    let registry = own.unwrap_or_else(|| Registry::of(Path::new("/"), &registration::default_prefix()));
     let (place, registered) = (registry.place(), registry.libraries());
     let needs_root = matches!(system, System::Linux | System::MacOs);
     let install = format!("{}\"{}\" install", if needs_root { "sudo " } else { "" }, program.display());
@@ -244,7 +245,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         }
         Err(error) => checks.push(fault("driver", format!("{error:#}"), REINSTALL)),
     }
-    checks.extend(loader_and_registration(System::current(), has_clang)?);
+    checks.extend(loader_and_registration(has_clang)?);
     checks.push(disk_cache());
 
     if arguments.json {

@@ -69,10 +69,9 @@ impl Installation {
         let root = path::absolute(arguments.root.as_deref().unwrap_or(Path::new("/")))?;
         #[cfg(not(unix))]
         let root = PathBuf::new();
-        let system = System::current();
-        let prefix = direct_path(&arguments.prefix.clone().unwrap_or_else(|| registration::default_prefix(system)))?;
+        let prefix = direct_path(&arguments.prefix.clone().unwrap_or_else(registration::default_prefix))?;
         let library = prefix.join(LIBRARY_FOLDER).join(&MANIFEST.system.library);
-        Ok(Self { folder: below(&root, &prefix), registry: Registry::of(system, &root, &prefix), library, root })
+        Ok(Self { folder: below(&root, &prefix), registry: Registry::of(&root, &prefix), library, root })
     }
 
     fn receipt(&self) -> PathBuf {
@@ -206,7 +205,7 @@ fn explain(outcome: Result<()>) -> Result<ExitCode> {
                 .downcast_ref()
                 .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::PermissionDenied) =>
         {
-            anyhow::bail!("{error:#}; {}", registration::as_administrator(System::current()))
+            anyhow::bail!("{error:#}; {}", registration::as_administrator())
         }
         other => other.map(|()| ExitCode::SUCCESS),
     }

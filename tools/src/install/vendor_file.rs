@@ -10,14 +10,18 @@ use super::files::{self, Staged};
 use crate::manifest::MANIFEST;
 
 /// What to do about a lack of permission.
-pub fn as_administrator(system: &System) -> &'static str {
-    match system {
+pub fn as_administrator() -> &'static str {
+    match System::current() {
         System::Android | System::Termux(_) => "choose a folder of your own with --prefix",
         _ => "run it with sudo, or choose a folder of your own with --prefix",
     }
 }
 
-pub fn default_prefix(system: &System) -> PathBuf {
+pub fn default_prefix() -> PathBuf {
+    default_prefix_on(System::current())
+}
+
+fn default_prefix_on(system: &System) -> PathBuf {
     match system {
         System::Termux(prefix) | System::Homebrew(prefix) => prefix.clone(),
         // The one place where `adb`'s shell may both write and run.
@@ -29,7 +33,7 @@ pub fn default_prefix(system: &System) -> PathBuf {
 /// The folder that the ICD loader reads unless it is told otherwise. Android has no such loader of its own.
 pub fn system_folder(system: &System) -> PathBuf {
     let base = match system {
-        System::Termux(_) | System::Homebrew(_) | System::Android => default_prefix(system),
+        System::Termux(_) | System::Homebrew(_) | System::Android => default_prefix_on(system),
         _ => "/".into(),
     };
     base.join(&MANIFEST.system.vendors_folder)
@@ -42,8 +46,13 @@ pub struct Registry {
 
 impl Registry {
     /// The system's for the system's prefixes, and otherwise the prefix's own, as a conda environment has.
-    pub fn of(system: &System, root: &Path, prefix: &Path) -> Self {
-        let is_system = prefix == default_prefix(system) || (*system == System::Linux && prefix == Path::new("/usr"));
+    pub fn of(root: &Path, prefix: &Path) -> Self {
+        Self::on(System::current(), root, prefix)
+    }
+
+    fn on(system: &System, root: &Path, prefix: &Path) -> Self {
+        let is_system =
+            prefix == default_prefix_on(system) || (*system == System::Linux && prefix == Path::new("/usr"));
         let folder = if is_system { system_folder(system) } else { prefix.join(&MANIFEST.system.vendors_folder) };
         Self { file: super::below(root, &folder).join(&MANIFEST.system.vendor_file), is_system }
     }
@@ -86,10 +95,10 @@ mod tests {
             (&termux, "/root/termux/usr/etc/OpenCL/vendors/clinker.icd"),
             (&System::Homebrew("/usr/local".into()), "/root/usr/local/etc/OpenCL/vendors/clinker.icd"),
         ] {
-            let registry = Registry::of(system, Path::new("/root"), &default_prefix(system));
+            let registry = Registry::on(system, Path::new("/root"), &default_prefix_on(system));
             assert_eq!((registry.place().as_str(), registry.advice()), (expected, None));
         }
-        let elsewhere = Registry::of(&termux, Path::new("/"), Path::new("/usr/local"));
+        let elsewhere = Registry::on(&termux, Path::new("/"), Path::new("/usr/local"));
         assert_eq!(elsewhere.advice().unwrap(), "export OCL_ICD_VENDORS='/usr/local/etc/OpenCL/vendors'");
     }
 }

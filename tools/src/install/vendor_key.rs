@@ -4,7 +4,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clinker_system::System;
 use winreg::RegKey;
 use winreg::enums::HKEY_LOCAL_MACHINE;
 
@@ -13,11 +12,11 @@ use crate::manifest::MANIFEST;
 const ENABLED: u32 = 0;
 
 /// What to do about a lack of permission.
-pub fn as_administrator(_: &System) -> &'static str {
+pub fn as_administrator() -> &'static str {
     "run it as an administrator"
 }
 
-pub fn default_prefix(_: &System) -> PathBuf {
+pub fn default_prefix() -> PathBuf {
     PathBuf::from(env::var_os("ProgramFiles").unwrap_or(r"C:\Program Files".into())).join(&MANIFEST.platform)
 }
 
@@ -25,7 +24,7 @@ pub struct Registry(RegKey);
 
 impl Registry {
     /// The loader reads only the machine's key, whatever the prefix.
-    pub fn of(_: &System, _root: &Path, _prefix: &Path) -> Self {
+    pub fn of(_root: &Path, _prefix: &Path) -> Self {
         Self(RegKey::predef(HKEY_LOCAL_MACHINE))
     }
 
