@@ -3,13 +3,14 @@
 mod clang;
 pub mod worker;
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode, Output, Stdio};
+use std::{env, fs, io};
 
 use anyhow::Result;
 use clinker_system::{Package, System, VULKAN_LOADER_VARIABLE};
 use serde::Serialize;
+use tempfile::NamedTempFile;
 
 use crate::install::registration::{self, Registry};
 use crate::manifest::MANIFEST;
@@ -76,10 +77,20 @@ struct Visit {
     could_not_start: bool,
 }
 
+/// Under Wine the desktop's process can inherit a worker's pipes, and keeps them open for as long as we wait.
+fn output_of(command: &mut Command) -> io::Result<Output> {
+    if !cfg!(windows) {
+        return command.output();
+    }
+    let (out, errors) = (NamedTempFile::new()?, NamedTempFile::new()?);
+    let status = command.stdout(out.reopen()?).stderr(errors.reopen()?).status()?;
+    Ok(Output { status, stdout: fs::read(out.path())?, stderr: fs::read(errors.path())? })
+}
+
 fn visit(library: &Path, kernel: bool) -> Result<Visit> {
     let mut command = Command::new(clinker_system::program()?);
     command.arg("doctor-worker").arg(library).args(kernel.then_some("--kernel"));
-    let output = command.env("CLINKER_LOG", "1").stdin(Stdio::null()).output()?;
+    let output = output_of(command.env("CLINKER_LOG", "1").stdin(Stdio::null()))?;
     let findings: Vec<_> =
         String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let errors = String::from_utf8_lossy(&output.stderr);
