@@ -4,7 +4,6 @@ use clinker_translator::abi::ImageShape;
 
 use super::external;
 use super::prelude::*;
-use crate::ffi::properties::Properties;
 use crate::memory::image::{Format, Geometry, Pitches, Request, shape_of};
 use crate::memory::{Image, MemoryObject, check_flags};
 use crate::object::Context;
@@ -35,12 +34,7 @@ unsafe fn create(
     // SAFETY: by this function's contract.
     let (context, properties, format, description) = unsafe {
         let context = handle::owned::<Context>(context)?;
-        (
-            context,
-            Properties::read(properties, &external::HANDLES, &[external::DEVICES]),
-            format.as_ref(),
-            description.as_ref(),
-        )
+        (context, external::read_properties(properties, &[]), format.as_ref(), description.as_ref())
     };
     context.check_image_support()?;
     let properties = properties?;
@@ -218,8 +212,8 @@ entry_points!(
             CL_IMAGE_NUM_MIP_LEVELS => info::uint(image.geometry.given_levels),
             CL_IMAGE_NUM_SAMPLES => info::uint(0),
             #[cfg(windows)]
-            cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR => {
-                super::d3d10::query(&MemoryObject::Image((*image).clone()), name)?
+            cl_d3d10::CL_IMAGE_D3D10_SUBRESOURCE_KHR | cl_d3d11::CL_IMAGE_D3D11_SUBRESOURCE_KHR => {
+                super::direct3d::query(&MemoryObject::Image((*image).clone()), name)?
             }
             _ => return Err(info::unknown(name)),
         };

@@ -77,13 +77,14 @@ mod arguments;
 mod buffer;
 mod command_buffer;
 mod context;
-#[cfg(windows)]
-mod d3d10;
 mod device;
+#[cfg(windows)]
+mod direct3d;
 mod event;
 mod external;
 mod gl;
 mod graphics;
+mod handle_types;
 mod icd;
 mod image;
 mod image_requirements;

@@ -3,6 +3,7 @@
 pub mod exit;
 pub mod fork;
 mod host;
+mod nt_handle;
 mod protection;
 pub mod reservation;
 #[cfg(target_arch = "x86_64")]
@@ -12,6 +13,7 @@ mod sync_file;
 pub mod wheel;
 
 pub use host::{HostBlock, HostSpan, OutOfMemory};
+pub use nt_handle::NtHandle;
 pub use sync_file::SyncFile;
 
 /// The size of a dma-buf, which only its end tells. `None` if the descriptor is not open, or has no end.

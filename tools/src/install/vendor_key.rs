@@ -9,8 +9,12 @@ use winreg::enums::HKEY_LOCAL_MACHINE;
 
 use crate::manifest::MANIFEST;
 
-pub const AS_ADMINISTRATOR: &str = "run it as an administrator";
 const ENABLED: u32 = 0;
+
+/// What to do about a lack of permission.
+pub fn as_administrator() -> &'static str {
+    "run it as an administrator"
+}
 
 pub fn default_prefix() -> PathBuf {
     PathBuf::from(env::var_os("ProgramFiles").unwrap_or(r"C:\Program Files".into())).join(&MANIFEST.platform)
