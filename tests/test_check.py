@@ -1,13 +1,11 @@
 """`clinker check`. Switching lavapipe's workarounds off gives it real faults to find."""
 
-import getpass
 import os
 import re
+import shutil
 import signal
-import socket
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from conftest import clinker_command
@@ -31,7 +29,7 @@ def test_every_group_passes_and_each_quirk_is_tried_both_ways(clinker, tmp_path)
     rows = re.findall(r"^([a-z-]+) +(right|fails) +(right|fails) +(yes|no)$", report.read_text(), re.MULTILINE)
     assert len(rows) == found["quirks"][0] and all(on == "right" for _, _, on, _ in rows)
     needed = {"min-max-zero-sign", "nested-exits", "zero-or-infinite-operand", "long-through-double", "inactive-loads"}
-    needed |= {"nesting-limit", "sub-group-barrier"}
+    needed |= {"nesting-limit", "sub-group-barrier", "half-round-trip"}
     assert needed <= {name for name, off, _, used in rows if (off, used) == ("fails", "yes")}
 
 
@@ -64,38 +62,67 @@ def test_a_kernel_is_cut_down_to_a_file_that_still_fails(clinker, on_clinker, ru
         assert output.split()[int(at)] == word
 
 
-def test_a_crash_ends_one_case_and_the_files_name_nobody(clinker, tmp_path):
-    (tmp_path / "mine.cl").write_text("// options:\n// The user's own.\n")
+def test_a_crash_ends_one_case_and_no_file_is_lost(clinker, tmp_path):
+    (tmp_path / "report.txt").write_text("The user's own.")
     cases = ["quirks/inactive-loads", "maths/float/exp*", "--jobs=1", "-o", tmp_path]
     result = clinker("check", *cases, env={"CLINKER_QUIRKS": "-inactive-loads"}, check=False)
     assert (result.returncode, counts(result.stdout)) == (1, {"maths": (4, 0), "quirks": (0, 1)})
-    for name in ("report.txt", "quirks-inactive-loads.cl"):
+    clinker("check", *cases)
+    for name in ("report.2.txt", "quirks-inactive-loads.cl"):
         text = (tmp_path / name).read_text()
         assert "SIGSEGV" in text and "CLINKER_QUIRKS=inactive-loads\n" in text and "Mesa" in text
-        assert not {getpass.getuser(), socket.gethostname(), tmp_path.name} & set(re.split(r"[\s/]", text))
-    # The next run takes the failure's file away.
-    clinker("check", *cases)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.cl", "report.txt"]
+    assert (tmp_path / "report.txt").read_text() == "The user's own." and (tmp_path / "report.3.txt").exists()
 
 
-def test_a_hang_ends_one_case(pytestconfig, tmp_path):
-    command = [clinker_command(pytestconfig), "check", "maths/float/*", "--jobs=1", "--timeout=5", "-o", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as check:
-        # A worker that has started clang is in the middle of a case.
-        while not (busy := [worker for worker in children(check.pid) if children(worker)]):
-            assert check.poll() is None
-        os.kill(busy[0], signal.SIGSTOP)
-        printed = check.stdout.read()
-    assert (check.returncode, counts(printed)) == (1, {"maths": (47, 1)})
-    assert "after 5 s" in printed and "No known workaround mends it" in printed
+def clang_that(tmp_path, trigger, does):
+    """Variables for a clang that `does` something else where a worker, which has the log on, builds `trigger`."""
+    script = tmp_path / "ada lovelace/clang"
+    script.parent.mkdir()
+    clang = os.environ.get("CLINKER_CLANG") or shutil.which("clang-22")
+    script.write_text(
+        f"""#!/bin/sh
+        source=$(cat)
+        [ -z "$CLINKER_LOG" ] || case $source in *"{trigger}"*) {does};; esac
+        printf '%s\\n' "$source" | exec {clang} "$@"
+        """
+    )
+    script.chmod(0o755)
+    return {"CLINKER_CLANG": str(script)}
 
 
-def children(process):
-    try:
-        lists = [path.read_text() for path in Path(f"/proc/{process}/task").glob("*/children")]
-    except OSError:
-        return []
-    return [int(child) for child in "".join(lists).split()]
+def test_a_failed_build_is_reported_without_the_users_folders(clinker, tmp_path):
+    variables = clang_that(tmp_path, "= erfc(x);", 'echo "$0: cannot read $HOME/x.h" >&2; exit 1')
+    result = clinker("check", "maths/float/erf*", "-o", tmp_path, env=variables, check=False)
+    assert counts(result.stdout) == {"maths": (1, 1)}
+    for name in ("report.txt", "maths-float-erfc.cl"):
+        text = (tmp_path / name).read_text()
+        assert "clang: cannot read x.h" in text and "lovelace" not in text and tmp_path.name not in text
+
+
+def test_a_hang_ends_one_case(clinker, tmp_path):
+    variables = clang_that(tmp_path, "= erfc(x);", "exec sleep 10")
+    result = clinker("check", "maths/float/erf*", "--timeout=3", "-o", tmp_path, env=variables, check=False)
+    assert (result.returncode, counts(result.stdout)) == (1, {"maths": (1, 1)}) and "after 3 s" in result.stdout
+
+
+def test_kernels_that_never_compile_are_no_success(clinker, tmp_path):
+    variables = clang_that(tmp_path, "fuel", "exec sleep 10")
+    result = clinker(
+        "check", "kernels", "kernels/7", "--count=1", "--timeout=1", "-o", tmp_path, env=variables, check=False
+    )
+    assert result.returncode == 1 and "0 right    0 failed, 2 undecided" in result.stdout
+    assert "UNDECIDED kernels/7" in (tmp_path / "report.txt").read_text()
+
+
+def test_an_interrupted_run_leaves_its_report_and_nothing_else(pytestconfig, tmp_path):
+    command, variables = [clinker_command(pytestconfig), "check", "-o", tmp_path], {**os.environ, "TMPDIR": tmp_path}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables, process_group=0) as check:
+        assert check.stdout.readline().startswith("Device:")
+        time.sleep(1)
+        os.killpg(check.pid, signal.SIGINT)
+        check.stdout.read()
+    (report,) = tmp_path.iterdir()
+    assert check.returncode == 1 and "none failed.\nThe check did not finish" in report.read_text()
 
 
 @pytest.mark.parametrize(

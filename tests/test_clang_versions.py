@@ -155,3 +155,12 @@ def test_the_doctor_prints_the_version(clinker, tmp_path):
     assert status == "ok" and re.fullmatch(r"16\.0\.\d+ at .*clang-16", detail) and ran
     too_old = shutil.copy("/bin/true", tmp_path / "clang-15")
     assert "needs clang 16 or later" in check_of_clang(clinker, too_old)[1]
+
+
+@pytest.mark.parametrize("beside", [14, 16])
+def test_a_script_is_not_taken_for_the_clang_whose_headers_lie_near_it(clinker, tmp_path, beside):
+    (tmp_path / f"lib/clang/{beside}").mkdir(parents=True)
+    (tmp_path / "bin").mkdir()
+    program = script(tmp_path, f'exec "{clang(23)}" "$@"').rename(tmp_path / "bin/clang")
+    printed = clinker("check", "maths/float/sin", "-o", tmp_path, env={"CLINKER_CLANG": str(program)}).stdout
+    assert "1 cases were right" in printed

@@ -51,20 +51,22 @@ def test_the_packages(pytestconfig, architecture, tmp_path):
     run(*pip, "install", "--no-index", "--no-compile", "--find-links=/wheels", wheel)
     own_command = "/root/environment/bin/clinker"
     assert_it_works(own_command)
+    run(own_command, "check", "--seconds=3", "--output=/mnt/report")
 
     run(*APT, "install", deb)
     assert traces() and "PyOpenCL uses the system's Clinker" in troubles(own_command)[0]
     assert run(PYTHON, "-c", "import pyopencl; print(len(pyopencl.get_platforms()))").stdout == "1\n"
     run(*pip, "uninstall", "--yes", "clinker-opencl")
     assert_it_works("clinker")
-    # The system's lavapipe, of Mesa 25.0, otherwise loses the sign of some zeros.
-    check = ["clinker", "check", f"--seconds={30 if emulator else 5}", "--output=/mnt/report"]
-    run("env", "CLINKER_QUIRKS=fast-math-modes", *check)
+    # The system's lavapipe is of Mesa 25.0, which has quirks of its own.
+    extent = ["--seconds=30"] if emulator else ["--count=100"]
+    run("clinker", "check", *extent, "--output=/mnt/report")
     run(*APT, "remove", "clinker")
     assert traces() == []
 
     run("tar", "--extract", "--file", tarball, "--directory=/mnt")
     run(f"{tarball.removesuffix('.tar.gz')}/bin/clinker", "install")
     assert_it_works("clinker")
+    run("clinker", "check", "--seconds=3", "--output=/mnt/report")
     run("clinker", "uninstall")
     assert traces() == []

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::dialect::Dialect;
 use crate::process::{self, Ending};
-use crate::release::{self, TYPED_POINTERS};
+use crate::release::{self, TYPED_POINTERS, TYPED_POINTERS_ARGUMENT};
 use crate::{Error, Features, Options, adapt, convert, includes, locate, source};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -165,7 +165,7 @@ impl Compiler {
 
         let mut command = Command::new(&self.clang);
         command.args(FIXED_ARGUMENTS.split_whitespace()).args(dialect.clang_arguments(options, features));
-        command.args((major == Some(TYPED_POINTERS)).then_some("-no-opaque-pointers"));
+        command.args((major == Some(TYPED_POINTERS)).then_some(TYPED_POINTERS_ARGUMENT));
         let is_c = options.language().is_c();
         command.args(if is_c { C_ARGUMENTS } else { CXX_ARGUMENTS });
         command.args((is_c && options.is_for_linking()).then_some("-femit-all-decls"));
@@ -179,6 +179,10 @@ impl Compiler {
         if let Some(directory) = &header_directory {
             let is_named = |file: &Path| headers.iter().any(|header| Path::new(".").join(header.name) == file);
             included_files.retain(|file| !file.starts_with(directory) && !is_named(file));
+        }
+        if major == Some(TYPED_POINTERS) && log.contains(&format!("unknown argument: '{TYPED_POINTERS_ARGUMENT}'")) {
+            // A script stands in front of a later one.
+            return self.attempt(Job { major: None, ..job }, dialect);
         }
         let module = String::from_utf8_lossy(&finished.output);
         let major = release::version_of(&module).and_then(release::major_of).or(major);

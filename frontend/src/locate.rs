@@ -7,11 +7,14 @@ use crate::Error;
 use crate::release::{self, TESTED};
 
 const NEWEST_NAME_TRIED: u32 = 40;
+/// It keeps its clang off `PATH`.
+const HOMEBREW: [&str; 2] = ["/opt/homebrew/opt/llvm/bin", "/usr/local/opt/llvm/bin"];
 
 /// Looks at `CLINKER_CLANG`, then in `home`, then on `PATH`.
 pub(crate) fn clang(home: Option<&Path>) -> Result<PathBuf, Error> {
     let on_path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .chain(cfg!(unix).then(|| "/usr/bin".into()))
+        .chain(HOMEBREW.iter().filter(|_| cfg!(target_os = "macos")).map(PathBuf::from))
         .filter(|directory| directory.is_absolute())
         .collect();
     if let Some(chosen) = env::var_os("CLINKER_CLANG").filter(|value| !value.is_empty()) {
@@ -22,7 +25,7 @@ pub(crate) fn clang(home: Option<&Path>) -> Result<PathBuf, Error> {
         };
         let path =
             found.ok_or_else(|| missing(&format!("CLINKER_CLANG names {}, which is no file", chosen.display())))?;
-        return match major_version(&path) {
+        return match named_version(&path) {
             Some(major) if major < *TESTED.start() => Err(missing(&format!("CLINKER_CLANG names clang {major}"))),
             _ => Ok(path),
         };
@@ -44,13 +47,17 @@ fn search(directories: &[PathBuf]) -> Option<PathBuf> {
     })
 }
 
-/// Reads the version from the name that a link leads to, or else from clang's resource directory, `lib/clang/MAJOR`.
+/// The version in the name that a link leads to.
+fn named_version(clang: &Path) -> Option<u32> {
+    clang.canonicalize().ok()?.file_stem()?.to_str()?.strip_prefix("clang-")?.parse().ok()
+}
+
+/// From its name, or else from the resource directory, `lib/clang/MAJOR`. For a script that is only a guess.
 pub(crate) fn major_version(clang: &Path) -> Option<u32> {
-    let clang = clang.canonicalize().ok()?;
-    let name = clang.file_stem()?.to_str()?;
-    if name != "clang" {
-        return name.strip_prefix("clang-")?.parse().ok();
-    }
+    named_version(clang).or_else(|| resource_version(&clang.canonicalize().ok()?))
+}
+
+fn resource_version(clang: &Path) -> Option<u32> {
     let prefix = clang.parent()?.parent()?;
     let resources = ["lib", "lib64"].into_iter().filter_map(|lib| prefix.join(lib).join("clang").read_dir().ok());
     resources.flatten().filter_map(|entry| release::major_of(entry.ok()?.file_name().to_str()?)).max()

@@ -8,6 +8,7 @@ pub const TESTED: RangeInclusive<u32> = 16..=23;
 pub(crate) const BEST: u32 = 22;
 /// The version that must be asked for typed pointers.
 pub(crate) const TYPED_POINTERS: u32 = 16;
+pub(crate) const TYPED_POINTERS_ARGUMENT: &str = "-no-opaque-pointers";
 
 /// Lower is better: the best, then the tested ones from the newest down, then those to come.
 pub(crate) fn rank(major: u32) -> (bool, bool, u32) {

@@ -82,6 +82,12 @@ const TABLE: &[Row] = &[
         mended_in: None,
         quirks: &[SlowRoundingMode, SlowLogicOrder, ScatteredLoads, RestingClock],
     },
+    // Seen in the optimiser of Mesa 25.0, which Debian 13 has, and some in that of 26.1.
+    Row {
+        drivers: Drivers::Only(MESA),
+        mended_in: Some((26, 2)),
+        quirks: &[AddedZero, MagnitudeOfZero, ChosenNegativeZero, FastMathModes],
+    },
     // The others are seen in Mesa 26.2.
     Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign] },
     // Deep nesting gives wrong results or stops a compiler, and only NVIDIA's driver is known not to nest.
@@ -94,6 +100,7 @@ const TABLE: &[Row] = &[
         quirks: &[
             ZeroOrInfiniteOperand,
             LongThroughDouble,
+            HalfRoundTrip,
             DoubleRounding,
             InactiveLoads,
             NestingLimit,
@@ -199,6 +206,8 @@ mod tests {
         let at = |major: u32, minor: u32| Driver::new(NVIDIA, major << 22 | minor << 14);
         let has = [at(470, 0), at(590, 9), at(590, 10), at(600, 0)].map(|one| one.quirks_in(&table).has(NarrowCarry));
         assert_eq!(has, [true, true, false, false]);
+        let mesa = |major, minor| Driver::new(DriverId::MESA_V3DV, vk::make_api_version(0, major, minor, 7));
+        assert!(mesa(25, 0).quirks_in(TABLE).has(AddedZero) && !mesa(26, 2).quirks_in(TABLE).has(AddedZero));
         assert!(at(1000, 0).quirks_in(TABLE).has(NarrowCarry));
     }
 
@@ -209,11 +218,14 @@ mod tests {
         for (driver, sections) in [
             (DriverId::QUALCOMM_PROPRIETARY, &["All but NVIDIA's"][..]),
             (NVIDIA, &["NVIDIA's"]),
-            (DriverId::MESA_RADV, &["All but NVIDIA's", "All of Mesa's"]),
-            (LAVAPIPE, &["All but NVIDIA's", "All of Mesa's", "Lavapipe", "Lavapipe and SwiftShader"]),
+            (DriverId::MESA_RADV, &["All but NVIDIA's", "All of Mesa's", "Mesa before 26.2"]),
+            (
+                LAVAPIPE,
+                &["All but NVIDIA's", "All of Mesa's", "Mesa before 26.2", "Lavapipe", "Lavapipe and SwiftShader"],
+            ),
             (SWIFTSHADER, &["All but NVIDIA's", "SwiftShader", "Lavapipe and SwiftShader"]),
-            (DriverId::MESA_NVK, &["All but NVIDIA's", "All of Mesa's", "NVK"]),
-            (DriverId::MESA_TURNIP, &["All but NVIDIA's", "All of Mesa's", "Turnip"]),
+            (DriverId::MESA_NVK, &["All but NVIDIA's", "All of Mesa's", "Mesa before 26.2", "NVK"]),
+            (DriverId::MESA_TURNIP, &["All but NVIDIA's", "All of Mesa's", "Mesa before 26.2", "Turnip"]),
         ] {
             let is_wanted = |text: &&str| sections.iter().any(|section| text.starts_with(&format!("{section}\n")));
             let text: String = page.split("\n### ").filter(is_wanted).collect();

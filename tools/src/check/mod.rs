@@ -3,11 +3,11 @@
 mod cases;
 mod examine;
 mod plan;
+mod privacy;
 mod report;
 mod runner;
 pub mod worker;
 
-use std::num::NonZero;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
@@ -16,11 +16,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use clinker_translator::Quirks;
 use indicatif::{ProgressBar, ProgressStyle};
+use signal_hook::consts::SIGINT;
+use signal_hook::flag;
 
 use crate::libraries;
-use examine::{Outcome, Verdict};
+use examine::Outcome;
 use plan::{Entry, Plan, Tools};
 use report::Report;
 use runner::{Runner, Setting};
@@ -48,8 +49,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR", default_value = "clinker-check")]
     output: PathBuf,
     /// How many cases run at once [default: one for each processor, up to 4]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZero<usize>>,
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
     /// A case hangs if it takes longer [default: 30, or more on a slow machine]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
@@ -69,50 +70,51 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (started, scratch) = (Instant::now(), tempfile::Builder::new().prefix("clinker-check-").tempdir()?);
     let library = libraries::clinker()?;
     let compiler = libraries::compiler(Some(&library)).context(DOCTOR)?.into();
-    let mut setting = Setting { library, scratch: scratch.path().into(), time_limit: Duration::ZERO };
+    let mut setting = Setting { library, scratch: scratch.path().into(), ..Setting::default() };
+    // A second Ctrl-C does not wait for the report.
+    flag::register_conditional_default(SIGINT, setting.is_interrupted.clone())?;
+    flag::register(SIGINT, setting.is_interrupted.clone())?;
     let (device, workarounds) = Runner::new(&setting, "").describe().context(DOCTOR)?;
     // A start compiles and runs the probes, and so shows how slow the machine is.
     let patience = Duration::from_secs(30).max(20 * started.elapsed());
     setting.time_limit = arguments.timeout.map_or(patience, |seconds| Duration::from_secs(seconds.into()));
 
-    let plan = Plan::new(&device, &arguments.filters, arguments.seed, arguments.count)?;
+    let tools = Tools { device, workarounds, compiler };
+    let plan = Plan::new(&tools, &arguments.filters, arguments.seed, arguments.count)?;
     if arguments.list {
         let mut names: Vec<_> = plan.names().collect();
         names.sort();
         report::print(names.join("\n") + "\n");
         return Ok(ExitCode::SUCCESS);
     }
-    let tools = Tools { device, compiler };
-    let mut report = Report::new(&arguments.output, &tools, workarounds, &plan)?;
+    let mut report = Report::new(&arguments.output, &tools, &setting.library, &plan)?;
     let seconds = arguments.seconds.or(plan.is_endless().then_some(DEFAULT_SECONDS));
     let length = seconds.filter(|_| plan.is_endless()).map_or(plan.fixed.len() as u64, u64::from);
     let progress =
         ProgressBar::new(length).with_style(ProgressStyle::with_template("{elapsed_precise} {bar:40} {wide_msg}")?);
     let (by_time, started) = (plan.is_endless(), Instant::now());
     let has_time = |_: &Entry| seconds.is_none_or(|seconds| started.elapsed().as_secs() < seconds.into());
-    let jobs = arguments.jobs.map_or(thread::available_parallelism()?.get().min(MOST_DEFAULT_JOBS), NonZero::get);
+    let jobs = arguments.jobs.map_or(thread::available_parallelism()?.get().min(MOST_DEFAULT_JOBS), usize::from);
     let entries = plan.entries(arguments.seed).take_while(has_time);
-    examine_all(entries, jobs, (&setting, &tools, workarounds), |outcome| {
-        if let Some(outcome) = outcome {
-            if let Verdict::Failed(finding) = &outcome.verdict {
-                progress.suspend(|| report::print(report::failure(&outcome.name, finding)));
-            }
-            report.add(outcome)?;
+    let ending = examine_all(entries, jobs, &setting, &tools, |outcome| {
+        if let Some(failure) = outcome.map(|outcome| report.add(outcome)).transpose()?.flatten() {
+            progress.suspend(|| report::print(failure));
         }
         let (tried, failed) = report.counts();
         progress.set_position(if by_time { started.elapsed().as_secs() } else { tried as u64 });
         progress.set_message(format!("{tried} cases, {failed} failed"));
         Ok(())
-    })?;
+    });
     progress.finish_and_clear();
-    report.finish()
+    report.finish(ending.err())
 }
 
 /// Hands each outcome to `observe` on this thread, which also gets none now and then while it waits.
 fn examine_all(
     entries: impl Iterator<Item = Entry> + Send,
     jobs: usize,
-    (setting, tools, workarounds): (&Setting, &Tools, Quirks),
+    setting: &Setting,
+    tools: &Tools,
     mut observe: impl FnMut(Option<Outcome>) -> Result<()>,
 ) -> Result<()> {
     let (entries, (sender, receiver)) = (&Mutex::new(entries), mpsc::channel());
@@ -120,12 +122,8 @@ fn examine_all(
         for sender in vec![sender; jobs] {
             scope.spawn(move || {
                 let mut runner = Runner::new(setting, "");
-                std::iter::from_fn(|| entries.lock().ok()?.next()).all(|entry| {
-                    let case = (entry.make)(tools).with_context(|| format!("cannot make {}", entry.name));
-                    sender
-                        .send(case.and_then(|case| examine::examine(&entry, &*case, &mut runner, workarounds)))
-                        .is_ok()
-                })
+                let mut entries = std::iter::from_fn(|| entries.lock().ok()?.next());
+                entries.all(|entry| sender.send(examine::examine(&entry, tools, &mut runner)).is_ok())
             });
         }
         // Moved in, so that an error ends the other threads too.

@@ -1,10 +1,11 @@
 //! Which cases run, and in which order.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clinker_frontend::Compiler;
-use clinker_translator::Quirk;
+use clinker_translator::{Quirk, Quirks};
 use wildmatch::WildMatch;
 
 use super::cases::expressions::Expressions;
@@ -17,6 +18,8 @@ const RANDOM_GROUPS: [&str; 2] = ["kernels", "expressions"];
 /// What a case is made from.
 pub struct Tools {
     pub device: Device,
+    /// Those that the device gets.
+    pub workarounds: Quirks,
     pub compiler: Arc<Compiler>,
 }
 
@@ -54,14 +57,15 @@ pub struct Plan {
 
 impl Plan {
     /// A filter is a group, or a case's name with `*` for anything. `count` ends the random groups.
-    pub fn new(device: &Device, filters: &[String], first_seed: u64, count: Option<u64>) -> Result<Self> {
+    pub fn new(tools: &Tools, filters: &[String], first_seed: u64, count: Option<u64>) -> Result<Self> {
+        let device = &tools.device;
         let matches = |filter: &str, name: &str| {
             WildMatch::new(filter).matches(name) || name.strip_prefix(filter).is_some_and(|rest| rest.starts_with('/'))
         };
         let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| matches(filter, name));
         let whole_groups: Vec<_> = RANDOM_GROUPS.into_iter().filter(|group| is_wanted(&format!("{group}/"))).collect();
         let mut groups = vec![
-            quirks::entries(device),
+            quirks::entries(device, tools.workarounds),
             maths::entries(device),
             atomics::entries(device),
             barriers::entries(device),
@@ -71,16 +75,18 @@ impl Plan {
         groups.iter_mut().for_each(|group| group.retain(|entry| is_wanted(&entry.name)));
         let seed_of = |filter: &str, group| filter.strip_prefix(group)?.strip_prefix('/')?.parse::<u64>().ok();
         for group in RANDOM_GROUPS {
-            let seeds: Vec<_> = match whole_groups.contains(&group) {
-                true => (0..count.unwrap_or(0)).map(|step| first_seed.wrapping_add(step)).collect(),
-                false => filters.iter().filter_map(|filter| seed_of(filter, group)).collect(),
-            };
+            let steps = 0..count.filter(|_| whole_groups.contains(&group)).unwrap_or(0);
+            let named = filters.iter().filter_map(|filter| seed_of(filter, group));
+            let seeds: BTreeSet<_> = named.chain(steps.map(|step| first_seed.wrapping_add(step))).collect();
             groups.push(seeds.into_iter().map(|seed| random(group, seed)).collect());
         }
         for filter in filters {
             let names = groups.iter().flatten().map(|entry| entry.name.clone());
             let mut names = names.chain(whole_groups.iter().map(|group| format!("{group}/")));
-            ensure!(names.any(|name| matches(filter, &name)), "this device has no case `{filter}`; --list shows them");
+            ensure!(
+                names.any(|name| matches(filter, &name)),
+                "this device has no case `{filter}`; --list shows them, with SEED for any one number"
+            );
         }
         let mut placed: Vec<_> = groups.into_iter().flat_map(|group| group.into_iter().enumerate()).collect();
         placed.sort_by_key(|&(place, _)| place);

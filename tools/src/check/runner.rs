@@ -3,11 +3,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clinker_translator::Quirks;
 use tempfile::NamedTempFile;
 
@@ -33,11 +35,16 @@ pub struct Fault {
 }
 
 /// What all workers share.
+#[derive(Default)]
 pub struct Setting {
     pub library: PathBuf,
     /// For the cache and the logs, so that the user's cache neither answers nor fills.
     pub scratch: PathBuf,
     pub time_limit: Duration,
+    /// The user has pressed Ctrl-C, which ends the workers too.
+    pub is_interrupted: Arc<AtomicBool>,
+    /// Each case holds it to read, and one that must run alone to write.
+    pub device: RwLock<()>,
 }
 
 struct Worker {
@@ -145,14 +152,29 @@ impl<'a> Runner<'a> {
     }
 
     pub fn try_case(&mut self, case: &dyn Case) -> Result<Option<Fault>> {
+        let _shared = self.setting.device.read();
+        self.try_in_worker(case)
+    }
+
+    pub fn try_alone(&mut self, case: &dyn Case) -> Result<Option<Fault>> {
+        let _alone = self.setting.device.write();
+        self.try_in_worker(case)
+    }
+
+    /// An error ends the run: the user wants that, or the driver no longer starts.
+    fn try_in_worker(&mut self, case: &dyn Case) -> Result<Option<Fault>> {
+        let goes_on = || !self.setting.is_interrupted.load(Ordering::Relaxed);
+        ensure!(goes_on(), "it was interrupted");
         let mut worker = match self.worker.take().filter(|worker| worker.cases < CASES_PER_WORKER) {
             Some(worker) => worker,
             None => match Worker::start(self.setting, &self.switches) {
                 Ok((worker, _)) => worker,
+                Err(error) if self.switches.is_empty() => return Err(error),
                 Err(error) => return Ok(Some(Fault { failure: Failure::Error, detail: format!("{error:#}") })),
             },
         };
         let fault = worker.try_case(case, self.setting.time_limit)?;
+        ensure!(goes_on(), "it was interrupted");
         // After anything else, the device may be lost.
         if fault.as_ref().is_none_or(|fault| fault.failure == Failure::Wrong) {
             self.worker = Some(worker);

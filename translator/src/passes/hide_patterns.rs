@@ -8,7 +8,8 @@ use index_vec::{IndexVec, index_vec};
 use crate::Quirk::*;
 use crate::Quirks;
 use crate::abi::SystemValue;
-use crate::ir::{Expr, Function, Op, Ty, Value, eval};
+use crate::ir::cfg::Cfg;
+use crate::ir::{Builder, Expr, Function, Op, Ty, Value, eval};
 use crate::parameters::Parameters;
 use crate::write::arithmetic::extended_instruction;
 
@@ -45,6 +46,40 @@ pub fn run(func: &mut Function, quirks: Quirks, parameters: &mut Parameters) {
             false => new,
         }
     });
+    if quirks.has(AddedZero) {
+        zeros_on_edges(func, parameters);
+    }
+}
+
+/// A sum's first zero is hidden once, before its loop.
+fn zeros_on_edges(func: &mut Function, parameters: &mut Parameters) {
+    let blocks = Cfg::of(func).order;
+    let b = Builder::new(std::mem::take(func));
+    for block in blocks {
+        let mut terminator = b.func_mut().take_terminator(block);
+        b.switch_to(block);
+        for value in terminator.values_mut().filter(|value| is_float_zero(b.expr(**value))) {
+            *value = hidden(b.expr(*value), parameters).id;
+        }
+        b.func_mut().blocks[block].terminator = terminator;
+    }
+    *func = b.finish();
+}
+
+fn is_float_zero(x: Expr) -> bool {
+    x.ty().is_float() && x.constant().is_some_and(|bits| bits & !x.ty().sign_bit() == 0)
+}
+
+/// Whether the driver may find `x` to be a zero, once it knows a condition or an integer.
+fn may_be_zero(x: Expr, steps: u32) -> bool {
+    let within = |index| steps > 0 && may_be_zero(x.arg(index), steps - 1);
+    match x.op() {
+        Op::SToF | Op::UToF | Op::Bitcast => true,
+        Op::Select => (1..3).any(within),
+        Op::FMin | Op::FMax | Op::FMul => (0..2).any(within),
+        Op::FNeg | Op::FAbs | Op::FConvert => within(0),
+        _ => is_float_zero(x),
+    }
 }
 
 /// One operand that is no constant is enough. It runs after the other rules, some of which make such instructions.
@@ -92,6 +127,8 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
         NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
         MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
+        AddedZero: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => may_be_zero(x, 3),
+        MagnitudeOfZero: Op::FAbs => !matches!(x.op(), Op::Read(_) | Op::Extract(_) | Op::FSub),
         DoubleMagnitude: Op::And => is(i64::MAX as u64),
         DoubleMagnitude: Op::FMin | Op::FMax => ty == Ty::F64 && x.op() == Op::FNeg,
         ZeroOrInfiniteOperand: Op::FMul => has_magnitude(0) || has_magnitude(ty.infinity()),

@@ -95,6 +95,12 @@ pub enum Quirk {
     /// Loses the sign of a zero that a minimum or maximum with a constant gives.
     #[strum(message = "fmin(f, 2)")]
     MinMaxZeroSign,
+    /// Drops the addition of a zero, and takes a difference from zero for a negation.
+    #[strum(message = "f + 0")]
+    AddedZero,
+    /// Drops the magnitude of what is not below zero, though it may be a negative zero.
+    #[strum(message = "fabs(sqrt(f))")]
+    MagnitudeOfZero,
     /// Nests each arm of a switch in the one before, and all that follows a return or a break in its condition.
     #[strum(message = "EARLY_RETURNS(100)")]
     NestedExits,

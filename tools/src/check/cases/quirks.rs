@@ -5,6 +5,7 @@ use anyhow::Context;
 use clinker_generator::expression::{Expression, Kind};
 use clinker_generator::marks::statement;
 use clinker_translator::Quirk::{self, *};
+use clinker_translator::Quirks;
 
 use super::barriers::{Exchange, SUB_GROUPS};
 use super::expressions::Expressions;
@@ -14,8 +15,12 @@ use super::{images, maths};
 use crate::check::plan::Entry;
 use crate::check::worker::Device;
 
-pub fn entries(device: &Device) -> Vec<Entry> {
-    Quirk::all().filter_map(|quirk| Some(Entry { quirk: Some(quirk), ..entry(quirk, device)? })).collect()
+/// Those that the device gets come first, and NVIDIA's many last, since a slow device may not reach them all.
+pub fn entries(device: &Device, workarounds: Quirks) -> Vec<Entry> {
+    let mut quirks: Vec<_> = Quirk::all().collect();
+    quirks.reverse();
+    quirks.sort_by_key(|&quirk| !workarounds.has(quirk));
+    quirks.into_iter().filter_map(|quirk| Some(Entry { quirk: Some(quirk), ..entry(quirk, device)? })).collect()
 }
 
 /// None if the device lacks what it needs.
@@ -84,7 +89,7 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
             expressions("ge(fabs(a_float), 0); gt(fabs(a_float), -1, 1, 0); ge(fabs(a_float), -0, fabs(a_float), -0)")
         }
         NanSaturation => expressions("fmax(fmin(a_float, 1), 0); fmin(fmax(lt(a_float, 1, a_float, 1), 0), 1)"),
-        HalfRoundTrip => expressions("float(half(a_float))"),
+        HalfRoundTrip => expressions("float(half(a_float)); div(a_half, half(bitselect(4294967296, 2147483648, a_ulong)))"),
         LongQuotient => expressions(
             "sub(a_ulong, sub(b_ulong, div(a_ulong, 24))); sub(256, neg(div(a_ulong, 15))); rem(div(a_long, 24), 33)",
         ),
@@ -93,6 +98,8 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ),
         SlowRoundingMode => expressions("float(a_uint); add(a_float, b_float); mul(a_float, b_float)"),
         SlowLogicOrder => expressions("or(and(a_uint, b_uint), and(c_uint, xor(a_uint, b_uint)))"),
+        AddedZero => expressions("add(a_float, 0); sub(0, a_float); mad(a_float, b_float, 0); add(a_float, ge(nan, b_float))"),
+        MagnitudeOfZero => expressions("fabs(sqrt(a_float)); fabs(eq(a_float, a_float, 0, -0))"),
         MinMaxZeroSign => expressions("fmin(a_float, 2); fmin(a_float, -0); fmax(a_float, -0)"),
         ZeroOrInfiniteOperand => expressions("mul(a_float, 0); div(a_float, 0); copysign(1, sub(a_float, inf))"),
         LongThroughDouble => expressions("float(double(add(long(a_uchar), 4611686293305294849)))"),
