@@ -161,6 +161,6 @@ def test_the_doctor_prints_the_version(clinker, tmp_path):
 def test_a_script_is_not_taken_for_the_clang_whose_headers_lie_near_it(clinker, tmp_path, beside):
     (tmp_path / f"lib/clang/{beside}").mkdir(parents=True)
     (tmp_path / "bin").mkdir()
-    program = script(tmp_path, f'exec "{clang(23)}" "$@"').rename(tmp_path / "bin/clang")
+    program = shutil.move(script(tmp_path, f'exec "{clang(23)}" "$@"'), tmp_path / "bin/clang")
     printed = clinker("check", "maths/float/sin", "-o", tmp_path, env={"CLINKER_CLANG": str(program)}).stdout
     assert "1 cases were right" in printed

@@ -101,6 +101,7 @@ const TABLE: &[Row] = &[
             ZeroOrInfiniteOperand,
             LongThroughDouble,
             HalfRoundTrip,
+            ChosenLogic,
             DoubleRounding,
             InactiveLoads,
             NestingLimit,

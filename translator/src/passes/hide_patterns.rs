@@ -129,11 +129,18 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
         AddedZero: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => may_be_zero(x, 3),
         MagnitudeOfZero: Op::FAbs => !matches!(x.op(), Op::Read(_) | Op::Extract(_) | Op::FSub),
+        ChosenLogic: Op::Select => ty != Ty::Bool && (1..3).any(|arm| is_logic_of(user.arg(arm), x, 3)),
         DoubleMagnitude: Op::And => is(i64::MAX as u64),
         DoubleMagnitude: Op::FMin | Op::FMax => ty == Ty::F64 && x.op() == Op::FNeg,
         ZeroOrInfiniteOperand: Op::FMul => has_magnitude(0) || has_magnitude(ty.infinity()),
         ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
+}
+
+/// Whether `operand` enters the last few bitwise steps to `x`.
+fn is_logic_of(x: Expr, operand: Expr, steps: u32) -> bool {
+    let enters = |index| x.arg(index).id == operand.id || steps > 1 && is_logic_of(x.arg(index), operand, steps - 1);
+    matches!(x.op(), Op::And | Op::Or | Op::Xor) && (0..2).any(enters)
 }
 
 fn mask(x: Expr) -> Option<u64> {

@@ -111,6 +111,9 @@ pub enum Quirk {
     /// Rounds once on the way from `long` through `double` to `float`.
     #[strum(message = "(float)(double)x")]
     LongThroughDouble,
+    /// Mixes up the operands of three-way logic that is chosen against one of them, with LLVM up to 22 on AVX-512.
+    #[strum(message = "i < j ? v ^ (v ^ u) & 17 : u")]
+    ChosenLogic,
     /// Gives wrong results for `Trunc` and `RoundEven` of doubles.
     #[strum(message = "rint(d)")]
     DoubleRounding,

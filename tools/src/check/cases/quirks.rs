@@ -103,6 +103,12 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         MinMaxZeroSign => expressions("fmin(a_float, 2); fmin(a_float, -0); fmax(a_float, -0)"),
         ZeroOrInfiniteOperand => expressions("mul(a_float, 0); div(a_float, 0); copysign(1, sub(a_float, inf))"),
         LongThroughDouble => expressions("float(double(add(long(a_uchar), 4611686293305294849)))"),
+        ChosenLogic => expressions(
+            "bitselect(bitselect(uint(c_int), 0, neg(b_uint)),
+                 lt(sub_sat(bitselect(uint(c_int), 0, neg(b_uint)), c_uint), bitselect(65537, a_uint, a_uint),
+                    bitselect(c_uint, a_uint, 17), a_uint),
+                 bitselect(b_uint, 1, a_uint))",
+        ),
         DoubleRounding => expressions(
             "rint(a_double); trunc(a_double); rint(mul(a_double, 0.3))",
         ),
