@@ -30,7 +30,12 @@ macro_rules! call {
 
 #[rustfmt::skip]
 impl<'a> ClBlast<'a> {
-    pub const LIBRARY: &'static str = if cfg!(windows) { "clblast.dll" } else { "libclblast.so.1" };
+    pub const LIBRARY: &'static str = cfg_select! {
+        windows => "clblast.dll",
+        target_os = "macos" => "libclblast.1.dylib",
+        target_os = "android" => "libclblast.so",
+        _ => "libclblast.so.1",
+    };
 
     pub fn open(queue: &'a Queue) -> Result<Self> {
         // SAFETY: the library stays loaded for good.
