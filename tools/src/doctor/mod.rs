@@ -1,6 +1,7 @@
 //! `clinker doctor`: checks each thing between an application and the GPU, and says how to mend what is wrong.
 
 mod clang;
+mod unoffered;
 mod wheel;
 pub mod worker;
 
@@ -164,8 +165,16 @@ fn devices(visit: &Visit, has_clang: bool) -> Vec<Check> {
     if let Some(failure) = &visit.failure {
         let remedy = if visit.could_not_start { REINSTALL } else { NEWER_DRIVER };
         checks.push(fault("driver", format!("the test stopped: {failure}"), remedy));
-    } else if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
-        let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", VULKAN_LOADER_VARIABLE]);
+        return checks;
+    }
+    let hiding = first_set(&["CLINKER_DEVICES", "VK_DRIVER_FILES", "VK_ICD_FILENAMES", VULKAN_LOADER_VARIABLE]);
+    let has_gpu = visit.findings.iter().any(|finding| matches!(finding, Finding::Device { is_cpu: false, .. }));
+    // That has its own warning. Only lavapipe is ever skipped among CPUs.
+    let skipped_gpu = visit.log.iter().any(|line| line.starts_with("skipping ") && !line.contains("llvmpipe"));
+    if !has_gpu && !skipped_gpu && hiding.is_none() {
+        checks.extend(unoffered::gpus(Path::new("/")));
+    }
+    if !visit.findings.iter().any(|finding| matches!(finding, Finding::Device { .. })) {
         let remedy = match (hiding, checks.iter().find(|check| check.check == "device")) {
             (Some(variable), _) => unset(variable),
             (None, Some(skipped)) => skipped.remedy.clone().unwrap_or_default(),
