@@ -68,9 +68,14 @@ def fill_prefix(prefix: Path, order: Order) -> Path:
     return home / name
 
 
+def copy_manual(folder: Path) -> None:
+    shutil.copytree("docs", folder / "docs")
+    for page in ["README.md", "CHANGELOG.md"]:
+        shutil.copy(page, folder)
+
+
 def add_documents(prefix: Path, order: Order) -> None:
-    shutil.copytree("docs", prefix / "share/doc/clinker/docs")
-    shutil.copy("README.md", prefix / "share/doc/clinker")
+    copy_manual(prefix / "share/doc/clinker")
     for shell, path in COMPLETIONS.items():
         script = output_of(*order.machine.emulator, prefix / "bin/clinker", "completions", shell)
         place(prefix / "share" / path).write_text(script)
@@ -133,8 +138,7 @@ def windows_zip(stage: Path, order: Order) -> Path:
     shutil.copy(zig / "LICENSE", folder / "licences/zig.txt")
     shutil.copy(zig / "LICENSE.TXT", folder / "licences/llvm.txt")
     shutil.copy("/usr/share/doc/mingw-w64-common/copyright", folder / "licences/mingw-w64.txt")
-    shutil.copytree("docs", folder / "docs")
-    shutil.copy("README.md", folder)
+    copy_manual(folder)
     package = order.output / f"{folder.name}.zip"
     package.unlink(missing_ok=True)
     output_of(

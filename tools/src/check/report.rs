@@ -19,11 +19,12 @@ use super::privacy::Folders;
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 const UNFINISHED: &str = "The check did not finish.\n";
 /// Those that can change a result, and hold no path.
-const VARIABLES: [&str; 8] = [
+const VARIABLES: [&str; 9] = [
     "CLINKER_QUIRKS",
     "CLINKER_TUNING",
     "CLINKER_FLUSHED_FP64",
     "CLINKER_QUEUES",
+    "CLINKER_BARRIER_EVERYWHERE",
     "CLINKER_ASSUME_PROBES",
     "CLINKER_FORCE_DISCRETE",
     "CLINKER_MASK_FEATURES",
