@@ -69,8 +69,9 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
             expressions("lt(mul(a_long, 6), 7); le(add(a_long, a_long), 17); ge(shl(a_long, 7), 1);
              le(or(8, mul(65536, neg(a_long))), 8); lt(shl(a_long, 1), le(-9223372036854775808, a_long), a_long, 5)")
         }
+        // The second goes wrong only behind the first.
         NarrowCarry => expressions(
-            "add_sat(a_uchar, 249); add_sat(sub(15, a_ushort), b_ushort);
+            "lt(long(c_float), b_long, add_sat(b_long, -9223372036854775807), 33);
              ge(abs(not(a_ushort)), c_ushort, c_ushort, add_sat(not(a_ushort), b_ushort))",
         ),
         NarrowSignExtension => expressions("int(neg(a_char)); int(sub(31, add(a_short, 31)))"),
