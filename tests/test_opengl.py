@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from test_programs import build
+from conftest import build_program
 
 LIBRARIES = ["-lOpenCL", "-lEGL", "-lGL", "-lX11"]
 MASKS = set(os.environ.get("CLINKER_MASK_FEATURES", "").split(","))
@@ -14,7 +14,7 @@ THROUGH_THE_DEVICE = "with OpenGL through device memory"
 
 @pytest.fixture(scope="session")
 def gl_sharing(tmp_path_factory):
-    return build(tmp_path_factory, "cc", "gl_sharing.c", *LIBRARIES)
+    return build_program(tmp_path_factory, "cc", "gl_sharing.c", *LIBRARIES)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,6 @@ def test_the_driver_links_no_graphics_library(on_pocl, library):
 
 
 def test_the_cpp_bindings_for_opencl_2(on_clinker, tmp_path_factory):
-    program = build(tmp_path_factory, "c++", "opencl2.cpp", *LIBRARIES)
+    program = build_program(tmp_path_factory, "c++", "opencl2.cpp", *LIBRARIES)
     classes = ["BufferGL", "BufferRenderGL", "Pipe", "DeviceCommandQueue"]
     assert on_clinker(program).stdout.splitlines() == [f"cl::{name} right" for name in classes]
