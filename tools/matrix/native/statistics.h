@@ -4,7 +4,10 @@
 static void print_statistics(VkDevice device, VkPipeline pipeline) {
     VkPipelineInfoKHR whole = {.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = pipeline};
     VkPipelineExecutablePropertiesKHR code = {.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_PROPERTIES_KHR};
-    if (OF_DEVICE(vkGetPipelineExecutablePropertiesKHR)(device, &whole, &(uint32_t){1}, &code) < 0) return;
+    uint32_t executables = 1;
+    if (OF_DEVICE(vkGetPipelineExecutablePropertiesKHR)(device, &whole, &executables, &code) < 0) return;
+    // Mali's driver has none for a shader that does nothing.
+    if (executables == 0) return;
 
     VkPipelineExecutableInfoKHR first = {.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR, .pipeline = pipeline};
     VkPipelineExecutableStatisticKHR all[64];
