@@ -229,3 +229,33 @@ fn profiling_times_are_ordered_and_on_the_host_timer() {
         assert_eq!(time(unprofiled, CL_PROFILING_COMMAND_END), Err(CL_PROFILING_INFO_NOT_AVAILABLE));
     });
 }
+
+#[test]
+fn commands_that_end_while_nobody_waits_keep_their_durations() {
+    let masks = ["calibrated_timestamps", "timestamps"].map(|feature| [("CLINKER_MASK_FEATURES", feature)]);
+    in_modes(&[PLAIN, &masks[0], &masks[1]], |s| {
+        let (queue, items) = (s.other_queue(CL_QUEUE_PROFILING_ENABLE), 1 << 14);
+        let kernel = s.kernel(
+            "kernel void k(global uint *p) {
+                 uint x = p[get_global_id(0)];
+                 for (int i = 0; i < 10000; i++) x = x * x + i;
+                 p[get_global_id(0)] = x;
+             }",
+            "",
+        );
+        set(kernel, 0, &s.buffer(&vec![1u32; items]));
+        let events = [(); 4].map(|()| {
+            let mut event = null_mut();
+            ok!(clEnqueueNDRangeKernel(queue, kernel, 1, null(), &items, null(), 0, null(), &mut event));
+            ok!(clFlush(queue));
+            event
+        });
+        std::thread::sleep(Duration::from_millis(300));
+        ok!(clFinish(queue));
+        for event in events {
+            let [start, end] = [CL_PROFILING_COMMAND_START, CL_PROFILING_COMMAND_END]
+                .map(|name| get!(u64, clGetEventProfilingInfo(event, name)));
+            assert!(end - start > 5000, "no device takes 10,000 steps in {} ns", end - start);
+        }
+    });
+}
