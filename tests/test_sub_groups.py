@@ -62,6 +62,7 @@ def test_a_kernel_has_the_sub_groups_that_it_requires(queue, width):
         "work_group_scan_inclusive_add(x)": VALUES.cumsum().reshape(x.shape),
         "intel_sub_group_shuffle((float2)(0, x), lane / 2).y": x[:, lane // 2],
         "intel_sub_group_shuffle_xor((long)x << 32, 3)": x[:, lane ^ 3] << 32,
+        "intel_sub_group_shuffle((long3)(0, 1, (long)x << 32), 1).z": x[:, [1]] << 32,
         "intel_sub_group_shuffle_down(x, -x, lane % 3)": both[:, lane + lane % 3],
         "intel_sub_group_shuffle_up(x, -x, 3)": both[:, width + lane - 3],
         "intel_sub_group_reduce_min((char)x)": x.astype(np.int8).min(**each),
@@ -102,6 +103,11 @@ def test_intels_functions_make_a_sub_group_of_each_required_row(queue, device_wi
     cl.Kernel(program, "k")(queue, (8, 4), (8, 4), buffer)
     cl.enqueue_copy(queue, out, buffer)
     assert (size_of(queue, program), out.tolist()) == (8, [i // 8 * 8 + 5 for i in range(32)])
+
+
+def test_a_shuffle_of_a_type_without_one_is_not_called_undeclared(queue, device_width):
+    with pytest.raises(cl.RuntimeError, match="no matching function for call to 'intel_sub_group_shuffle'"):
+        build(queue, "struct S { int x; }; kernel void k(struct S s) { intel_sub_group_shuffle(s, 0); }")
 
 
 BLOCKS = [("", "uint", 1), ("4", "uint", 4), ("_us8", "ushort", 8), ("_uc16", "uchar", 16), ("_ul2", "ulong", 2)]

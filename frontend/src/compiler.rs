@@ -148,12 +148,14 @@ impl Compiler {
                 }
                 Verdict::Refused(log) => {
                     next = dialect.widened(&log, options, features);
-                    refusals.push(log);
+                    refusals.push((log, dialect));
                 }
             }
         }
         // The dialect with the fewest errors is the nearest to what the author wrote in.
-        let log = refusals.into_iter().min_by_key(|log| log.matches("error: ").count()).unwrap_or_default();
+        // Of equals, one with the group functions does not call them undeclared.
+        let distance = |(log, dialect): &(String, Dialect)| (log.matches("error: ").count(), !dialect.group_functions);
+        let (log, _) = refusals.into_iter().min_by_key(distance).unwrap_or_default();
         let is_about_clang = log.contains("builtin") || log.contains("_BitInt");
         Err(Error::Failed([options.notes(), &log, &release::note(job.major.filter(|_| is_about_clang))].concat()))
     }

@@ -18,7 +18,7 @@ const GROUP_PREFIXES: [&str; 3] = ["intel_sub_group_", "work_group_reduce_", "wo
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Dialect {
-    group_functions: bool,
+    pub group_functions: bool,
     gnu: bool,
     /// OpenCL C 3.0, where no option names a version.
     newer: bool,

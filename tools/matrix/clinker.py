@@ -49,7 +49,9 @@ def build(worker: Worker, program: Program) -> Answer:
 def for_applications(library: Path) -> Iterator[dict[str, str]]:
     """Settings that put an installed application on Clinker. tools/drivers has named its Vulkan driver."""
     with cache() as folder:
-        yield AS_GPU | folder | {"OCL_ICD_VENDORS": str(library), "CLINKER_VALIDATE": "0", "PYOPENCL_NO_CACHE": "1"}
+        # Given Intel's sub-group functions, it would build programs that only some models can.
+        portable = AS_GPU | {"CLINKER_MASK_FEATURES": "sub_groups"}
+        yield portable | folder | {"OCL_ICD_VENDORS": str(library), "CLINKER_VALIDATE": "0", "PYOPENCL_NO_CACHE": "1"}
 
 
 def list_kernels(library: Path, program: Program) -> list[str]:
