@@ -3,7 +3,7 @@
 use crate::abi::{Aliasing, ArgumentKind, ImageBinding, Shader};
 use crate::analysis::bounds::Dispatches;
 use crate::analysis::effects::Effects;
-use crate::analysis::{pressure, steering};
+use crate::analysis::{frame, pressure, steering};
 use crate::error::{Error, Result};
 use crate::ir::{Function, Op};
 use crate::job::Job;
@@ -202,6 +202,7 @@ impl<'a> Kernel<'a> {
 
     fn emit(self) -> Result<Shader> {
         let Self { func, parameters, job, asks_about_groups, images, effects, local_bytes, private_bytes } = self;
+        frame::check(&func, job.target.quirks)?;
         let takes_local = job.kernel.arguments.iter().any(|one| matches!(one.kind, ArgumentKind::Local { .. }));
         let mut shader = Shader {
             spilled: parameters.bytes > job.target.features.push_constant_bytes.max(128),

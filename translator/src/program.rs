@@ -38,6 +38,7 @@ impl Program {
         let (graph, forms) = (CallGraph::of(&functions)?, functions.iter().map(|_| Forms::default()).collect());
         let mut program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
         program.count_local_bytes();
+        program.count_private_bytes();
         program.check_limits()?;
         if !missing_calls.is_empty() {
             program.check_missing_calls(&missing_calls)?;
@@ -101,6 +102,12 @@ impl Program {
                 .map(|id| &self.variables.list[id])
                 .map(|one| u64::from(one.size) + u64::from(one.align.max(16)));
             kernel.declared_local_bytes = padded.sum();
+        }
+    }
+
+    fn count_private_bytes(&mut self) {
+        for (kernel, entry) in self.info.kernels.iter_mut().zip(&self.entries) {
+            kernel.declared_private_bytes = self.graph.summarise(entry, |id| self.functions[id].0.noinline).array_bytes;
         }
     }
 

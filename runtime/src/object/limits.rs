@@ -1,5 +1,6 @@
 //! Tells the build log which kernels are past a limit of the device. The program's other kernels stay usable.
 
+use clinker_translator::Quirk;
 use clinker_translator::abi::{ArgumentKind, KernelInfo, Launch};
 
 use super::Executable;
@@ -8,15 +9,16 @@ use crate::error::Result;
 
 /// With addresses and the driver's own values, a work-item that holds more than this needs over 64 registers.
 const UNCROWDED_BYTES: u32 = 192;
+/// Private arrays up to this size are far from the limits of any driver's stack.
+const HARMLESS_PRIVATE_BYTES: u64 = 64 << 10;
 
 impl Executable {
     pub(super) fn refusals(&self) -> String {
         let refusal = |(index, kernel): (usize, &KernelInfo)| {
-            let (needed, limit, what) = self.excess(index, kernel)?;
-            Some(format!(
-                "warning: kernel `{}` cannot be launched: it needs {needed} {what}, and the device's limit is {limit}\n",
-                kernel.name
-            ))
+            let describe =
+                |(needed, limit, what)| format!("it needs {needed} {what}, and the device's limit is {limit}");
+            let cause = self.excess(index, kernel).map(describe).or_else(|| self.past_the_stack(index, kernel))?;
+            Some(format!("warning: kernel `{}` cannot be launched: {cause}\n", kernel.name))
         };
         let finaliser =
             self.linked.info.has_finaliser.then(|| "warning: the program's finalizers are never run\n".into());
@@ -42,6 +44,15 @@ impl Executable {
         let is_lower =
             caps.max_barrier_items < caps.max_group_items && self.code(kernel, Launch::Plain)?.shader.has_barrier;
         Ok(if is_lower { caps.max_barrier_items } else { caps.max_group_items })
+    }
+
+    fn past_the_stack(&self, index: usize, kernel: &KernelInfo) -> Option<String> {
+        let quirks = self.device.target.quirks;
+        let is_limited = quirks.has(Quirk::LongArrays) || quirks.has(Quirk::SmallStack);
+        if !is_limited || kernel.declared_private_bytes <= HARMLESS_PRIVATE_BYTES {
+            return None;
+        }
+        self.linked.code(index, Launch::Plain.into()).err().map(|error| error.to_string())
     }
 
     /// The kernel is translated only if its source allows that it is past a limit.

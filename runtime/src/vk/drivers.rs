@@ -106,6 +106,7 @@ const TABLE: &[Row] = &[
             InactiveLoads,
             NestingLimit,
             SubGroupBarrier,
+            LongArrays,
         ],
     },
     Row { drivers: Drivers::Only(&[LAVAPIPE, SWIFTSHADER]), mended_in: None, quirks: &[CoarseFiltering] },
@@ -113,7 +114,7 @@ const TABLE: &[Row] = &[
     Row {
         drivers: Drivers::Only(&[SWIFTSHADER]),
         mended_in: None,
-        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat, LogarithmOfZero, UnfoldedConstants],
+        quirks: &[ValuesAfterLoops, SlowPathSearch, UnsignedToFloat, LogarithmOfZero, UnfoldedConstants, SmallStack],
     },
     Row { drivers: Drivers::Only(&[DriverId::MESA_NVK]), mended_in: None, quirks: &[DoubleMagnitude] },
     // Read in its source: `ir3_get_reg_independent_max_waves`.

@@ -93,6 +93,8 @@ pub struct KernelInfo {
     pub argument_bytes: u32,
     /// The local variables of the kernel and its callees, padded. Optimising may leave fewer in [`Shader::local_bytes`].
     pub declared_local_bytes: u64,
+    /// Likewise their private arrays, and [`Shader::private_bytes`].
+    pub declared_private_bytes: u64,
     pub required_local_size: Option<[u32; 3]>,
     pub local_size_hint: Option<[u32; 3]>,
     /// The OpenCL C name of the type in `vec_type_hint`.

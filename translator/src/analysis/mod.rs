@@ -6,6 +6,7 @@ pub mod calls;
 pub mod computed;
 pub mod counted;
 pub mod effects;
+pub mod frame;
 pub mod loops;
 pub mod nesting;
 pub mod origins;

@@ -126,6 +126,9 @@ pub enum Quirk {
     /// Takes a sub-group's barrier for the work-group's, and drops the sub-groups that reach more of them than the last.
     #[strum(message = "({ sub_group_barrier(CLK_LOCAL_MEM_FENCE); i; })")]
     SubGroupBarrier,
+    /// Crashes in LLVM on a private array of more than 65,535 scalars.
+    #[strum(message = "({ int a[70000]; a[i] = j; a[u]; })")]
+    LongArrays,
     /// Goes on computing a loop's values for the work-items that have left it.
     #[strum(message = "({ do j = p[j]; while (j > i); j; })")]
     ValuesAfterLoops,
@@ -141,6 +144,9 @@ pub enum Quirk {
     /// Takes an extended instruction for undefined if its operands start as constants, by a fault of SPIRV-Tools' optimiser.
     #[strum(message = "({ j = 30; do j = max(j, 1) - 1; while (p[j]); j; })")]
     UnfoldedConstants,
+    /// Crashes if four work-items need more than 512 KiB of stack.
+    #[strum(message = "({ int a[40000]; a[i] = j; a[u]; })")]
+    SmallStack,
     /// Fails to compile a product with the magnitude of a double, on Kepler.
     #[strum(message = "fabs(d) * f")]
     DoubleMagnitude,

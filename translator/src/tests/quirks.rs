@@ -2,11 +2,13 @@
 
 use super::module;
 use crate::abi::{Launch, SystemValue};
-use crate::{Features, FloatControls, Program, Quirk, Target};
+use crate::{Error, Features, FloatControls, Program, Quirk, Target};
 
 /// The runtime works around these, and its tests cover them.
 const IN_THE_RUNTIME: [Quirk; 4] =
     [Quirk::RestingClock, Quirk::SilentReset, Quirk::CoarseFiltering, Quirk::LargeBarrierGroups];
+/// No shader avoids these.
+const REFUSED: [Quirk; 2] = [Quirk::LongArrays, Quirk::SmallStack];
 
 fn source(example: &str) -> String {
     let returns: String = (0..100).map(|at| format!("if (i == p[{at}]) {{ p[{at}] = j; return; }} ")).collect();
@@ -46,10 +48,15 @@ fn each_workaround_changes_its_example_and_no_other_driver_pays() {
         let [plain, mended] = [None, Some(quirk)].map(|quirk| {
             let target =
                 Target { features: features.clone(), quirks: quirk.into_iter().collect(), ..Target::default() };
-            Program::link(&modules, &target).unwrap().translate(0, Launch::Plain).unwrap()
+            Program::link(&modules, &target).unwrap().translate(0, Launch::Plain)
         });
+        let plain = plain.unwrap();
         assert!(!plain.system_values.iter().any(|value| value.0 == SystemValue::Zero), "{quirk} is always on");
-        idle.extend((plain.words == mended.words).then_some(quirk));
+        if REFUSED.contains(&quirk) {
+            assert!(matches!(mended, Err(Error::Limit(_))), "{quirk}");
+        } else if plain.words == mended.unwrap().words {
+            idle.push(quirk);
+        }
     }
     assert_eq!(idle, []);
 }

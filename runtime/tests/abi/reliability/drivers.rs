@@ -175,6 +175,29 @@ fn a_small_device_keeps_its_images_and_the_log_names_what_does_not_fit() {
 }
 
 #[test]
+fn a_kernel_that_would_crash_a_cpu_driver_is_refused_and_a_smaller_one_runs() {
+    in_modes(&[&[("CLINKER_QUIRKS", "long-arrays")], &[("CLINKER_QUIRKS", "small-stack")]], |s| {
+        let program = s.source(
+            "#define ARRAY(name, n) kernel void name(global uint *p) { \\
+                 uint a[n]; \\
+                 for (uint i = 0; i < n; i++) a[(i + *p) % n] = i; \\
+                 barrier(CLK_LOCAL_MEM_FENCE); \\
+                 *p = a[*p + n - 1]; \\
+             }
+             ARRAY(k, 32000) ARRAY(large, 65536)",
+        );
+        assert_eq!(build(program, ""), CL_SUCCESS);
+        let log = s.log(program);
+        assert!(log.starts_with("warning: kernel `large` cannot be launched") && log.lines().count() == 1, "{log}");
+        assert!(log.contains("the Vulkan driver's limit"), "{log}");
+        let large = create!(clCreateKernel(program, c"large".as_ptr())).unwrap();
+        set(large, 0, &s.buffer(&[0u32]));
+        assert_eq!(launch(s.queue, large, &[1], None), CL_OUT_OF_RESOURCES);
+        assert_eq!(s.results(program, 1), [31999]);
+    });
+}
+
+#[test]
 fn a_probe_that_did_not_run_is_neither_believed_nor_remembered() {
     let cache = tempfile::tempdir().unwrap();
     with_shim(

@@ -1,5 +1,5 @@
-//! For each known quirk, a case that brings its fault out. Where the quirk only costs time, or takes a reset of the
-//! device, the case shows no more than that the workaround keeps the results.
+//! For each known quirk, a case that brings its fault out. Where the quirk only costs time, takes a reset of the device,
+//! or has kernels refused, the case shows no more than that the workaround keeps the results.
 
 use anyhow::Context;
 use clinker_generator::expression::{Expression, Kind};
@@ -139,6 +139,9 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         ValuesAfterLoops => kernel("do x = in[x >> 22] + y++; while (x % 5 && y < 200);".into()),
         UnfoldedConstants => {
             kernel("uint fuel = 30;\ndo fuel = max(fuel, 1u) - 1; while (x++ % 3);\ny += fuel;".into())
+        }
+        LongArrays | SmallStack => {
+            kernel("uint cells[256];\nfor (uint i = 0; i < 256; i++) cells[(i + x) % 256] = i;\nx += cells[key];".into())
         }
         SlowPathSearch => kernel(format!(
             "for (uint i = 0; i < key % 4; i++) {{\n{}}}",
