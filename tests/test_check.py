@@ -29,8 +29,20 @@ def test_every_group_passes_and_each_quirk_is_tried_both_ways(clinker, tmp_path)
     rows = re.findall(r"^([a-z-]+) +(right|fails) +(right|fails) +(yes|no)$", report.read_text(), re.MULTILINE)
     assert len(rows) == found["quirks"][0] and all(on == "right" for _, _, on, _ in rows)
     needed = {"min-max-zero-sign", "nested-exits", "zero-or-infinite-operand", "long-through-double", "inactive-loads"}
-    needed |= {"nesting-limit", "sub-group-barrier", "half-round-trip"}
+    needed |= {"nesting-limit", "sub-group-barrier", "half-round-trip", "sign-bit-logic"}
     assert needed <= {name for name, off, _, used in rows if (off, used) == ("fails", "yes")}
+
+
+def test_a_random_kernel_that_is_refused_for_its_size_is_undecided(clinker, tmp_path):
+    printed = clinker(
+        "check",
+        "kernels",
+        "--seed=217",
+        "--count=2",
+        cwd=tmp_path,
+        env={"CLINKER_QUIRKS": "small-stack,values-after-loops,slow-path-search"},
+    ).stdout
+    assert "0 failed, 1 undecided" in printed and "bytes of stack" in printed, printed
 
 
 def test_it_fills_its_time_and_leaves_no_other_file(clinker, tmp_path):

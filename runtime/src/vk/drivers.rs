@@ -89,7 +89,7 @@ const TABLE: &[Row] = &[
         quirks: &[AddedZero, MagnitudeOfZero, ChosenNegativeZero, FastMathModes],
     },
     // The others are seen in Mesa 26.2.
-    Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign] },
+    Row { drivers: Drivers::Only(MESA), mended_in: None, quirks: &[MinMaxZeroSign, SignBitLogic] },
     // Deep nesting gives wrong results or stops a compiler, and only NVIDIA's driver is known not to nest.
     Row { drivers: Drivers::AllBut(NVIDIA), mended_in: None, quirks: &[NestedExits] },
     // Vulkan allows it, and Mesa's source does it.

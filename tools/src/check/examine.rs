@@ -52,7 +52,7 @@ fn verdict(entry: &Entry, case: &dyn Case, runner: &mut Runner, workarounds: Qui
     let Some(first) = runner.try_case(case)? else { return Ok(Verdict::Right) };
     let fault = match first.failure {
         Failure::Wrong => first,
-        Failure::SlowCompiler if entry.may_be_large => return Ok(Verdict::Undecided(first.detail)),
+        Failure::SlowCompiler | Failure::TooLarge if entry.may_be_large => return Ok(Verdict::Undecided(first.detail)),
         // Another case may have had the system reset the device, or run out of memory.
         _ => match runner.try_alone(case)? {
             Some(again) => again,

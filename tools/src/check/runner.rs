@@ -25,6 +25,8 @@ pub enum Failure {
     Error,
     Crash,
     SlowCompiler,
+    /// Clinker refuses it as past a limit.
+    TooLarge,
     Hang,
 }
 
@@ -95,6 +97,7 @@ impl Worker {
 
     fn try_case(&mut self, case: &dyn Case, time_limit: Duration) -> Result<Option<Fault>> {
         self.cases += 1;
+        let earlier_lines = self.log().lines().count();
         // If it has died, its replies end too.
         let _ = self.requests.send(serde_json::to_string(&case.request())?);
         let (end, seconds, mut is_launched) = (Instant::now() + time_limit, time_limit.as_secs(), false);
@@ -103,7 +106,13 @@ impl Worker {
                 Ok(Reply::Output(output)) => {
                     return Ok(case.objection(&output).map(|detail| Fault { failure: Failure::Wrong, detail }));
                 }
-                Ok(Reply::Error(error)) => break (Failure::Error, error),
+                Ok(Reply::Error(error)) => {
+                    // A refused launch has only a code, and its cause in the log.
+                    let log = self.log();
+                    let refusal =
+                        error.lines().chain(log.lines().skip(earlier_lines)).find(|line| line.contains(TOO_LARGE));
+                    break refusal.map_or((Failure::Error, error.clone()), |line| (Failure::TooLarge, line.into()));
+                }
                 Ok(_) => is_launched = true,
                 Err(RecvTimeoutError::Disconnected) => {
                     break (Failure::Crash, format!("it crashes: {}", self.ending()));
@@ -128,6 +137,8 @@ impl Drop for Worker {
 
 /// How the library's log begins the list of a device's workarounds.
 const WORKAROUNDS: &str = "clinker: workarounds for ";
+/// How the translator begins the cause of a refusal for size.
+const TOO_LARGE: &str = "program too large: ";
 
 pub struct Runner<'a> {
     pub setting: &'a Setting,

@@ -127,6 +127,7 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         NanMagnitude: Op::FLt | Op::FLe => (is(0) || is_negative) && either(|x| may_be_magnitude(x, 2)),
         NanSaturation: Op::FMax => is(0) && (has_operand(Op::FMin) || has_operand(Op::Select)),
         MinMaxZeroSign: Op::FMin | Op::FMax => x.constant().is_some_and(|bits| bits != 0) || may_be_negative_zero(x, 2),
+        SignBitLogic: Op::Bitcast => user.ty() == Ty::F32 && changes_sign(x, 2),
         AddedZero: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => may_be_zero(x, 3),
         MagnitudeOfZero: Op::FAbs => !matches!(x.op(), Op::Read(_) | Op::Extract(_) | Op::FSub),
         ChosenLogic: Op::Select => ty != Ty::Bool && (1..3).any(|arm| is_logic_of(user.arg(arm), x, 3)),
@@ -135,6 +136,16 @@ fn is_risky_operand(quirks: Quirks, user: Expr, x: Expr) -> bool {
         ZeroOrInfiniteOperand: Op::FMul => has_magnitude(0) || has_magnitude(ty.infinity()),
         ZeroOrInfiniteOperand: Op::FAdd | Op::FSub | Op::Mad | Op::Fma => has_magnitude(ty.infinity()),
     }
+}
+
+/// Whether `x` clears, sets or flips the sign bit of a computed `float`, in a few steps.
+fn changes_sign(x: Expr, steps: u32) -> bool {
+    let is_computed = |bits: Expr| {
+        bits.op() == Op::Bitcast && !matches!(bits.arg(0).op(), Op::Read(_) | Op::Extract(_) | Op::Parameter(_))
+    };
+    matches!(x.op(), Op::And | Op::Or | Op::Xor)
+        && matches!(x.arg(1).constant(), Some(0x8000_0000 | 0x7fff_ffff))
+        && (is_computed(x.arg(0)) || steps > 1 && changes_sign(x.arg(0), steps - 1))
 }
 
 /// Whether `operand` enters the last few bitwise steps to `x`.

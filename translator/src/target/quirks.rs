@@ -95,6 +95,9 @@ pub enum Quirk {
     /// Loses the sign of a zero that a minimum or maximum with a constant gives.
     #[strum(message = "fmin(f, 2)")]
     MinMaxZeroSign,
+    /// Takes logic on a sign bit for a magnitude or a negation, and then loses the sign of a zero.
+    #[strum(message = "sqrt(copysign(sqrt(f), -1.0f))")]
+    SignBitLogic,
     /// Drops the addition of a zero, and takes a difference from zero for a negation.
     #[strum(message = "f + 0")]
     AddedZero,

@@ -102,6 +102,9 @@ fn entry(quirk: Quirk, device: &Device) -> Option<Entry> {
         AddedZero => expressions("add(a_float, 0); sub(0, a_float); mad(a_float, b_float, 0); add(a_float, ge(nan, b_float))"),
         MagnitudeOfZero => expressions("fabs(sqrt(a_float)); fabs(eq(a_float, a_float, 0, -0))"),
         MinMaxZeroSign => expressions("fmin(a_float, 2); fmin(a_float, -0); fmax(a_float, -0)"),
+        SignBitLogic => expressions(
+            "sqrt(copysign(sqrt(a_float), -1)); sqrt(copysign(sqrt(a_float), 1)); mul(copysign(sqrt(a_float), 1), b_float)",
+        ),
         ZeroOrInfiniteOperand => expressions("mul(a_float, 0); div(a_float, 0); copysign(1, sub(a_float, inf))"),
         LongThroughDouble => expressions("float(double(add(long(a_uchar), 4611686293305294849)))"),
         ChosenLogic => expressions(
