@@ -34,15 +34,10 @@ def test_every_group_passes_and_each_quirk_is_tried_both_ways(clinker, tmp_path)
 
 
 def test_a_random_kernel_that_is_refused_for_its_size_is_undecided(clinker, tmp_path):
-    printed = clinker(
-        "check",
-        "kernels",
-        "--seed=217",
-        "--count=2",
-        cwd=tmp_path,
-        env={"CLINKER_QUIRKS": "small-stack,values-after-loops,slow-path-search"},
-    ).stdout
-    assert "0 failed, 1 undecided" in printed and "bytes of stack" in printed, printed
+    swiftshaders = {"CLINKER_QUIRKS": "small-stack,values-after-loops,slow-path-search"}
+    printed = clinker("check", "kernels", "--seed=217", "--count=2", cwd=tmp_path, env=swiftshaders).stdout
+    assert "0 failed, 1 undecided" in printed
+    assert "bytes of stack" in (tmp_path / "clinker-check/report.txt").read_text()
 
 
 def test_it_fills_its_time_and_leaves_no_other_file(clinker, tmp_path):
