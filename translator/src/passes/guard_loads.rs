@@ -5,7 +5,7 @@
 
 use crate::Features;
 use crate::abi::SystemValue;
-use crate::ir::{Atomic, AtomicOp, Block, Element, Function, Op, Scope, Space, Ty, Value};
+use crate::ir::{Atomic, AtomicOp, Block, Element, Expr, Function, Op, Scope, Space, Ty, Value};
 use crate::parameters::Parameters;
 
 pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters) {
@@ -15,7 +15,8 @@ pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters
             return None;
         }
         // Before SPIR-V 1.3 there is no ballot. The driver masks a load whose address depends on an atomic instead.
-        if features.spirv_minor_version < 3 {
+        // It also serves a fixed address, since behind a loop's exit the driver has made null of a choice between two.
+        if features.spirv_minor_version < 3 || is_fixed(b.expr(inst.args[0]), 3) {
             let read = Op::Atomic(Atomic { op: AtomicOp::And, space: Space::Global, scope: Scope::Device });
             let zero = b.emit(read, Ty::I32, &[parameters.system(b, SystemValue::HarmlessAddress), b.u32(0)]);
             return Some((b.expr(inst.args[0]) + zero.to(Ty::I64)).cast(inst.op, inst.ty));
@@ -28,4 +29,13 @@ pub fn run(func: &mut Function, features: &Features, parameters: &mut Parameters
         });
         Some(b.expr(active).select(b.expr(inst.args[0]), b.expr(harmless)).cast(inst.op, inst.ty))
     });
+}
+
+/// Whether `address` is made of the launch's parameters and constants, in a few steps.
+fn is_fixed(address: Expr, steps: u32) -> bool {
+    match address.op() {
+        Op::Parameter(_) | Op::Const(_) => true,
+        Op::Add | Op::Concat => steps > 0 && (0..2).all(|index| is_fixed(address.arg(index), steps - 1)),
+        _ => false,
+    }
 }
