@@ -34,6 +34,17 @@ static void replace_method(const void *slot, void *method) {
     *(void **)slot = method;
 }
 
+static ULONG references(void *object) {
+    IUnknown_AddRef((IUnknown *)object);
+    return IUnknown_Release((IUnknown *)object);
+}
+
+// For a part of a device, which keeps it alive.
+static void *borrowed(void *part) {
+    IUnknown_Release((IUnknown *)part);
+    return part;
+}
+
 #if VERSION == 10
 
 #define OTHER(before, after) before##D3D11##after
@@ -49,7 +60,7 @@ static Device *new_device(UINT flags) {
 static void *lock_of(Device *device) {
     void *lock;
     OK(CALL(device, QueryInterface, &IID_ID3D10Multithread, &lock));
-    return lock;
+    return borrowed(lock);
 }
 
 static Map map_buffer(Device *device, Buffer *buffer) {
@@ -87,13 +98,13 @@ static Device *new_device(UINT flags) {
 static ID3D11DeviceContext *immediate(Device *device) {
     ID3D11DeviceContext *context;
     ID3D11Device_GetImmediateContext(device, &context);
-    return context;
+    return borrowed(context);
 }
 
 static void *lock_of(Device *device) {
     void *lock;
     OK(COMMAND(device, QueryInterface, &IID_ID3D11Multithread, &lock));
-    return lock;
+    return borrowed(lock);
 }
 
 static Map map_volume(Device *device, void *resource, UINT subresource) {

@@ -35,9 +35,13 @@ static void shuffle(void) {
     for (int at = 0; at < MOST_BYTES; at++) before[at] = 8 + rand() % 100, after[at] = 8 + rand() % 100;
 }
 
-static ULONG references(void *object) {
-    IUnknown_AddRef((IUnknown *)object);
-    return IUnknown_Release((IUnknown *)object);
+// The devices and resources to release with the context.
+static IUnknown *owned[256];
+static size_t owned_count;
+
+static void *own(void *object) {
+    CHECK(owned_count < sizeof owned / sizeof owned[0]);
+    return owned[owned_count++] = object;
 }
 
 static Buffer *new_buffer(Device *on, D3D(USAGE) usage) {
@@ -45,7 +49,7 @@ static Buffer *new_buffer(Device *on, D3D(USAGE) usage) {
     D3D(BUFFER_DESC) description = {999, usage, stages ? 0 : D3D(BIND_VERTEX_BUFFER), stages ? D3D(CPU_ACCESS_READ) : 0};
     Buffer *buffer;
     OK(CALL(on, CreateBuffer, &description, &(D3D(SUBRESOURCE_DATA)){before}, &buffer));
-    return buffer;
+    return own(buffer);
 }
 
 // Two layers of two levels, of which the second is 7 by 3.
@@ -54,7 +58,7 @@ static Texture2D *new_plane(DXGI_FORMAT format, int stages) {
                                         stages ? 0 : D3D(BIND_SHADER_RESOURCE), stages ? D3D(CPU_ACCESS_READ) : 0};
     Texture2D *texture;
     OK(CALL(d3d, CreateTexture2D, &description, NULL, &texture));
-    return texture;
+    return own(texture);
 }
 
 // Two levels, of which the second is 7 by 3 by 2.
@@ -63,7 +67,7 @@ static Texture3D *new_volume(DXGI_FORMAT format, int stages) {
                                         stages ? 0 : D3D(BIND_SHADER_RESOURCE), stages ? D3D(CPU_ACCESS_READ) : 0};
     Texture3D *texture;
     OK(CALL(d3d, CreateTexture3D, &description, NULL, &texture));
-    return texture;
+    return own(texture);
 }
 
 static cl_int acquire(cl_mem object) {
@@ -96,6 +100,7 @@ static void a_kernel_changes_a_buffer(void) {
     for (int at = 0; at < 999; at++) CHECK(bytes[at] == 2 * before[at]);
     OK(clReleaseMemObject(shared));
     CHECK(references(buffer) == 1);
+    OK(clReleaseKernel(kernel) || clReleaseProgram(program));
 }
 
 // OpenCL must find `before` in the image, and leaves `after` there.
@@ -141,13 +146,14 @@ static void wrong_requests(void) {
     Texture2D *plane = new_plane(DXGI_FORMAT_R8_UINT, 0), *multisampled;
     D3D(TEXTURE2D_DESC) samples = {4, 4, 1, 1, DXGI_FORMAT_R8G8B8A8_UNORM, {4}, 0, D3D(BIND_RENDER_TARGET)};
     OK(CALL(d3d, CreateTexture2D, &samples, NULL, &multisampled));
+    own(multisampled);
     cl_context_properties no_device[] = {NAMED(CL_CONTEXT_, _DEVICE_KHR), (cl_context_properties)buffer, 0};
     REFUSED(clCreateContext(no_device, 1, &device, NULL, NULL, &status), NAMED(CL_INVALID_, _DEVICE_KHR));
     REFUSED(from_buffer(context, CL_MEM_ALLOC_HOST_PTR, buffer, &status), CL_INVALID_VALUE);
     REFUSED(from_buffer(context, 0, NULL, &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
     REFUSED(from_buffer(context, 0, (Buffer *)plane, &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
     REFUSED(from_buffer(context, 0, new_buffer(d3d, D3D(USAGE_IMMUTABLE)), &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
-    REFUSED(from_buffer(context, 0, new_buffer(new_device(0), 0), &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
+    REFUSED(from_buffer(context, 0, new_buffer(own(new_device(0)), 0), &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
     REFUSED(from_plane(context, 0, plane, 4, &status), CL_INVALID_VALUE);
     REFUSED(from_plane(context, 0, multisampled, 0, &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
     REFUSED(from_plane(context, 0, new_plane(DXGI_FORMAT_R10G10B10A2_UNORM, 0), 0, &status), CL_INVALID_IMAGE_FORMAT_DESCRIPTOR);
@@ -164,8 +170,8 @@ static void wrong_requests(void) {
     CHECK(type == NAMED(CL_COMMAND_ACQUIRE_, _OBJECTS_KHR));
     CHECK(acquire(shared) == NAMED(CL_, _RESOURCE_ALREADY_ACQUIRED_KHR));
     OK(release(shared));
-    OK(clReleaseMemObject(shared));
-    CHECK(from_buffer(context, 0, buffer, NULL));
+    OK(clReleaseMemObject(shared) || clReleaseEvent(event));
+    OK(clReleaseMemObject(from_buffer(context, 0, buffer, NULL)));
 
     cl_context_properties both[] = {
         CL_CONTEXT_D3D10_DEVICE_KHR, (cl_context_properties)d3d, CL_CONTEXT_D3D11_DEVICE_KHR, (cl_context_properties)d3d, 0};
@@ -176,9 +182,11 @@ static void wrong_requests(void) {
     REFUSED(EXTENSION(OTHER(clCreateFrom, BufferKHR))(context, 0, (void *)buffer, &status), OTHER(CL_INVALID_, _RESOURCE_KHR));
 
     cl_context other = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
+    OK(clReleaseCommandQueue(queue));
     queue = clCreateCommandQueueWithProperties(other, device, NULL, NULL);
     REFUSED(from_buffer(other, 0, buffer, &status), NAMED(CL_INVALID_, _RESOURCE_KHR));
     CHECK(acquire(plain) == CL_INVALID_CONTEXT);
+    OK(clReleaseMemObject(shared) || clReleaseMemObject(plain) || clReleaseContext(other));
 }
 
 static DWORD WINAPI complete_later(void *event) {
@@ -196,10 +204,11 @@ static void an_acquisition_waits(int expected) {
     CHECK((status == CL_COMPLETE) == expected);
     if (!expected) OK(clSetUserEventStatus(gate, CL_COMPLETE));
     OK(release(shared));
+    OK(clReleaseMemObject(shared) || clReleaseEvent(gate) || clReleaseEvent(acquired));
 }
 
 static void open_context(UINT flags, cl_bool waits) {
-    d3d = new_device(flags), user_syncs = waits;
+    d3d = own(new_device(flags)), user_syncs = waits;
     answer_as_windows(d3d, flags);
     NAMED(clGetDeviceIDsFrom, KHR_fn) find = SHARING(clGetDeviceIDsFrom, KHR);
     OK(find(platform, NAMED(CL_, _DEVICE_KHR), d3d, NAMED(CL_PREFERRED_DEVICES_FOR_, _KHR), 1, &device, NULL));
@@ -214,20 +223,34 @@ static void open_context(UINT flags, cl_bool waits) {
     queue = clCreateCommandQueueWithProperties(context, device, NULL, NULL);
 }
 
+// OpenCL must give back every reference, which its threads may do a moment later. No device may outlive the program:
+// Wine would kill its thread wherever it is, even inside `free`.
+static void close_context(void) {
+    OK(clReleaseCommandQueue(queue) || clReleaseContext(context));
+    while (owned_count > 0) {
+        IUnknown *object = owned[--owned_count];
+        for (int tries = 0; tries < 1000 && references(object) > 1; tries++) Sleep(10);
+        CHECK(IUnknown_Release(object) == 0);
+    }
+}
+
 int main(void) {
     OK(clGetPlatformIDs(1, &platform, NULL));
     open_context(D3D(CREATE_DEVICE_SINGLETHREADED), CL_FALSE);
     CHECK(lists(device, "cl_khr_d3d" TEXT_OF(VERSION) "_sharing"));
     an_acquisition_waits(TRUE);
     a_kernel_changes_a_buffer();
+    close_context();
     open_context(0, CL_TRUE);
     an_acquisition_waits(VERSION == 11);
     has_lock = TRUE;
     an_acquisition_waits(FALSE);
     a_kernel_changes_a_buffer();
+    close_context();
     open_context(0, CL_FALSE);
     a_kernel_changes_a_buffer();
     for (size_t at = 0; at < sizeof FORMATS / sizeof FORMATS[0]; at++) textures_of(&FORMATS[at]);
     wrong_requests();
+    close_context();
     puts("all right");
 }
