@@ -45,6 +45,13 @@ def test_a_vector_in_shared_virtual_memory(on_clinker, tmp_path_factory):
     assert numbers(on_clinker(program)) == [sum(number**2 for number in range(1001))] * 2
 
 
+def test_a_program_may_exit_while_a_pipeline_compiles(on_clinker, tmp_path_factory):
+    program = build_program(tmp_path_factory, "cc", "early_exit.c", "-lOpenCL")
+    uncached = {"CLINKER_CACHE_DIR": "", "MESA_SHADER_CACHE_DISABLE": "true"}
+    for microseconds in range(0, 12_000, 200):
+        assert on_clinker(program, str(microseconds), env=uncached).stdout == "done\n"
+
+
 def test_the_manuals_command_buffer_example(on_clinker, tmp_path_factory, tmp_path):
     source, output = re.findall(r"```\w+\n(.*?)```", (HERE.parent / "docs/command-buffers.md").read_text(), re.DOTALL)
     (tmp_path / "example.c").write_text(source)

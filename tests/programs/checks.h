@@ -19,7 +19,7 @@
 static cl_int status;
 static cl_platform_id platform;
 
-static int lists(cl_device_id device, const char *extension) {
+static inline int lists(cl_device_id device, const char *extension) {
     static char all[1 << 14];
     OK(clGetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof all, all, NULL));
     return strstr(all, extension) != NULL;

@@ -63,15 +63,16 @@ impl Pool {
     }
 }
 
-static IN_DRIVER: RwLock<()> = RwLock::new(());
+/// Whether optional work may enter the driver. Such work holds it to read.
+static DRIVER_IS_OPEN: RwLock<bool> = RwLock::new(true);
 
 /// Runs `work`, unless the process is exiting. An exit waits for it, since drivers crash if they are torn down meanwhile.
 pub fn in_driver(work: impl FnOnce()) {
     static CALLS: AtomicU64 = AtomicU64::new(1);
     // Handlers run newest first, and a driver registers more as it compiles.
     let is_due = CALLS.fetch_add(1, Relaxed).is_power_of_two();
-    let _inside = IN_DRIVER.read();
-    if !exit::has_begun() {
+    let is_open = DRIVER_IS_OPEN.read();
+    if *is_open {
         if is_due {
             exit::register(wait_for_driver);
         }
@@ -85,6 +86,18 @@ pub fn in_driver(work: impl FnOnce()) {
 pub extern "C" fn wait_for_driver() {
     if !fork::is_forked() {
         exit::begin();
-        drop(IN_DRIVER.write());
+    }
+    close_driver();
+}
+
+/// For an application's thread that may cause work [`in_driver`]. A handler that the driver registers in the midst of
+/// that work is newer than any of ours.
+pub fn close_driver_first_at_exit() {
+    exit::register_first(close_driver);
+}
+
+fn close_driver() {
+    if !fork::is_forked() {
+        *DRIVER_IS_OPEN.write() = false;
     }
 }

@@ -46,6 +46,7 @@ pub(super) fn start(context: &Context, executable: &Arc<Executable>, kernel: usi
     let Ok(connection) = context.connection(executable.device) else { return };
     // A program that is released meanwhile needs nothing.
     let executable = Arc::downgrade(executable);
+    pool::close_driver_first_at_exit();
     WARM_UPS.post(move || {
         let required = || required_variant(&*executable.upgrade()?, kernel);
         for variant in remembered.unwrap_or_else(|| required().into_iter().collect()) {

@@ -25,6 +25,27 @@ pub fn register(handler: extern "C" fn()) {
 #[cfg(not(unix))]
 pub fn register(_: extern "C" fn()) {}
 
+/// Runs `handler` before every exit handler, however new, if this is the main thread and it ends the process. It takes
+/// the place of an earlier one.
+#[cfg(any(target_os = "linux", target_os = "android"))]
+pub fn register_first(handler: fn()) {
+    struct AtEnd(std::cell::Cell<fn()>);
+    impl Drop for AtEnd {
+        fn drop(&mut self) {
+            self.0.get()();
+        }
+    }
+    // `exit` begins with the destructors of its thread. Those of another thread also run when it alone ends.
+    thread_local!(static FIRST: AtEnd = const { AtEnd(std::cell::Cell::new(|| ())) });
+    // SAFETY: neither call has a requirement.
+    if unsafe { libc::gettid() == libc::getpid() } {
+        let _ = FIRST.try_with(|first| first.0.set(handler));
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "android")))]
+pub fn register_first(_: fn()) {}
+
 /// Our threads outlive `FreeLibrary`, so their code must stay mapped. On Linux and Android a linker flag sees to that.
 #[cfg(windows)]
 pub fn stay_loaded() {
