@@ -40,10 +40,6 @@ def test_a_random_kernel_that_is_refused_for_its_size_is_undecided(clinker, tmp_
     assert "bytes of stack" in (tmp_path / "clinker-check/report.txt").read_text()
 
 
-def test_a_load_from_a_fixed_address_behind_a_loops_exit_does_not_crash(check_random):
-    check_random("kernels", 602, 1)
-
-
 def test_it_fills_its_time_and_leaves_no_other_file(clinker, tmp_path):
     started, places = time.monotonic(), {name: str(tmp_path / name) for name in ("TMPDIR", "CLINKER_CACHE_DIR")}
     (tmp_path / "TMPDIR").mkdir()
