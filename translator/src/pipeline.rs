@@ -202,7 +202,6 @@ impl<'a> Kernel<'a> {
 
     fn emit(self) -> Result<Shader> {
         let Self { func, parameters, job, asks_about_groups, images, effects, local_bytes, private_bytes } = self;
-        frame::check(&func, job.target.quirks)?;
         let takes_local = job.kernel.arguments.iter().any(|one| matches!(one.kind, ArgumentKind::Local { .. }));
         let mut shader = Shader {
             spilled: parameters.bytes > job.target.features.push_constant_bytes.max(128),
@@ -220,6 +219,7 @@ impl<'a> Kernel<'a> {
             unknown_access: effects.unknown,
             ..Shader::default()
         };
+        shader.stack_excess = frame::excess(&func, &shader, job.target.quirks);
         write::emit(&func, job, &mut shader)?;
         Ok(shader)
     }

@@ -38,7 +38,6 @@ impl Program {
         let (graph, forms) = (CallGraph::of(&functions)?, functions.iter().map(|_| Forms::default()).collect());
         let mut program = Self { info, target: target.clone(), variables, functions, entries, graph, forms };
         program.count_local_bytes();
-        program.count_private_bytes();
         program.check_limits()?;
         if !missing_calls.is_empty() {
             program.check_missing_calls(&missing_calls)?;
@@ -105,12 +104,6 @@ impl Program {
         }
     }
 
-    fn count_private_bytes(&mut self) {
-        for (kernel, entry) in self.info.kernels.iter_mut().zip(&self.entries) {
-            kernel.declared_private_bytes = self.graph.summarise(entry, |id| self.functions[id].0.noinline).array_bytes;
-        }
-    }
-
     /// A function may stay undefined if optimising shows that no kernel calls it.
     fn check_missing_calls(&self, names: &[String]) -> Result<()> {
         let missing = |func: &Function| {
@@ -130,10 +123,13 @@ impl Program {
         Ok(())
     }
 
-    /// Translates the rare kernels that may be past a limit, so that they are refused with the build.
-    fn check_limits(&self) -> Result<()> {
-        for (index, (kernel, entry)) in self.info.kernels.iter().zip(&self.entries).enumerate() {
-            let summary = self.graph.summarise(entry, |id| self.functions[id].0.noinline);
+    /// Translates the rare kernels that may be past a limit, so that they are refused with the build. Notes their
+    /// private bytes, by which the runtime does the same for its own limits.
+    fn check_limits(&mut self) -> Result<()> {
+        for index in 0..self.entries.len() {
+            let summary = self.graph.summarise(&self.entries[index], |id| self.functions[id].0.noinline);
+            let kernel = &mut self.info.kernels[index];
+            kernel.declared_private_bytes = summary.array_bytes;
             if summary.least_size > limits::UNOPTIMISED_INSTRUCTIONS {
                 let limit = limits::UNOPTIMISED_INSTRUCTIONS;
                 let cause =

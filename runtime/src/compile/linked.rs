@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::Unit;
 use super::cache::{Bytes, Key};
+use crate::error::ClError;
 use crate::sync::Lazy;
+use crate::sys::CL_OUT_OF_RESOURCES;
 use crate::trace;
 use crate::vk::{self, DescriptorKind, DescriptorLayout, Gpu, ImageCapabilities, Pipeline, Specialisation};
 
@@ -143,9 +145,13 @@ impl Code {
         (!self.descriptor_kinds.is_empty()).then(|| self.descriptor_layout.get_or_make(create)).transpose()
     }
 
-    pub fn pipeline(&self, gpu: &'static Gpu, specialisation: Specialisation) -> vk::Result<Arc<Pipeline>> {
+    pub fn pipeline(&self, gpu: &'static Gpu, specialisation: Specialisation) -> Result<Arc<Pipeline>, ClError> {
+        if let Some(excess) = &self.shader.stack_excess {
+            let cause = Error::Limit(excess.to_string());
+            return Err(ClError::new(CL_OUT_OF_RESOURCES, format!("kernel {}: {cause}", self.name)));
+        }
         let cell = self.pipelines.lock().entry(specialisation).or_insert_with(|| Arc::new(Lazy::new())).clone();
-        cell.get_or_make(|| self.compile(gpu, specialisation)).cloned()
+        Ok(cell.get_or_make(|| self.compile(gpu, specialisation))?.clone())
     }
 
     /// Whether [`Self::pipeline`] has been asked for this one.

@@ -9,8 +9,9 @@ use super::images::ImageNeeds;
 use super::{Life, NdRange, flexible, local_memory, local_size, signature, warm_up};
 use crate::compile::{Addresses, Code, Grid};
 use crate::device::Device;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::object::{Executable, Executor};
+use crate::sys::CL_OUT_OF_RESOURCES;
 use crate::vk::{Memory, Pipeline, Specialisation};
 
 /// A launch that needs more Vulkan dispatches than this could neither be recorded nor finish.
@@ -95,7 +96,7 @@ impl Plan {
                         borrowed.map_or(exact, |(_, size)| flexible::widen(exact, size, caps.local_memory_bytes));
                     let is_new = !code.knows(specialisation);
                     let pipeline = code.pipeline(executor.stream.gpu, specialisation);
-                    let pipeline = pipeline.map_err(|why| error!(CL_OUT_OF_RESOURCES, why.to_string()))?;
+                    let pipeline = pipeline.map_err(|why| why.with_code(CL_OUT_OF_RESOURCES))?;
                     if is_new {
                         warm_up::remember(executable, kernel, (Variant { launch, aliasing }, specialisation));
                     }

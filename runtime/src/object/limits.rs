@@ -1,7 +1,7 @@
 //! Tells the build log which kernels are past a limit of the device. The program's other kernels stay usable.
 
 use clinker_translator::Quirk;
-use clinker_translator::abi::{ArgumentKind, KernelInfo, Launch};
+use clinker_translator::abi::{ArgumentKind, Excess, KernelInfo, Launch};
 
 use super::Executable;
 use crate::device::profile;
@@ -15,10 +15,7 @@ const HARMLESS_PRIVATE_BYTES: u64 = 64 << 10;
 impl Executable {
     pub(super) fn refusals(&self) -> String {
         let refusal = |(index, kernel): (usize, &KernelInfo)| {
-            let describe =
-                |(needed, limit, what)| format!("it needs {needed} {what}, and the device's limit is {limit}");
-            let cause = self.excess(index, kernel).map(describe).or_else(|| self.past_the_stack(index, kernel))?;
-            Some(format!("warning: kernel `{}` cannot be launched: {cause}\n", kernel.name))
+            Some(format!("warning: kernel `{}` cannot be launched: {}\n", kernel.name, self.excess(index, kernel)?))
         };
         let finaliser =
             self.linked.info.has_finaliser.then(|| "warning: the program's finalizers are never run\n".into());
@@ -46,20 +43,10 @@ impl Executable {
         Ok(if is_lower { caps.max_barrier_items } else { caps.max_group_items })
     }
 
-    fn past_the_stack(&self, index: usize, kernel: &KernelInfo) -> Option<String> {
-        let quirks = self.device.target.quirks;
-        let is_limited = quirks.has(Quirk::LongArrays) || quirks.has(Quirk::SmallStack);
-        if !is_limited || kernel.declared_private_bytes <= HARMLESS_PRIVATE_BYTES {
-            return None;
-        }
-        self.linked.code(index, Launch::Plain.into()).err().map(|error| error.to_string())
-    }
-
     /// The kernel is translated only if its source allows that it is past a limit.
-    fn excess(&self, index: usize, kernel: &KernelInfo) -> Option<(u64, u32, &'static str)> {
+    fn excess(&self, index: usize, kernel: &KernelInfo) -> Option<Excess> {
         let (caps, code) = (self.device.caps(), || self.code(index, Launch::Plain).ok());
         let shader = || Some(&code()?.shader);
-        let past = |needed: u64, limit: u32, what| (needed > limit.into()).then_some((needed, limit, what));
         let size = kernel.required_local_size.unwrap_or([1; 3]).map(u64::from);
         let work_group = || {
             let items = size.into_iter().fold(1, u64::saturating_mul);
@@ -68,12 +55,12 @@ impl Executable {
             } else {
                 caps.max_group_items
             };
-            past(items, limit, "work-items in a work-group").or_else(|| {
-                (0..3).find_map(|axis| past(size[axis], caps.max_group_size[axis], "work-items along an axis"))
+            Excess::of(items, limit, "work-items in a work-group").or_else(|| {
+                (0..3).find_map(|axis| Excess::of(size[axis], caps.max_group_size[axis], "work-items along an axis"))
             })
         };
         let local_memory = || {
-            let past = |bytes| past(bytes, caps.local_memory_bytes, "bytes of local memory");
+            let past = |bytes| Excess::of(bytes, caps.local_memory_bytes, "bytes of local memory");
             past(kernel.declared_local_bytes).and_then(|_| past(shader()?.local_bytes.into()))
         };
         let images = || {
@@ -87,6 +74,12 @@ impl Executable {
             let may_be_past = count(true) > limits.max_stored || count(false) > profile::read_arguments(limits);
             limits.excess(&may_be_past.then(code)??.descriptor_kinds)
         };
-        work_group().or_else(local_memory).or_else(images)
+        let stack = || {
+            let quirks = self.device.target.quirks;
+            let is_limited = quirks.has(Quirk::LongArrays) || quirks.has(Quirk::SmallStack);
+            let may_be_past = is_limited && kernel.declared_private_bytes > HARMLESS_PRIVATE_BYTES;
+            may_be_past.then(shader)??.stack_excess.clone()
+        };
+        work_group().or_else(local_memory).or_else(images).or_else(stack)
     }
 }

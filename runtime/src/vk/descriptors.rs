@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use ash::vk;
+use clinker_translator::abi::Excess;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -123,8 +124,8 @@ struct Sets {
 }
 
 impl ImageCapabilities {
-    /// The first limit that a shader with these descriptors is past: its count, the limit, and what is counted.
-    pub fn excess(&self, kinds: &[DescriptorKind]) -> Option<(u64, u32, &'static str)> {
+    /// The first limit that a shader with these descriptors is past.
+    pub fn excess(&self, kinds: &[DescriptorKind]) -> Option<Excess> {
         let count = |wanted: fn(DescriptorKind) -> bool| kinds.iter().filter(|kind| wanted(**kind)).count() as u64;
         let counts = [
             (count(DescriptorKind::is_storage), self.max_stored, "images to write"),
@@ -132,7 +133,7 @@ impl ImageCapabilities {
             (count(|kind| kind == DescriptorKind::ImageWithSampler), self.max_samplers, "images with a sampler"),
             (count(|_| true), self.max_descriptors, "images"),
         ];
-        counts.into_iter().find(|&(count, limit, _)| count > limit.into())
+        counts.into_iter().find_map(|(count, limit, what)| Excess::of(count, limit, what))
     }
 }
 

@@ -97,7 +97,6 @@ impl Worker {
 
     fn try_case(&mut self, case: &dyn Case, time_limit: Duration) -> Result<Option<Fault>> {
         self.cases += 1;
-        let earlier_lines = self.log().lines().count();
         // If it has died, its replies end too.
         let _ = self.requests.send(serde_json::to_string(&case.request())?);
         let (end, seconds, mut is_launched) = (Instant::now() + time_limit, time_limit.as_secs(), false);
@@ -107,10 +106,9 @@ impl Worker {
                     return Ok(case.objection(&output).map(|detail| Fault { failure: Failure::Wrong, detail }));
                 }
                 Ok(Reply::Error(error)) => {
-                    // A refused launch has only a code, and its cause in the log.
+                    // A refused launch has only a code, and its cause in the log. A worker has one error at most.
                     let log = self.log();
-                    let refusal =
-                        error.lines().chain(log.lines().skip(earlier_lines)).find(|line| line.contains(TOO_LARGE));
+                    let refusal = error.lines().chain(log.lines()).find(|line| line.contains(TOO_LARGE));
                     break refusal.map_or((Failure::Error, error.clone()), |line| (Failure::TooLarge, line.into()));
                 }
                 Ok(_) => is_launched = true,

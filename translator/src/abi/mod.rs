@@ -369,6 +369,22 @@ impl std::ops::BitOrAssign for Access {
     }
 }
 
+/// A limit of the device that a kernel is past.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("it needs {needed} {what}, and the device's limit is {limit}")]
+pub struct Excess {
+    needed: u64,
+    limit: u32,
+    what: String,
+}
+
+impl Excess {
+    /// `None` within the limit.
+    pub fn of(needed: u64, limit: u32, what: &str) -> Option<Self> {
+        (needed > limit.into()).then(|| Self { needed, limit, what: what.into() })
+    }
+}
+
 /// One kernel as a Vulkan compute shader.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -387,6 +403,8 @@ pub struct Shader {
     pub private_bytes: u32,
     /// An estimate of the most bytes that those values take at once.
     pub live_bytes: u32,
+    /// How it would overrun the stack of a driver that runs it on the CPU. It must then not reach the driver.
+    pub stack_excess: Option<Excess>,
     /// The descriptors of set 0; each one's binding is its index. An image may have several, or none.
     pub images: Vec<ImageBinding>,
     /// What the kernel does through each pointer argument, and to each image.

@@ -1,29 +1,20 @@
 //! What a kernel needs of the stack of a driver that runs it on the CPU. Past their limits, such drivers crash.
 
-use crate::analysis::pressure;
-use crate::error::{Error, Result};
+use crate::abi::{Excess, Shader};
 use crate::ir::{Element, Function, ImageOp, Op, Space};
 use crate::{Quirk, Quirks};
 
 /// LLVM counts the parts of a value in 16 bits, and lavapipe clears an array as one value.
 const ARRAY_SCALARS: u32 = u16::MAX as u32;
 /// SwiftShader's `setStackSizeLimit`.
-const FRAME_BYTES: u64 = 512 << 10;
+const FRAME_BYTES: u32 = 512 << 10;
 /// The work-items that share one of SwiftShader's frames.
 const LANES: u64 = 4;
 
-pub fn check(func: &Function, quirks: Quirks) -> Result<()> {
-    let refuse = |needed: u64, limit: u64, what: &str| {
-        let cause = || Error::Limit(format!("it needs {needed} {what}, and the Vulkan driver's limit is {limit}"));
-        if needed > limit { Err(cause()) } else { Ok(()) }
-    };
-    if quirks.has(Quirk::LongArrays) {
-        refuse(longest_array(func).into(), ARRAY_SCALARS.into(), "scalars in one private array")?;
-    }
-    if quirks.has(Quirk::SmallStack) {
-        refuse(frame_bytes(func), FRAME_BYTES, "bytes of stack by estimate")?;
-    }
-    Ok(())
+pub fn excess(func: &Function, shader: &Shader, quirks: Quirks) -> Option<Excess> {
+    let array = || Excess::of(longest_array(func).into(), ARRAY_SCALARS, "scalars in one private array");
+    let frame = || Excess::of(frame_bytes(func, shader), FRAME_BYTES, "bytes of stack by estimate");
+    quirks.has(Quirk::LongArrays).then(array).flatten().or_else(|| quirks.has(Quirk::SmallStack).then(frame)?)
 }
 
 fn longest_array(func: &Function) -> u32 {
@@ -37,7 +28,7 @@ fn longest_array(func: &Function) -> u32 {
 }
 
 /// The weights are a little above what each construct was measured to add to the frame, in Chromium 156.
-fn frame_bytes(func: &Function) -> u64 {
+fn frame_bytes(func: &Function, shader: &Shader) -> u64 {
     let access = |Element { space, lanes, .. }| match space {
         Space::Private | Space::Local => 24 * u64::from(lanes),
         _ => 56 + 80 * u64::from(lanes),
@@ -49,8 +40,7 @@ fn frame_bytes(func: &Function) -> u64 {
         Op::Texel(..) => 2240,
         _ => 2,
     };
-    let arrays: u64 = func.slots.iter().map(|slot| u64::from(slot.size)).sum();
     let control: u64 = func.blocks.iter().map(|block| 16 + 48 * block.params.len() as u64).sum();
-    let values = arrays + u64::from(pressure::live_bytes(func));
+    let values = u64::from(shader.private_bytes) + u64::from(shader.live_bytes);
     LANES * values + control + func.instructions().map(weight).sum::<u64>()
 }

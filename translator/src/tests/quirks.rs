@@ -2,7 +2,7 @@
 
 use super::module;
 use crate::abi::{Launch, SystemValue};
-use crate::{Error, Features, FloatControls, Program, Quirk, Target};
+use crate::{Features, FloatControls, Program, Quirk, Target};
 
 /// The runtime works around these, and its tests cover them.
 const IN_THE_RUNTIME: [Quirk; 4] =
@@ -48,13 +48,12 @@ fn each_workaround_changes_its_example_and_no_other_driver_pays() {
         let [plain, mended] = [None, Some(quirk)].map(|quirk| {
             let target =
                 Target { features: features.clone(), quirks: quirk.into_iter().collect(), ..Target::default() };
-            Program::link(&modules, &target).unwrap().translate(0, Launch::Plain)
+            Program::link(&modules, &target).unwrap().translate(0, Launch::Plain).unwrap()
         });
-        let plain = plain.unwrap();
         assert!(!plain.system_values.iter().any(|value| value.0 == SystemValue::Zero), "{quirk} is always on");
         if REFUSED.contains(&quirk) {
-            assert!(matches!(mended, Err(Error::Limit(_))), "{quirk}");
-        } else if plain.words == mended.unwrap().words {
+            assert!(plain.stack_excess.is_none() && mended.stack_excess.is_some(), "{quirk}");
+        } else if plain.words == mended.words {
             idle.push(quirk);
         }
     }
