@@ -215,6 +215,12 @@ def test_translate_names_the_fault(clinker, source, arguments, message):
     assert result.returncode == 1 and message in result.stderr and result.stdout == ""
 
 
+def test_translate_refuses_a_kernel_that_would_crash_the_driver(clinker, tmp_path):
+    (tmp_path / "k.cl").write_text("kernel void k(global int *p) { int a[70000]; a[p[0]] = p[1]; *p = a[p[2]]; }")
+    result = clinker("translate", tmp_path / "k.cl", "--quirk", "long-arrays", check=False)
+    assert result.returncode == 1 and "70000 scalars in one private array" in result.stderr
+
+
 def test_translate_refuses_a_truncated_module(clinker, tmp_path):
     (tmp_path / "cut.spv").write_bytes(bytes.fromhex("03022307 00000100"))
     result = clinker("translate", tmp_path / "cut.spv", check=False)

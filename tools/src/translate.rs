@@ -58,6 +58,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             }
         });
         let mut shader = shader.with_context(|| format!("kernel {}", kernel.name))?;
+        if let Some(excess) = &shader.stack_excess {
+            bail!("kernel {}: {excess}", kernel.name);
+        }
         let words = std::mem::take(&mut shader.words);
         let mut description = json!(shader);
         description.as_object_mut().map(|fields| fields.remove("words"));

@@ -41,7 +41,7 @@ impl Executable {
         }
     }
 
-    /// The likelier of the two shaders. They agree in all but their instructions.
+    /// The likelier of the two shaders. They agree in all but their instructions and what is estimated from those.
     pub fn code(&self, kernel: usize, launch: Launch) -> Result<&Arc<Code>> {
         self.variant(kernel, Variant { launch, aliasing: Aliasing::Absent })
     }
