@@ -1,9 +1,14 @@
-// Makes a kernel whose pipeline is compiled in the background, and exits after the given number of microseconds.
+// Has a thread make a kernel whose pipeline is compiled in the background. Exits the given number of microseconds later.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "checks.h"
+
+static void *make_kernel(void *program) {
+    return clCreateKernel(program, "k", &status);
+}
 
 int main(int count, char **arguments) {
     CHECK(count == 2);
@@ -17,7 +22,8 @@ int main(int count, char **arguments) {
                          "}";
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, NULL);
     OK(clBuildProgram(program, 0, NULL, "", NULL, NULL));
-    CHECK(clCreateKernel(program, "k", &status));
+    pthread_t maker;
+    OK(pthread_create(&maker, NULL, make_kernel, program) || pthread_join(maker, NULL) || status);
     usleep(atoi(arguments[1]));
     puts("done");
 }

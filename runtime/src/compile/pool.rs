@@ -72,14 +72,16 @@ pub fn in_driver(work: impl FnOnce()) {
     // Handlers run newest first, and a driver registers more as it compiles.
     let is_due = CALLS.fetch_add(1, Relaxed).is_power_of_two();
     let is_open = DRIVER_IS_OPEN.read();
-    if *is_open {
-        if is_due {
-            exit::register(wait_for_driver);
-        }
-        work();
-        if is_due {
-            exit::register(wait_for_driver);
-        }
+    if !*is_open {
+        // What it owns may be the driver's too.
+        return std::mem::forget(work);
+    }
+    if is_due {
+        exit::register(wait_for_driver);
+    }
+    work();
+    if is_due {
+        exit::register(wait_for_driver);
     }
 }
 
@@ -90,8 +92,8 @@ pub extern "C" fn wait_for_driver() {
     close_driver();
 }
 
-/// For an application's thread that may cause work [`in_driver`]. A handler that the driver registers in the midst of
-/// that work is newer than any of ours.
+/// For the application's threads, in the hope that one is the main thread. A handler that the driver registers in the
+/// midst of work [`in_driver`] is newer than any of ours.
 pub fn close_driver_first_at_exit() {
     exit::register_first(close_driver);
 }

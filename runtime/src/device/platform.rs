@@ -46,6 +46,7 @@ fn close_devices() {
 
 fn find_devices() -> Vec<Device> {
     let config = config::get();
+    crate::compile::pool::close_driver_first_at_exit();
     let mut adapters = vk::adapters();
     adapters.sort_by_key(|adapter| adapter.caps.kind);
     if !config.devices.is_empty() {

@@ -48,11 +48,19 @@ pub(super) fn start(context: &Context, executable: &Arc<Executable>, kernel: usi
     let executable = Arc::downgrade(executable);
     pool::close_driver_first_at_exit();
     WARM_UPS.post(move || {
-        let required = || required_variant(&*executable.upgrade()?, kernel);
+        let required = || if_alive(&executable, |executable| required_variant(executable, kernel))?;
         for variant in remembered.unwrap_or_else(|| required().into_iter().collect()) {
-            let _ = compile(connection, &executable, kernel, variant);
+            if_alive(&executable, |executable| compile(connection, executable, kernel, variant));
         }
     });
+}
+
+fn if_alive<T>(executable: &Weak<Executable>, work: impl FnOnce(&Executable) -> T) -> Option<T> {
+    let executable = executable.upgrade()?;
+    let outcome = work(&executable);
+    // This may be the last reference, and what it frees is the driver's too.
+    pool::in_driver(move || drop(executable));
+    Some(outcome)
 }
 
 /// The variant of a kernel that names its local size, unless it depends on the arguments too.
@@ -75,18 +83,15 @@ fn required_variant(executable: &Executable, kernel: usize) -> Option<Variant> {
 
 fn compile(
     connection: &Connection,
-    executable: &Weak<Executable>,
+    executable: &Executable,
     kernel: usize,
     (shader, specialisation): Variant,
 ) -> Result<()> {
-    let Some(executable) = executable.upgrade() else { return Ok(()) };
-    let code = executable.variant(kernel, shader)?.clone();
+    let code = executable.variant(kernel, shader)?;
     if executable.device.images().is_some_and(|device| code.needs_formats(device)) {
         return Ok(());
     }
-    pool::in_driver(move || {
-        // This may be the last reference, and what it frees is the driver's too.
-        let _executable = executable;
+    pool::in_driver(|| {
         if let Ok(streams) = connection.streams() {
             let _ = code.pipeline(streams.gpu, specialisation);
         }

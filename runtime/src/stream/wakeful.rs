@@ -41,7 +41,6 @@ impl Wakefulness {
         if passed > PERIOD {
             self.since.store(now, Relaxed);
             if self.waited.swap(0, Relaxed) < passed / 100 * BUSY {
-                pool::close_driver_first_at_exit();
                 WAKER.post(|| pool::in_driver(|| gpu.raise_clock()));
             }
         }
