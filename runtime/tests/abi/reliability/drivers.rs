@@ -189,7 +189,11 @@ fn a_kernel_that_would_crash_a_cpu_driver_is_refused_and_a_smaller_one_runs() {
         assert_eq!(build(program, ""), CL_SUCCESS);
         let log = s.log(program);
         assert!(log.starts_with("warning: kernel `large` cannot be launched") && log.lines().count() == 1, "{log}");
-        assert!(log.contains("one private array") || log.contains("bytes of stack"), "{log}");
+        let causes = [
+            "65536 scalars in one private array, and the device's limit is 65535",
+            "bytes of stack by estimate, and the device's limit is 524288",
+        ];
+        assert!(causes.iter().any(|cause| log.contains(cause)), "{log}");
         let large = create!(clCreateKernel(program, c"large".as_ptr())).unwrap();
         set(large, 0, &s.buffer(&[0u32]));
         assert_eq!(launch(s.queue, large, &[1], None), CL_OUT_OF_RESOURCES);
